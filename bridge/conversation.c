@@ -34,7 +34,7 @@ struct waiting {
 };
 
 struct conversation {
-    struct server *server;
+    struct switchboard *board;
     enum wire_encoding encoding;
     void (*has_reply)(void *context);
     void *context;
@@ -46,14 +46,14 @@ struct conversation {
     struct dictionary dictionary;
 };
 
-struct conversation *conversation_create(struct server *server, enum wire_encoding encoding,
+struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
                                          void (*has_reply)(void *context), void *context)
 {
     struct conversation *conversation = malloc(sizeof *conversation);
 
     if (conversation) {
         *conversation = (struct conversation){
-            .server = server, .encoding = encoding, .has_reply = has_reply, .context = context};
+            .board = board, .encoding = encoding, .has_reply = has_reply, .context = context};
         STAILQ_INIT(&conversation->queue);
     }
     return conversation;
@@ -76,7 +76,7 @@ void conversation_destroy(struct conversation *conversation)
     for (struct table_slot *slot; (slot = table_next(&conversation->topics, &position));) {
         struct topic *topic = table_pointer(slot->value);
 
-        server_cancel(conversation->server, &topic->call);
+        switchboard_cancel(conversation->board, &topic->call);
         free(topic);
     }
     while (!STAILQ_EMPTY(&conversation->queue))
@@ -109,7 +109,7 @@ static void remove_topic(struct topic *topic)
 {
     struct conversation *conversation = topic->conversation;
 
-    server_cancel(conversation->server, &topic->call);
+    switchboard_cancel(conversation->board, &topic->call);
     conversation->queries -= topic->type != COMMAND_ATTACH;
     table_remove(&conversation->topics, hash_text(topic->id, 0));
     free(topic);
@@ -164,7 +164,7 @@ static bool begin_topic(struct conversation *conversation, struct request *reque
     conversation->queries += topic->type != COMMAND_ATTACH;
     if ((table_put_pointer(&conversation->topics, hash_text(topic->id, 0), topic) ||
          error_no_memory(error)) &&
-        server_call(conversation->server, &topic->call, command, error))
+        switchboard_call(conversation->board, &topic->call, command, error))
         return true;
     remove_topic(topic);
     return false;
@@ -185,7 +185,8 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
         return error_set(error, ERROR_INVALID,
                          "only an attached transaction is detached; use cancel");
     if (command->type == COMMAND_STOP)
-        return server_amend(conversation->server, &topic->call, command) || error_no_memory(error);
+        return switchboard_amend(conversation->board, &topic->call, command) ||
+               error_no_memory(error);
 
     struct answer *answer = answer_create(0);
     if (!answer)

@@ -5,13 +5,13 @@
 #ifndef BRIDGE_CONVERSATION_H
 #define BRIDGE_CONVERSATION_H
 
-#include "bridge/server.h"
+#include "bridge/switchboard.h"
 #include "proto/wire.h"
 
 struct conversation;
 
 /* `has_reply` is called whenever there is something new to send. NULL when out of memory. */
-struct conversation *conversation_create(struct server *server, enum wire_encoding encoding,
+struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
                                          void (*has_reply)(void *context), void *context);
 
 /* Cancels all that is under way. */

@@ -19,14 +19,14 @@
 static const struct hub_limits limits = {.history = 60 * SECOND, .memory = 512 * MIB};
 
 #define TURN (100 * MILLISECOND)
-#define TICKET 1
 #define MAX_NAMED_CHILDREN 8
 #define SHELL_NOT_EXECUTABLE 126
 #define SHELL_NOT_FOUND 127
 
 struct run {
     struct settings *settings;
-    struct mailbox answers;
+    struct mailbox *answers;
+    uint64_t ticket;
     struct targets *targets;
     struct output output;
     struct script client; /* of --while */
@@ -41,10 +41,12 @@ static bool begin(struct run *run, struct error *error)
     struct settings *settings = run->settings;
     bool divert = !run->output.path;
 
-    if (!targets_attach(run->targets, error))
+    run->answers = engine_open_line(targets_engine(run->targets), &run->ticket, error);
+    if (!run->answers || !targets_attach(run->targets, error))
         return false;
 
-    struct command command = {.type = COMMAND_RECORD, .ticket = TICKET, .query = settings->query};
+    struct command command = {
+        .type = COMMAND_RECORD, .ticket = ++run->ticket, .query = settings->query};
     run->wants_lines = settings->query.lines;
     settings->query = (struct query){0};
     run->start = clock_now() + settings->delay;
@@ -93,14 +95,14 @@ static void wait_for_end(struct run *run)
 static struct answer *collect(struct run *run)
 {
     struct command stop = {.type = COMMAND_STOP,
-                           .ticket = TICKET,
+                           .ticket = run->ticket,
                            .query.to = MIN(run->deadline, clock_now()) + clock_wall_offset()};
     struct letter *letter = NULL;
 
     if (!engine_submit(targets_engine(run->targets), &stop))
         return NULL;
-    while (!(letter = mailbox_take(&run->answers))) {
-        (void)poll(&(struct pollfd){run->answers.fd, POLLIN, 0}, 1, TURN / MILLISECOND);
+    while (!(letter = mailbox_take(run->answers))) {
+        (void)poll(&(struct pollfd){run->answers->fd, POLLIN, 0}, 1, TURN / MILLISECOND);
         if (targets_poll(run->targets).interrupts > run->state.interrupts)
             targets_detach(run->targets);
     }
@@ -248,10 +250,8 @@ int record_main(struct settings *settings)
     struct error error;
     bool done = false;
 
-    if (!mailbox_open(&run.answers, &error))
-        return command_fail(&error);
     if (output_open(&run.output, settings->output, -1, &error))
-        run.targets = targets_create(settings, limits, &run.answers, &error);
+        run.targets = targets_create(settings, limits, &error);
     if (run.targets && begin(&run, &error)) {
         wait_for_end(&run);
         done = finish(&run, &error);
@@ -267,6 +267,5 @@ int record_main(struct settings *settings)
     if (done && run.state.interrupts)
         status = status_after_signal(targets_poll(run.targets).command.status);
     targets_destroy(run.targets);
-    mailbox_close(&run.answers);
     return status;
 }

@@ -11,20 +11,9 @@
 
 struct bridge {
     struct settings *settings;
-    struct mailbox answers;
     struct targets *targets;
     struct front front;
 };
-
-static bool submit(void *engine, struct command *command)
-{
-    return engine_submit(engine, command);
-}
-
-static bool is_behind(void *engine)
-{
-    return engine_is_behind(engine);
-}
 
 /* Serves until there is reason to stop, and returns the state at that moment. */
 static struct targets_state run(struct bridge *bridge)
@@ -56,11 +45,10 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     struct error error;
     struct front *front = &bridge->front;
 
-    front->server = (struct server){.backend = {submit, is_behind, targets_engine(bridge->targets)},
-                                    .answers = &bridge->answers,
-                                    .period = settings->period ? settings->period : DEFAULT_PERIOD,
-                                    .file = ""};
-    if (!front_open(front, &error) || !targets_attach(bridge->targets, &error))
+    front->server =
+        (struct server){.period = settings->period ? settings->period : DEFAULT_PERIOD, .file = ""};
+    if (!switchboard_open(&front->server.board, targets_engine(bridge->targets), &error) ||
+        !front_open(front, &error) || !targets_attach(bridge->targets, &error))
         return command_refuse(&error);
     if (!front_announce(front, &error))
         return command_fail(&error);
@@ -89,16 +77,12 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
 
     if (!front_read_settings(&bridge.front, settings, &error))
         return command_misused(&error);
-    if (!mailbox_open(&bridge.answers, &error))
-        return command_fail(&error);
     bridge.targets =
-        targets_create(settings, (struct hub_limits){settings->history, settings->memory},
-                       &bridge.answers, &error);
+        targets_create(settings, (struct hub_limits){settings->history, settings->memory}, &error);
 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
     server_close(&bridge.front.server);
     targets_destroy(bridge.targets);
-    mailbox_close(&bridge.answers);
     return status;
 }
 

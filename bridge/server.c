@@ -1,4 +1,4 @@
-/* The server: the listener, the loop, and the routing of answers. */
+/* The server: the listener and the loop. */
 #include "bridge/server.h"
 
 #include <errno.h>
@@ -10,7 +10,6 @@
 #include "bridge/http.h"
 #include "bridge/stream.h"
 #include "core/clock.h"
-#include "core/coarsen.h"
 #include "core/util.h"
 #include "proto/wire.h"
 
@@ -45,56 +44,6 @@ struct refusal server_check_access(struct lws *connection, bool needs_token)
         copy_header(connection, WSI_TOKEN_HTTP_AUTHORIZATION, authorization, sizeof authorization)};
 
     return access_check(&server_of(connection)->access, &credentials, needs_token);
-}
-
-bool server_call(struct server *server, struct call *call, struct command *command,
-                 struct error *error)
-{
-    if (server->backend.is_behind(server->backend.context))
-        return error_set(error, ERROR_LIMIT, "the bridge is behind with its work; ask again soon");
-    command->ticket = ++server->last_ticket;
-    if (!table_put_pointer(&server->calls, command->ticket, call) ||
-        !server->backend.submit(server->backend.context, command)) {
-        table_remove(&server->calls, command->ticket);
-        return error_no_memory(error);
-    }
-    call->ticket = command->ticket;
-    return true;
-}
-
-bool server_amend(struct server *server, const struct call *call, struct command *command)
-{
-    command->ticket = call->ticket;
-    return server->backend.submit(server->backend.context, command);
-}
-
-void server_cancel(struct server *server, struct call *call)
-{
-    if (!call->ticket)
-        return;
-    (void)server_amend(server, call, &(struct command){.type = COMMAND_CANCEL});
-    table_remove(&server->calls, call->ticket);
-    call->ticket = 0;
-}
-
-static void route_answers(struct server *server)
-{
-    for (struct letter *letter = mailbox_take(server->answers), *next; letter; letter = next) {
-        struct answer *answer = (struct answer *)letter;
-        struct call *call = table_get_pointer(&server->calls, answer->ticket);
-
-        next = letter->next;
-        if (call && answer->last) {
-            table_remove(&server->calls, call->ticket);
-            call->ticket = 0;
-        }
-        if (call && answer->profile)
-            coarsen(answer->profile);
-        if (call)
-            call->answered(call, answer);
-        else
-            answer_destroy(answer);
-    }
 }
 
 static void accept_connections(struct server *server, struct lws *listener)
@@ -133,7 +82,7 @@ static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reaso
         server->turn_over =
             read(lws_get_socket_fd(descriptor), &(uint64_t){0}, sizeof(uint64_t)) > 0;
     else
-        route_answers(server);
+        switchboard_route(&server->board);
     return 0;
 }
 
@@ -183,7 +132,8 @@ bool server_open(struct server *server, int listener, struct error *error)
     if (server->listener)
         server->timer =
             watch_descriptor(server, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-    if (server->timer && watch_descriptor(server, fcntl(server->answers->fd, F_DUPFD_CLOEXEC, 0)))
+    if (server->timer &&
+        watch_descriptor(server, fcntl(server->board.answers->fd, F_DUPFD_CLOEXEC, 0)))
         return true;
     server_close(server);
     return error_set(error, ERROR_FAILED, "cannot start the server: out of memory or descriptors");
@@ -194,7 +144,7 @@ void server_close(struct server *server)
     if (server->context)
         lws_context_destroy(server->context);
     server->context = NULL;
-    table_free(&server->calls);
+    switchboard_close(&server->board);
 }
 
 void server_run(struct server *server, int64_t duration)
@@ -212,7 +162,7 @@ void server_run(struct server *server, int64_t duration)
 
 void server_wind_down(struct server *server, int64_t deadline)
 {
-    while ((server->calls.count || server->unsent) && clock_now() < deadline)
+    while ((server->board.calls.count || server->unsent) && clock_now() < deadline)
         server_run(server, 10 * MILLISECOND);
     server->leaving = true;
     for (const struct lws_protocols *protocol = protocols; protocol->name; protocol++) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "bridge/conversation.h"
+#include "bridge/server.h"
 #include "proto/request.h"
 
 #define STALLED_SECONDS 60
@@ -50,7 +51,7 @@ static int open_stream(struct lws *connection)
     stream->connection = connection;
     stream->encoding = (enum wire_encoding)lws_get_protocol(connection)->id;
     stream->conversation =
-        conversation_create(server_of(connection), stream->encoding, has_reply, stream);
+        conversation_create(&server_of(connection)->board, stream->encoding, has_reply, stream);
     if (!stream->conversation) {
         free(stream);
         return -1;

@@ -12,17 +12,16 @@
 #include "core/log.h"
 #include "core/util.h"
 #include "session/dotnet_socket.h"
-#include "session/fleet.h"
 #include "session/port.h"
+#include "session/roster.h"
 
 /* At this period the runtime's sampler costs next to nothing. A longer one would delay answers. */
 #define LONGEST_SAMPLING_MS 10
 
 struct targets {
     const struct settings *settings;
-    struct mailbox *answers;
-    struct fleet_options options;
-    struct fleet *fleet;
+    struct roster_options options;
+    struct roster *roster;
     struct arena text;
     int signals;
     struct targets_state state;
@@ -119,16 +118,16 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
         return false;
     if (!catch_signals(targets, error) || (settings->launch && !prepare_launch(targets, error)))
         return false;
-    taps->engine = engine_start(limits, targets->answers, error);
+    taps->engine = engine_start(limits, error);
     taps->drain = taps->engine ? drain_start(taps->engine, error) : NULL;
-    targets->fleet = taps->drain ? fleet_start(&targets->options, error) : NULL;
-    if (targets->fleet)
+    targets->roster = taps->drain ? roster_start(&targets->options, error) : NULL;
+    if (targets->roster)
         engine_expect_targets(taps->engine, settings->match || settings->launch);
-    return targets->fleet != NULL;
+    return targets->roster != NULL;
 }
 
 struct targets *targets_create(const struct settings *settings, struct hub_limits limits,
-                               struct mailbox *answers, struct error *error)
+                               struct error *error)
 {
     struct targets *targets = malloc(sizeof *targets);
 
@@ -138,7 +137,6 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
     }
     *targets = (struct targets){
         .settings = settings,
-        .answers = answers,
         .options = {{.request_limit = settings->request_limit, .labels = &settings->labels},
                     choose_for_kernel(settings),
                     choose_sampler(settings)},
@@ -159,10 +157,10 @@ bool targets_attach(struct targets *targets, struct error *error)
     const struct settings *settings = targets->settings;
 
     for (size_t i = 0; i < BUFFER_COUNT(&settings->pids, pid_t); i++) {
-        if (!fleet_attach(targets->fleet, BUFFER_ITEMS(&settings->pids, pid_t)[i], false, error))
+        if (!roster_attach(targets->roster, BUFFER_ITEMS(&settings->pids, pid_t)[i], false, error))
             return false;
     }
-    return !settings->match || fleet_match(targets->fleet, settings->match, error);
+    return !settings->match || roster_match(targets->roster, settings->match, error);
 }
 
 static void runtime_arrived(void *context, pid_t pid)
@@ -170,7 +168,7 @@ static void runtime_arrived(void *context, pid_t pid)
     const struct targets *targets = context;
     struct error error;
 
-    if (!fleet_attach(targets->fleet, pid, true, &error))
+    if (!roster_attach(targets->roster, pid, true, &error))
         log_line("%s", error.text);
 }
 
@@ -239,7 +237,7 @@ bool targets_launch(struct targets *targets, bool divert_output, struct error *e
     if (!targets->settings->launch)
         return true;
     targets->divert_output = divert_output;
-    targets->kernel_launch = fleet_has_kernel(targets->fleet, &targets->no_kernel);
+    targets->kernel_launch = roster_has_kernel(targets->roster, &targets->no_kernel);
     if (!adds_flags(targets))
         targets->flags.littering = 0;
     else if (targets->flags.added[0])
@@ -247,7 +245,7 @@ bool targets_launch(struct targets *targets, bool divert_output, struct error *e
 
     bool started =
         targets->kernel_launch
-            ? fleet_launch(targets->fleet, &targets->flags, start_command, targets, error)
+            ? roster_launch(targets->roster, &targets->flags, start_command, targets, error)
             : may_launch_without_kernel(targets, error) && start_command(targets, error);
     return started && (!targets->port || port_serve(targets->port, targets->state.command.pid,
                                                     runtime_arrived, targets, error));
@@ -255,7 +253,7 @@ bool targets_launch(struct targets *targets, bool divert_output, struct error *e
 
 static void count_targets(struct targets *targets)
 {
-    struct tracker_count count = fleet_count(targets->fleet);
+    struct tracker_count count = roster_count(targets->roster);
 
     targets->state.tapped = count.sessions;
     targets->state.running = count.running;
@@ -275,11 +273,11 @@ struct targets_state targets_poll(struct targets *targets)
     /* We may not yet have heard that the command began. And its CPU time can be read only until its
      * status is collected. */
     bool ended = child_has_status(&targets->state.command);
-    if (targets->fleet && targets->kernel_launch && (ended || !targets->state.tapped))
-        fleet_flush(targets->fleet);
+    if (targets->roster && targets->kernel_launch && (ended || !targets->state.tapped))
+        roster_flush(targets->roster);
     if (ended)
         (void)child_is_running(&targets->state.command);
-    if (targets->fleet)
+    if (targets->roster)
         count_targets(targets);
     return targets->state;
 }
@@ -315,13 +313,13 @@ void targets_detach(struct targets *targets)
         port_destroy(targets->port);
     }
     targets->port = NULL;
-    if (!targets->fleet)
+    if (!targets->roster)
         return;
     if (targets->state.command.pid)
-        fleet_list_launched(targets->fleet, &targets->launched);
+        roster_list_launched(targets->roster, &targets->launched);
     count_targets(targets);
-    fleet_stop(targets->fleet);
-    targets->fleet = NULL;
+    roster_stop(targets->roster);
+    targets->roster = NULL;
     engine_expect_targets(targets_engine(targets), false);
 }
 
@@ -358,10 +356,6 @@ void targets_destroy(struct targets *targets)
         drain_stop(targets->options.taps.drain);
     if (targets_engine(targets))
         engine_stop(targets_engine(targets));
-    for (struct letter *letter = mailbox_take(targets->answers), *next; letter; letter = next) {
-        next = letter->next;
-        answer_destroy((struct answer *)letter);
-    }
     if (targets->signals >= 0)
         (void)close(targets->signals);
     for (size_t i = 0; i < BUFFER_COUNT(&targets->launched, struct process); i++)

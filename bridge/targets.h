@@ -15,10 +15,10 @@ struct targets_state {
     struct child command; /* the launched one, if any */
 };
 
-/* Starts the engine, whose answers go to `answers`. Call it before any other thread is started:
+/* Starts the engine. Call it before any other thread is started:
  * it may fork, and it blocks the signals that targets_poll() reports. */
 struct targets *targets_create(const struct settings *settings, struct hub_limits limits,
-                               struct mailbox *answers, struct error *error);
+                               struct error *error);
 
 struct engine *targets_engine(const struct targets *targets);
 
@@ -45,7 +45,7 @@ void targets_detach(struct targets *targets);
  * leaves are then asked too. Those left by a command that ended by itself run on. */
 void targets_finish_command(struct targets *targets);
 
-/* Stops the engine too, and frees the answers that nobody took. */
+/* Stops the engine too. */
 void targets_destroy(struct targets *targets);
 
 #endif

@@ -53,8 +53,7 @@ static bool serve(struct viewing *viewing, struct error *error)
     (void)sigaddset(&endings, SIGHUP);
     (void)sigprocmask(SIG_BLOCK, &endings, NULL);
 
-    *server = (struct server){.backend = {submit, is_behind, viewing},
-                              .answers = &viewing->answers,
+    *server = (struct server){.board = {{submit, is_behind, viewing}, &viewing->answers},
                               .period = viewing->input.period,
                               .file = viewing->input.title};
     if (!front_open(&viewing->front, error) || !front_announce(&viewing->front, error))

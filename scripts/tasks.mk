@@ -6,13 +6,14 @@
 #   make sanitize [ONLY='word...']    both kinds under the address and undefined sanitizers
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
+#   make packages                     the SDKs' packages, in build/packages
 #
 # Each task builds in a make of its own, which starts only when scripts/setup has finished.
 
-TASKS := demo test e2e sanitize lint bench
+TASKS := demo test e2e sanitize lint bench packages
 LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
-.PHONY: $(TASKS) $(LINTS) workloads bench-programs
+.PHONY: $(TASKS) workloads bench-programs
 
 # Two tasks at once would install and build the same files. Their sub-makes still run in parallel.
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
@@ -77,7 +78,16 @@ $(ERLANG): tests/workloads/erlang/split.erl
 
 # The tests of a runtime that is missing say so.
 if_found = $(if $(shell PATH="$(PATH)" command -v $(1)),$(2))
-workloads: $(SHOP) $(SERVICE) $(NATIVE) $(OPTIMISED) $(ODDITIES) $(DENY_PERF) \
+
+# Each adds to SDK_WORKLOADS, PACKAGE_FILES and LINTS.
+include $(wildcard sdk/*/sdk.mk)
+.PHONY: $(LINTS)
+
+packages:
+	@scripts/setup test
+	@$(MAKE) $(SUBMAKE_FLAGS) $(PACKAGE_FILES)
+
+workloads: $(SDK_WORKLOADS) $(SHOP) $(SERVICE) $(NATIVE) $(OPTIMISED) $(ODDITIES) $(DENY_PERF) \
     $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
 
 # The shop needs a .NET SDK, which is installed only when asked for.

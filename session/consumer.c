@@ -447,7 +447,9 @@ static enum progress step_follow(struct consumer *consumer, int64_t now)
     if (!has_more_after(consumer, consumer->to))
         return end_series(consumer);
     deliver(consumer,
-            outlet_is_full(consumer->outlet) ? NULL : answer_create(consumer->command.ticket),
+            outlet_is_full(consumer->outlet, consumer->command.ticket)
+                ? NULL
+                : answer_create(consumer->command.ticket),
             false);
     consumer->from = consumer->to;
     consumer->to += consumer->command.interval;
@@ -465,8 +467,9 @@ static bool report_transaction(struct consumer *consumer, size_t index, int64_t 
     if (!next.transaction)
         return false;
 
-    struct answer *answer =
-        outlet_is_full(consumer->outlet) ? NULL : answer_create(consumer->command.ticket);
+    struct answer *answer = outlet_is_full(consumer->outlet, consumer->command.ticket)
+                                ? NULL
+                                : answer_create(consumer->command.ticket);
     if (answer)
         selection_describe_transaction(answer, next, now);
     if (answer && consumer->command.profiles && begin_profile(consumer)) {
@@ -516,7 +519,8 @@ enum progress consumer_step(struct consumer *consumer, int64_t now)
         return step_follow(consumer, now);
     if (consumer->recorder)
         return step_recording(consumer);
-    return outlet_is_full(consumer->outlet) ? PROGRESS_WAITING : step_once(consumer, now);
+    return outlet_is_full(consumer->outlet, consumer->command.ticket) ? PROGRESS_WAITING
+                                                                      : step_once(consumer, now);
 }
 
 void consumer_fold(struct consumer *consumer, struct session *session, int64_t horizon)

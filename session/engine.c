@@ -12,6 +12,8 @@
 
 #define MAX_BACKLOG (64 * MIB)
 #define MAX_UNREAD_ANSWERS (32 * MIB)
+#define MAX_LINES 64
+#define LINE_SHIFT 56 /* a ticket has its line in its top bits */
 #define AWAITED_STEP_MS 100
 #define IDLE_STEP_MS 1000
 
@@ -57,6 +59,8 @@ struct engine {
     int awaited_signal; /* an eventfd, readable while `awaited` */
     atomic_int_fast64_t due;
     int due_signal;
+    struct mailbox lines[MAX_LINES];
+    size_t line_count;
 
     /* The rest belongs to the thread. */
     struct hub *hub;
@@ -364,18 +368,45 @@ static void *run(void *argument)
     return NULL;
 }
 
-static void deliver(void *context, struct answer *answer)
+static struct mailbox *line_of(struct engine *engine, uint64_t ticket)
+{
+    return &engine->lines[ticket >> LINE_SHIFT];
+}
+
+static void deliver(void *engine, struct answer *answer)
 {
     answer->letter.bytes = answer_bytes(answer);
-    mailbox_post(context, &answer->letter);
+    mailbox_post(line_of(engine, answer->ticket), &answer->letter);
 }
 
-static bool is_full(void *context)
+static bool is_full(void *engine, uint64_t ticket)
 {
-    return mailbox_backlog(context) > MAX_UNREAD_ANSWERS;
+    return mailbox_backlog(line_of(engine, ticket)) > MAX_UNREAD_ANSWERS;
 }
 
-struct engine *engine_start(struct hub_limits limits, struct mailbox *answers, struct error *error)
+struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error)
+{
+    if (engine->line_count == MAX_LINES) {
+        error_set(error, ERROR_LIMIT, "at most %d listeners and sinks can share history",
+                  MAX_LINES);
+        return NULL;
+    }
+    if (!mailbox_open(&engine->lines[engine->line_count], error))
+        return NULL;
+    *ticket = (uint64_t)engine->line_count << LINE_SHIFT;
+    return &engine->lines[engine->line_count++];
+}
+
+static void close_line(struct mailbox *line)
+{
+    for (struct letter *letter = mailbox_take(line), *next; letter; letter = next) {
+        next = letter->next;
+        answer_destroy((struct answer *)letter);
+    }
+    mailbox_close(line);
+}
+
+struct engine *engine_start(struct hub_limits limits, struct error *error)
 {
     struct engine *engine = calloc(1, sizeof *engine);
 
@@ -386,7 +417,7 @@ struct engine *engine_start(struct hub_limits limits, struct mailbox *answers, s
     engine->limits = limits;
     engine->due = TIME_LATEST;
     if (mailbox_open(&engine->inbox, error)) {
-        engine->hub = hub_create(limits, (struct outlet){deliver, is_full, answers});
+        engine->hub = hub_create(limits, (struct outlet){deliver, is_full, engine});
         engine->awaited_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         engine->due_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (!engine->hub || engine->awaited_signal < 0 || engine->due_signal < 0)
@@ -410,6 +441,8 @@ void engine_stop(struct engine *engine)
     (void)pthread_join(engine->thread, NULL);
     handle_mail(engine);
     hub_destroy(engine->hub);
+    for (size_t i = 0; i < engine->line_count; i++)
+        close_line(&engine->lines[i]);
     table_free(&engine->sessions);
     (void)close(engine->awaited_signal);
     (void)close(engine->due_signal);

@@ -25,8 +25,11 @@ struct delivery {
     int64_t watermark;
 };
 
-/* Answers (core/answer.h) are posted to `answers`, which must outlive the engine. */
-struct engine *engine_start(struct hub_limits limits, struct mailbox *answers, struct error *error);
+struct engine *engine_start(struct hub_limits limits, struct error *error);
+
+/* A mailbox for one reader's answers (core/answer.h), which lasts as long as the engine. It gets
+ * those of the commands whose tickets count up from `*ticket`. One thread opens all lines. */
+struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error);
 
 /* Nobody may be posting any more. */
 void engine_stop(struct engine *engine);

@@ -1,9 +1,9 @@
 /* Where answers go. */
 #include "session/outlet.h"
 
-bool outlet_is_full(struct outlet outlet)
+bool outlet_is_full(struct outlet outlet, uint64_t ticket)
 {
-    return outlet.is_full && outlet.is_full(outlet.context);
+    return outlet.is_full && outlet.is_full(outlet.context, ticket);
 }
 
 void outlet_fail(struct outlet outlet, uint64_t ticket, const struct error *error)

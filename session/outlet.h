@@ -7,12 +7,13 @@
 struct outlet {
     /* Takes over the answer. */
     void (*deliver)(void *context, struct answer *answer);
-    /* Whether updates should be dropped, and other answers wait, for now. May be NULL. */
-    bool (*is_full)(void *context);
+    /* Whether this ticket's updates should be dropped, and its other answers wait, for now. May be
+     * NULL. */
+    bool (*is_full)(void *context, uint64_t ticket);
     void *context;
 };
 
-bool outlet_is_full(struct outlet outlet);
+bool outlet_is_full(struct outlet outlet, uint64_t ticket);
 void outlet_fail(struct outlet outlet, uint64_t ticket, const struct error *error);
 
 /* Delivers the answer, or word that memory ran out while it was filled in. Takes NULL too. */

@@ -1,45 +1,20 @@
 """Measures Flametap beside its peers and prints one table. Run it with `make bench`."""
 
 import argparse
+import importlib
 import sys
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 
-import row_churn
-import row_convert
-import row_cost
-import row_decode
-import row_fleet
-import row_footprint
-import row_latency
-import row_maps
-import row_overhead
-import row_record
-import row_stream
-import row_switches
-import row_transactions
-import row_unwind
-import row_viewer
 from programs import say
 from table import Figure, render
 
-# Each takes the number of runs, and raises if what it measured was not the real work.
+# The `measure` of each row_NAME.py takes the number of runs, and raises if what it measured was not
+# the real work.
 ROWS: dict[str, Callable[[int], list[Figure]]] = {
-    "decode": row_decode.measure,
-    "convert": row_convert.measure,
-    "latency": row_latency.measure,
-    "transactions": row_transactions.measure,
-    "footprint": row_footprint.measure,
-    "overhead": row_overhead.measure,
-    "record": row_record.measure,
-    "cost": row_cost.measure,
-    "unwind": row_unwind.measure,
-    "switches": row_switches.measure,
-    "stream": row_stream.measure,
-    "maps": row_maps.measure,
-    "fleet": row_fleet.measure,
-    "churn": row_churn.measure,
-    "viewer": row_viewer.measure,
+    path.stem.removeprefix("row_"): importlib.import_module(path.stem).measure
+    for path in sorted(Path(__file__).parent.glob("row_*.py"))
 }
 
 

@@ -11,8 +11,9 @@ static void keep(void *context, struct answer *answer)
     buffer_append(&((struct rig *)context)->answers, &answer, sizeof(struct answer *));
 }
 
-static bool is_full(void *context)
+static bool is_full(void *context, uint64_t ticket)
 {
+    (void)ticket;
     return ((struct rig *)context)->outlet_full;
 }
 

@@ -1,0 +1,314 @@
+/* The roster: all the live targets. */
+#include "session/roster.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/thread.h"
+#include "core/util.h"
+#include "session/paths.h"
+#include "session/process.h"
+#include "session/process_list.h"
+
+#define SCOUT_TURN_MS 250
+
+/* Looking through all processes takes at most a hundredth of the time. */
+#define SHORTEST_MATCH_REST (500 * MILLISECOND)
+#define LONGEST_MATCH_REST (3 * SECOND)
+#define REST_PER_MATCH 100
+
+struct tapped {
+    struct tap *tap;
+    pid_t pid;
+    bool from_start;
+    bool sampling; /* it has a session of its own */
+};
+
+struct roster {
+    const struct roster_options *options;
+    struct tracker *tracker; /* NULL if the kernel's sampler is not to be used, or is denied */
+    struct error denial;     /* why not */
+    const char *_Atomic pattern;
+    struct table tried; /* the matches that were dealt with; the scout's once there is a pattern */
+    pthread_t scout;
+    int release; /* an eventfd */
+
+    pthread_mutex_t lock; /* for what follows */
+    struct buffer taps;   /* struct tapped */
+    size_t tapped;        /* ever, with a session of their own */
+};
+
+static size_t tap_count(const struct roster *roster)
+{
+    return BUFFER_COUNT(&roster->taps, struct tapped);
+}
+
+static struct tapped *tap_at(const struct roster *roster, size_t index)
+{
+    return &BUFFER_ITEMS(&roster->taps, struct tapped)[index];
+}
+
+static bool is_tapped(struct roster *roster, pid_t pid)
+{
+    bool found = false;
+
+    (void)pthread_mutex_lock(&roster->lock);
+    for (size_t i = 0; i < tap_count(roster); i++)
+        found |= tap_at(roster, i)->pid == pid && !tap_has_ended(tap_at(roster, i)->tap);
+    (void)pthread_mutex_unlock(&roster->lock);
+    return found;
+}
+
+static bool add_tap(struct roster *roster, pid_t pid, bool from_start, const struct claim *claim,
+                    struct error *error)
+{
+    struct tapped tapped = {tap_attach(&roster->options->taps, pid, from_start, claim, error), pid,
+                            from_start, !claim};
+
+    if (!tapped.tap)
+        return false;
+    (void)pthread_mutex_lock(&roster->lock);
+    bool added = BUFFER_PUSH(&roster->taps, tapped);
+    roster->tapped += added && tapped.sampling;
+    (void)pthread_mutex_unlock(&roster->lock);
+    if (!added)
+        tap_detach(tapped.tap);
+    return added || error_no_memory(error);
+}
+
+/* The samples are worth having without names, so a failure is only told. */
+static void tap_names(struct roster *roster, const struct claim *claim, bool from_start)
+{
+    struct error error;
+
+    if (add_tap(roster, claim->pid, from_start, claim, &error))
+        return;
+    log_line("tapping it (process %d, .NET) with the perf sampler", claim->pid);
+    log_line("hint: process %d: %s", claim->pid, error.text);
+}
+
+static bool attach_kernel(struct roster *roster, pid_t pid, bool from_start, struct error *error)
+{
+    struct claim claim;
+
+    *error = roster->denial;
+    /* What a runtime at the port has mapped may still be on its way to the tracker. */
+    if (roster->tracker && from_start)
+        tracker_flush(roster->tracker);
+    if (!roster->tracker || !tracker_attach(roster->tracker, pid, error))
+        return error_set(error, error->code, "cannot sample process %d: %s", pid, error->text);
+    if (tracker_claim(roster->tracker, pid, &claim))
+        tap_names(roster, &claim, from_start);
+    return true;
+}
+
+bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct error *error)
+{
+    enum sampler_choice sampler = roster->options->sampler;
+    struct error second;
+
+    if (is_tapped(roster, pid))
+        return true;
+    if (sampler == SAMPLER_EVENTPIPE)
+        return add_tap(roster, pid, from_start, NULL, error);
+    if (attach_kernel(roster, pid, from_start, error))
+        return true;
+    if (sampler == SAMPLER_PERF || error->code == ERROR_NOT_FOUND)
+        return false;
+    if (add_tap(roster, pid, from_start, NULL, &second)) {
+        log_line("fell back to .NET's own sampler, which costs the service more; %s", error->text);
+        return true;
+    }
+    if (second.code != ERROR_NOT_FOUND && !roster->tracker)
+        *error = second;
+    return false;
+}
+
+/* Tells one process from all others, or is 0 for another Flametap that has the same pattern. */
+static uint64_t identify_match(pid_t pid, uint64_t our_program)
+{
+    struct process process;
+    struct error ignored;
+
+    if (!process_open(&process, pid, &ignored))
+        return 0;
+
+    uint64_t identity[] = {(uint64_t)pid, process.start_ticks, process_program(&process)};
+    process_close(&process);
+    return identity[2] == our_program ? 0 : hash_bytes(identity, sizeof identity, 0);
+}
+
+/* Attaches to the new matches. Each refusal but the last is logged, and that one is left in
+ * `error`, whose code is otherwise ERROR_NONE. Returns how many were attached. */
+static size_t attach_matches(struct roster *roster, const char *pattern, struct error *error)
+{
+    struct buffer matches = {0};
+    struct table present = {0};
+    struct process ourselves = {.folder = -1};
+    size_t attached = 0;
+
+    if (!process_open(&ourselves, getpid(), error) ||
+        !process_list_matching(pattern, &matches, error)) {
+        process_close(&ourselves);
+        return 0;
+    }
+    error->code = ERROR_NONE;
+    for (size_t i = 0; i < BUFFER_COUNT(&matches, pid_t); i++) {
+        pid_t pid = BUFFER_ITEMS(&matches, pid_t)[i];
+        uint64_t key = identify_match(pid, process_program(&ourselves));
+        struct error refusal;
+
+        /* A command of our own is no match, whatever its command line. */
+        if (!key || !table_put(&present, key, 1) || table_get(&roster->tried, key) ||
+            process_descends_from(pid, getpid()))
+            continue;
+        if (roster_attach(roster, pid, false, &refusal)) {
+            attached++;
+        } else if (refusal.code != ERROR_NOT_FOUND) {
+            if (error->code)
+                log_line("%s", error->text);
+            *error = refusal;
+        }
+    }
+    table_free(&roster->tried);
+    roster->tried = present;
+    buffer_free(&matches);
+    process_close(&ourselves);
+    return attached;
+}
+
+bool roster_match(struct roster *roster, const char *pattern, struct error *error)
+{
+    if (!attach_matches(roster, pattern, error))
+        return !error->code &&
+               error_set(error, ERROR_NOT_FOUND,
+                         "no running %sprocess has a command line that matches '%s'; check it with "
+                         "'flametap ps'",
+                         roster->options->sampler == SAMPLER_EVENTPIPE ? ".NET " : "", pattern);
+    if (error->code)
+        log_line("%s", error->text);
+    roster->pattern = pattern;
+    return true;
+}
+
+static void *scout(void *argument)
+{
+    struct roster *roster = argument;
+    int64_t next_match = 0;
+    struct claim claim;
+    struct error error;
+
+    while (poll(&(struct pollfd){roster->release, POLLIN, 0}, 1, SCOUT_TURN_MS) <= 0) {
+        int64_t now = clock_now();
+
+        while (roster->tracker && tracker_claim(roster->tracker, 0, &claim))
+            tap_names(roster, &claim, false);
+        if (!roster->pattern || now < next_match)
+            continue;
+
+        bool found = attach_matches(roster, roster->pattern, &error) > 0;
+        if (error.code)
+            log_line("%s", error.text);
+        next_match =
+            now + MIN(MAX(found ? 0 : REST_PER_MATCH * (clock_now() - now), SHORTEST_MATCH_REST),
+                      LONGEST_MATCH_REST);
+    }
+    return NULL;
+}
+
+static void destroy(struct roster *roster)
+{
+    for (size_t i = 0; i < tap_count(roster); i++)
+        tap_release(tap_at(roster, i)->tap);
+    if (roster->tracker)
+        tracker_stop(roster->tracker);
+    for (size_t i = 0; i < tap_count(roster); i++)
+        tap_detach(tap_at(roster, i)->tap);
+    buffer_free(&roster->taps);
+    table_free(&roster->tried);
+    descriptor_close(&roster->release);
+    free(roster);
+}
+
+struct roster *roster_start(const struct roster_options *options, struct error *error)
+{
+    struct roster *roster = malloc(sizeof *roster);
+
+    if (!roster) {
+        error_no_memory(error);
+        return NULL;
+    }
+    *roster = (struct roster){
+        .options = options, .release = eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (options->sampler == SAMPLER_EVENTPIPE)
+        error_set(&roster->denial, ERROR_FAILED, "--sampler eventpipe is only for .NET");
+    else
+        roster->tracker = tracker_start(options->taps.engine, options->kernel, &roster->denial);
+    if (roster->release < 0)
+        error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+    else if (thread_start(&roster->scout, "scout", scout, roster, error))
+        return roster;
+    destroy(roster);
+    return NULL;
+}
+
+void roster_stop(struct roster *roster)
+{
+    (void)eventfd_write(roster->release, 1);
+    (void)pthread_join(roster->scout, NULL);
+    destroy(roster);
+}
+
+bool roster_has_kernel(const struct roster *roster, struct error *error)
+{
+    *error = roster->denial;
+    return roster->tracker != NULL;
+}
+
+bool roster_launch(struct roster *roster, const struct launch_flags *flags,
+                   pid_t (*start)(void *context, struct error *error), void *context,
+                   struct error *error)
+{
+    return tracker_launch(roster->tracker, flags, start, context, error);
+}
+
+void roster_flush(struct roster *roster)
+{
+    if (roster->tracker)
+        tracker_flush(roster->tracker);
+}
+
+struct tracker_count roster_count(struct roster *roster)
+{
+    struct tracker_count count =
+        roster->tracker ? tracker_count(roster->tracker) : (struct tracker_count){0};
+
+    (void)pthread_mutex_lock(&roster->lock);
+    for (size_t i = tap_count(roster); i-- > 0;) {
+        if (!tap_has_ended(tap_at(roster, i)->tap)) {
+            count.running += tap_at(roster, i)->sampling;
+            continue;
+        }
+        tap_detach(tap_at(roster, i)->tap);
+        roster->taps.size -= sizeof(struct tapped);
+        *tap_at(roster, i) = *tap_at(roster, tap_count(roster));
+    }
+    count.sessions += roster->tapped;
+    (void)pthread_mutex_unlock(&roster->lock);
+    return count;
+}
+
+void roster_list_launched(struct roster *roster, struct buffer *processes)
+{
+    if (roster->tracker)
+        tracker_list_launched(roster->tracker, processes);
+    (void)pthread_mutex_lock(&roster->lock);
+    for (size_t i = 0; i < tap_count(roster); i++) {
+        if (tap_at(roster, i)->from_start && tap_at(roster, i)->sampling)
+            process_add_to(processes, tap_at(roster, i)->pid);
+    }
+    (void)pthread_mutex_unlock(&roster->lock);
+}
