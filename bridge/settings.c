@@ -184,6 +184,8 @@ static const struct setting table[] = {
      "how far back queries can reach"},
     {"memory", "SIZE", SERVING, false, read_memory, AT(memory), "128MB",
      "history is shortened to fit in this"},
+    {"sink", "KIND=URL", SERVING, true, read_text, AT(sinks), NULL,
+     "send profiles to sentry, pyroscope, otlp, arclamp or fleet"},
     {"duration", "DURATION", PROGRAM_RECORD | PROGRAM_WATCH | PROGRAM_DEMO, false, read_duration,
      AT(duration), NULL, "stop after this long"},
     {"delay", "DURATION", PROGRAM_RECORD, false, read_duration, AT(delay), NULL,
@@ -353,6 +355,7 @@ void settings_free(struct settings *settings)
     buffer_free(&settings->labels);
     buffer_free(&settings->allowed_hosts);
     buffer_free(&settings->activity_sources);
+    buffer_free(&settings->sinks);
     query_free(&settings->query);
     arena_free(&settings->text);
 }

@@ -36,6 +36,7 @@ struct settings {
     uint64_t request_limit;
     int64_t history;
     uint64_t memory;
+    struct buffer sinks; /* const char *, for bridge/sink_spec.h */
     int64_t delay;
     int64_t duration;
     const char *while_command;
