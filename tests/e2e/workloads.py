@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from bridge import Argument, Environment, environment
 from harness import BUILT, ROOT, missing, read_line
@@ -141,7 +141,7 @@ class Workload:
             remove_jit_litter(self.pid)
         self._folder.cleanup()
 
-    def __enter__(self) -> "Workload":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
