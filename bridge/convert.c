@@ -52,8 +52,9 @@ static bool convert(struct conversion *conversion, struct error *error)
         continue;
     if (!conversion->answer || !conversion->answer->profile)
         return error_no_memory(error);
-    return output_write(&conversion->output, conversion->answer->profile, settings->format,
-                        &(struct format_options){settings->period, input->title}, error);
+    return output_write(
+        &conversion->output, conversion->answer->profile, settings->format,
+        &(struct format_options){.period = settings->period, .source = input->title}, error);
 }
 
 int convert_main(struct settings *settings)

@@ -163,7 +163,7 @@ static int begin_exchange(struct lws *connection, const char *path)
     *exchange = (struct exchange){
         .call.answered = answered,
         .connection = connection,
-        .request = {.format = format_default(), .period = server_of(connection)->period},
+        .request = {.format = format_default(), .options.period = server_of(connection)->period},
         .head = lws_hdr_total_length(connection, WSI_TOKEN_HEAD_URI) > 0};
     lws_set_opaque_user_data(connection, exchange);
     (void)buffer_extend(&exchange->response.body, LWS_PRE);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/log.h"
 
 static bool fail(const struct output *output, struct error *error)
@@ -65,18 +66,21 @@ static bool write_all(struct output *output, const struct buffer *bytes, struct 
 bool output_write(struct output *output, const struct profile *profile, const struct format *format,
                   const struct format_options *options, struct error *error)
 {
+    struct format_options dated = *options;
     struct buffer bytes = {0};
+    struct buffer notes = {0};
 
-    format->write(&bytes, profile, options);
+    dated.now = clock_now() + clock_wall_offset();
 
-    bool written = bytes.failed ? error_no_memory(error) : write_all(output, &bytes, error);
+    bool written = format_write(format, profile, &dated, &bytes, &notes, error) &&
+                   write_all(output, &bytes, error);
     if (written && !bytes.size && profile_total(profile).time)
         log_line("the profile is too short for one sample at this rate; raise --rate");
-    buffer_clear(&bytes);
-    if (written && (!format->has_notes || output->path))
-        profile_write_notes(profile, &bytes);
-    for (const char *line = buffer_borrow_text(&bytes); *line; line = strchr(line, '\n') + 1)
+    if (!written || (format->has_notes && !output->path))
+        buffer_clear(&notes);
+    for (const char *line = buffer_borrow_text(&notes); *line; line = strchr(line, '\n') + 1)
         log_line("note: %.*s", (int)strcspn(line, "\n"), line);
+    buffer_free(&notes);
     buffer_free(&bytes);
     return written;
 }

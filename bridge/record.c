@@ -196,8 +196,8 @@ static bool was_cut_short(struct targets_state state)
 static bool write_profile(struct run *run, struct profile *profile, struct error *error)
 {
     const struct settings *settings = run->settings;
-    struct format_options options = {settings->period ? settings->period : DEFAULT_PERIOD,
-                                     "flametap record"};
+    struct format_options options = {.period = settings->period ? settings->period : DEFAULT_PERIOD,
+                                     .source = "flametap record"};
 
     if (!was_cut_short(run->state))
         profile->flags &= ~(unsigned)PROFILE_TARGET_ENDED;

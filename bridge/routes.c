@@ -1,7 +1,7 @@
 /* The HTTP routes. */
 #include "bridge/routes.h"
 
-#include "core/units.h"
+#include "core/clock.h"
 #include "core/util.h"
 #include "proto/json.h"
 #include "proto/reply.h"
@@ -40,9 +40,8 @@ bool route_apply(struct route_request *request, char *argument, struct error *er
     }
     if (strcmp(name, "step") == 0)
         return error_set(error, ERROR_INVALID, "step: timelines are only on the WebSocket");
-    if (strcmp(name, "rate") == 0)
-        return units_read_rate(value, &request->period, error) ||
-               error_set(error, error->code, "rate: %s", error->text);
+    if (format_options_has(name))
+        return format_options_set(&request->options, name, value, error);
     return query_set(&request->command.query, name, value, error);
 }
 
@@ -103,12 +102,16 @@ void response_set_answer(struct response *response, const struct route_request *
         reply_write_list(&response->body, answer);
         return;
     }
-    response->content_type = request->format->content_type;
-    request->format->write(&response->body, answer->profile,
-                           &(struct format_options){request->period, "flametap"});
 
+    struct format_options options = request->options;
     struct buffer *notes = &response->notes;
-    profile_write_notes(answer->profile, notes);
+    struct error error;
+    options.now = clock_now() + clock_wall_offset();
+    if (!format_write(request->format, answer->profile, &options, &response->body, notes, &error)) {
+        response_set_error(response, error.code, error.text);
+        return;
+    }
+    response->content_type = request->format->content_type;
     notes->size -= notes->size > 0;
     for (size_t i = 0; i < notes->size; i++)
         notes->data[i] = notes->data[i] == '\n' ? '|' : notes->data[i];

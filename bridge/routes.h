@@ -22,7 +22,7 @@ const struct route *route_find(const char *path);
 struct route_request {
     struct command command;
     const struct format *format;
-    int64_t period;
+    struct format_options options;
 };
 
 /* Applies one decoded "name=value" of the URL. */

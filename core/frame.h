@@ -3,6 +3,7 @@
 #define CORE_FRAME_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum frame_kind {
@@ -41,5 +42,8 @@ struct frame {
 };
 
 struct frame frame_make(const char *name, const char *module, enum frame_kind kind);
+
+/* The frame of one line is named "function at file:line". This much of a name is the function. */
+size_t frame_function_length(const struct frame *frame);
 
 #endif

@@ -2,25 +2,19 @@
 #include "core/profile.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/links.h"
 #include "core/recording.h"
 #include "core/util.h"
-
-/* One index serves all the lists; these keep their keys apart. It holds positions plus one. */
-enum {
-    SEED_STACK = 16,
-    SEED_THREAD,
-    SEED_ROW,
-    SEED_HINT,
-};
 
 size_t profile_bytes(const struct profile *profile)
 {
     return sizeof *profile + profile->frames.capacity + profile->stacks.capacity +
-           profile->threads.capacity + profile->rows.capacity + table_bytes(&profile->index) +
-           profile->arena.bytes + profile->timeline.bars.capacity;
+           profile->threads.capacity + profile->rows.capacity + profile->links.capacity +
+           table_bytes(&profile->index) + profile->arena.bytes + profile->timeline.bars.capacity;
 }
 
 static bool has_room(const struct profile *profile)
@@ -61,7 +55,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, uint32_t depth)
 {
-    uint64_t key = hash_bytes(frames, depth * sizeof *frames, SEED_STACK);
+    uint64_t key = hash_bytes(frames, depth * sizeof *frames, PROFILE_SEED_STACK);
     uint32_t entry = (uint32_t)table_get(&profile->index, key);
 
     if (!entry && has_room(profile)) {
@@ -75,7 +69,7 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, uint
 
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
 {
-    uint64_t key = hash_bytes((uint32_t[]){thread->pid, thread->id}, 8, SEED_THREAD);
+    uint64_t key = hash_bytes((uint32_t[]){thread->pid, thread->id}, 8, PROFILE_SEED_THREAD);
     uint32_t entry = (uint32_t)table_get(&profile->index, key);
 
     if (!entry && has_room(profile)) {
@@ -87,18 +81,31 @@ uint32_t profile_add_thread(struct profile *profile, const struct profile_thread
     return entry ? entry - 1 : 0;
 }
 
+static uint64_t key_of(const struct profile_row *row)
+{
+    return hash_bytes((uint32_t[]){row->stack, row->thread, row->link}, 12, PROFILE_SEED_ROW);
+}
+
 void profile_add(struct profile *profile, struct profile_row row)
 {
-    uint64_t key = hash_bytes((uint32_t[]){row.stack, row.thread}, 8, SEED_ROW);
     struct weight weight = row.weight;
 
     if (profile->in_order && row.start && profile_bytes(profile) < profile->limit / 2 &&
         BUFFER_PUSH(&profile->rows, row))
         return;
 
+    /* A row is better off without its transaction than without its stack. */
+    uint32_t owner = row.link ? links_at(profile, row.link)->owner : 0;
+    if (row.link != owner && profile_bytes(profile) >= profile->limit / 2 &&
+        !table_get(&profile->index, key_of(&row))) {
+        row.link = owner;
+        profile->flags |= PROFILE_LINKS_LOST;
+    }
+
+    uint64_t key = key_of(&row);
     uint32_t entry = row.stack ? (uint32_t)table_get(&profile->index, key) : 0;
     if (!entry && row.stack && has_room(profile)) {
-        row = (struct profile_row){.stack = row.stack, .thread = row.thread};
+        row = (struct profile_row){.stack = row.stack, .thread = row.thread, .link = row.link};
         entry = enter(profile, key, &profile->rows, &row, sizeof row);
     }
     if (profile->in_order)
@@ -136,6 +143,7 @@ void profile_destroy(struct profile *profile)
     buffer_free(&profile->stacks);
     buffer_free(&profile->threads);
     buffer_free(&profile->rows);
+    buffer_free(&profile->links);
     buffer_free(&profile->hints);
     buffer_free(&profile->timeline.bars);
     if (profile->recording)
@@ -144,6 +152,32 @@ void profile_destroy(struct profile *profile)
     table_free(&profile->index);
     arena_free(&profile->arena);
     free(profile);
+}
+
+void profile_set_event(struct profile *profile, const char *event, const char *unit)
+{
+    profile->event = arena_text(&profile->arena, event);
+    profile->unit = arena_text(&profile->arena, unit);
+}
+
+const char *profile_measure(const struct profile *profile)
+{
+    return profile->event ? profile->event : kind_name(profile->kind);
+}
+
+const char *profile_unit(const struct profile *profile)
+{
+    return profile->event ? profile->unit : "nanoseconds";
+}
+
+struct units_text profile_write_amount(const struct profile *profile, int64_t amount)
+{
+    struct units_text written;
+
+    if (strcmp(profile_unit(profile), "nanoseconds") == 0)
+        return units_write_duration(amount);
+    (void)snprintf(written.text, sizeof written.text, "%" PRId64, amount);
+    return written;
 }
 
 void profile_add_marker(struct profile *profile, enum frame_kind kind, const char *name,
@@ -158,13 +192,15 @@ void profile_add_marker(struct profile *profile, enum frame_kind kind, const cha
 
         frames[depth] = profile_add_frame(profile, &frame);
     }
-    profile_add(profile, (struct profile_row){
-                             profile_add_stack(profile, frames, depth), 0, {.time = time}, start});
+    profile_add(
+        profile,
+        (struct profile_row){
+            profile_add_stack(profile, frames, depth), 0, {.time = time}, start, profile->link});
 }
 
 void profile_add_hint(struct profile *profile, const char *hint)
 {
-    uint64_t key = hash_text(hint, SEED_HINT);
+    uint64_t key = hash_text(hint, PROFILE_SEED_HINT);
 
     if (hint[0] && !table_get(&profile->index, key) && table_put(&profile->index, key, 1))
         buffer_printf(&profile->hints, "%s\n", hint);
@@ -196,7 +232,7 @@ void profile_merge(struct profile *profile, const struct profile *other, const s
             frames[j] = profile_add_frame(profile, profile_frame(other, stack->frames[j]));
         profile_add(profile, (struct profile_row){profile_add_stack(profile, frames, stack->depth),
                                                   profile_add_thread(profile, thread), row->weight,
-                                                  row->start});
+                                                  row->start, profile->link});
     }
     if (!query->threads.size)
         profile->unsampled += other->unsampled;
@@ -220,6 +256,9 @@ void profile_finish(struct profile *profile, bool whole)
     int64_t to_share = MIN(slack, profile->unsampled);
     int64_t rest = profile->unsampled - to_share;
 
+    profile->link = links_common(profile);
+    if (profile_row_count(profile) && !profile_row(profile, 0)->link)
+        profile_row(profile, 0)->link = profile->link;
     if (rest > 0 && whole && profile->kind == KIND_WALL)
         profile_add_marker(profile, FRAME_MARKER, "[unsampled]", NULL, profile->end, rest);
     profile->unsampled = 0;
@@ -280,6 +319,8 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
         {PROFILE_INCOMPLETE, "a transaction is incomplete: part of it was not traced"},
         {PROFILE_ORDER_LOST,
          "it is too long to be all in order of time; the rest is merged by stack, and comes last"},
+        {PROFILE_LINKS_LOST, "it has too many transactions to tell them all apart, so some samples "
+                             "lack their ids and tags"},
         {PROFILE_COARSE,
          "it has too many stacks, so the lightest end early, in [other]; focus on a "
          "function to see all of its own"},

@@ -17,6 +17,7 @@
 #include "core/query.h"
 #include "core/table.h"
 #include "core/timeline.h"
+#include "core/units.h"
 
 struct profile_stack {
     const uint32_t *frames; /* root first */
@@ -42,6 +43,7 @@ struct profile_row {
     uint32_t thread;
     struct weight weight;
     int64_t start; /* nanoseconds since the Unix epoch, or 0 if it sums several moments */
+    uint32_t link; /* see core/links.h */
 };
 
 enum profile_flag {
@@ -60,15 +62,32 @@ enum profile_flag {
     PROFILE_COARSE = 4096,        /* its lightest stacks were cut short */
     PROFILE_BARE_WAITS = 8192,    /* the kernel gave no stacks for waits, and some have none */
     PROFILE_FAST_WAITS = 16384,   /* they came too fast, and many have none */
+    PROFILE_LINKS_LOST = 32768,   /* it is linked, and some rows do not say their transaction */
+};
+
+/* One index serves all the lists; these keep their keys apart. */
+enum profile_seed {
+    PROFILE_SEED_STACK = 16,
+    PROFILE_SEED_THREAD,
+    PROFILE_SEED_ROW,
+    PROFILE_SEED_HINT,
+    PROFILE_SEED_LINK,
+    PROFILE_SEED_TEXT,
+    PROFILE_SEED_TAGS,
 };
 
 struct profile {
     enum kind kind;
+    /* Both NULL if its weights are time. Else each `time` is an amount of this event. */
+    const char *event;
+    const char *unit;
     int64_t start; /* nanoseconds since the Unix epoch; both 0 if it covers no time */
     int64_t end;
     uint64_t transactions; /* how many were merged */
     /* Each stretch of time gets a row of its own, until half the limit is used. */
     bool in_order;
+    bool linked;   /* its rows say whose time they are; see core/links.h */
+    uint32_t link; /* whose time is being added; markers and merged rows get it */
     unsigned flags;
     size_t idle_threads; /* that were hidden */
     struct losses losses;
@@ -78,6 +97,7 @@ struct profile {
     struct buffer stacks;  /* struct profile_stack */
     struct buffer threads; /* struct profile_thread */
     struct buffer rows;    /* struct profile_row, in order of first appearance */
+    struct buffer links;   /* struct link, from link 1 on */
 
     struct buffer hints; /* lines of text, for its notes */
 
@@ -94,6 +114,17 @@ struct profile {
 struct profile *profile_create(enum kind kind, size_t limit);
 void profile_destroy(struct profile *profile);
 size_t profile_bytes(const struct profile *profile);
+
+/* Makes its weights amounts of an event, such as "cycles" in "count" or "alloc_space" in "bytes".
+ * No rate applies to them: a format that counts gives each row's `samples`. */
+void profile_set_event(struct profile *profile, const char *event, const char *unit);
+
+/* What it measures, as in "cpu" or "cycles", and in what, as in "nanoseconds" or "count". */
+const char *profile_measure(const struct profile *profile);
+const char *profile_unit(const struct profile *profile);
+
+/* A weight for people: 1.25s, or 1250. */
+struct units_text profile_write_amount(const struct profile *profile, int64_t amount);
 
 /* Each returns the index of the entry, which is added unless it is there, or 0 if it cannot be. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);

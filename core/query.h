@@ -45,6 +45,7 @@ struct query {
     bool lines;     /* a frame for each source line, where lines are known */
     bool in_order; /* the profile should keep the order of time, and a list tell each one's parts */
     bool idle;     /* idle threads of pools are shown */
+    bool linked;   /* its rows should say whose time they are; see core/links.h */
     bool with_history;   /* the profile should come with a recording of the time that it covers */
     uint32_t max_stacks; /* see core/coarsen.h */
     int64_t step;        /* the profile should be a timeline with bars this wide, and no stacks */

@@ -5,11 +5,17 @@
 
 #include "core/util.h"
 
+#define TEXT "text/plain; charset=utf-8"
+#define JSON "application/json"
+#define BYTES "application/octet-stream"
+
 static const struct format formats[] = {
-    {"folded", ".folded", "text/plain; charset=utf-8", folded_write, false, false, false},
-    {"speedscope", ".json", "application/json", speedscope_write, true, false, false},
-    {"top", ".top", "text/plain; charset=utf-8", top_write, false, true, false},
-    {"flametap", ".flametap", "application/octet-stream", recording_write, false, false, true},
+    {"folded", ".folded", TEXT, .write = folded_write},
+    {"speedscope", ".json", JSON, .write = speedscope_write, .wants_order = true},
+    {"top", ".top", TEXT, .write = top_write, .has_notes = true},
+    {"flametap", ".flametap", BYTES, .write = recording_write, .wants_history = true,
+     .binary = true},
+    {"pprof", ".pb.gz", BYTES, .write = pprof_write, .wants_links = true, .binary = true},
 };
 
 const struct format *format_at(size_t index)
@@ -20,6 +26,7 @@ const struct format *format_at(size_t index)
 void format_prepare(const struct format *format, struct query *query)
 {
     query->in_order = format->wants_order;
+    query->linked = format->wants_links;
     query->with_history = format->wants_history;
 }
 
@@ -60,4 +67,30 @@ const struct format *format_for_path(const char *path, struct error *error)
             return format_find(extension, error);
     }
     return format_default();
+}
+
+bool format_write(const struct format *format, const struct profile *profile,
+                  const struct format_options *options, struct buffer *out, struct buffer *notes,
+                  struct error *error)
+{
+    size_t before = out->size;
+    size_t notes_before = notes->size;
+    bool written = !format->check || format->check(profile, options, notes, error);
+
+    if (written) {
+        format->write(out, profile, options);
+        profile_write_notes(profile, notes);
+    }
+    if (written && (out->failed || notes->failed))
+        written = error_no_memory(error);
+    if (written && format->max_size && out->size - before > format->max_size)
+        written = error_set(error, ERROR_LIMIT,
+                            "the profile is over the %zuMB that %s allows; ask for less of it",
+                            format->max_size / MIB, format->name);
+    if (!written) {
+        out->size = before;
+        notes->size = notes_before;
+        out->failed = notes->failed = false;
+    }
+    return written;
 }

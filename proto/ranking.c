@@ -68,9 +68,9 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
             break;
         buffer_printf(out, "%5.1f%% %8s %5.1f%% %8s %9" PRIu64 "  %s%s\n",
                       100 * (double)function->self.time / whole,
-                      units_write_duration(function->self.time).text,
+                      profile_write_amount(profile, function->self.time).text,
                       100 * (double)function->total / whole,
-                      units_write_duration(function->total).text, function->self.samples,
+                      profile_write_amount(profile, function->total).text, function->self.samples,
                       function->frame->name, function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
     }
     out->failed |= ranking.failed;

@@ -57,6 +57,13 @@ static void write_name(struct buffer *out, const struct profile *profile, uint32
     buffer_free(&name);
 }
 
+static const char *unit_of(const struct profile *profile)
+{
+    const char *unit = profile_unit(profile);
+
+    return strcmp(unit, "nanoseconds") == 0 || strcmp(unit, "bytes") == 0 ? unit : "none";
+}
+
 static void write_profile(struct buffer *out, const struct profile *profile,
                           const struct placed_row *rows, size_t count, const char *title)
 {
@@ -64,7 +71,7 @@ static void write_profile(struct buffer *out, const struct profile *profile,
 
     buffer_append_text(out, "\n{\"type\":\"sampled\",\"name\":");
     write_name(out, profile, count ? rows[0].thread : 0, title);
-    buffer_append_text(out, ",\"unit\":\"nanoseconds\",\"samples\":[");
+    buffer_printf(out, ",\"unit\":\"%s\",\"samples\":[", unit_of(profile));
     for (size_t i = 0; i < count; i++) {
         const struct profile_stack *stack =
             profile_stack(profile, profile_row(profile, rows[i].row)->stack);
@@ -109,7 +116,7 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
 
     buffer_append_text(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
                             "\"exporter\":\"flametap@" FLAMETAP_VERSION "\",\"name\":");
-    json_write_text(out, options->title);
+    json_write_text(out, format_options_title(options));
     buffer_append_byte(out, ',');
     write_frames(out, profile);
     buffer_append_text(out, ",\"profiles\":[");
@@ -123,7 +130,7 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
         while (end < count && rows[end].thread == rows[first].thread)
             end++;
         buffer_append(out, ",", index > 0);
-        write_profile(out, profile, rows + first, end - first, options->title);
+        write_profile(out, profile, rows + first, end - first, format_options_title(options));
         if (end - first > most_rows) {
             most_rows = end - first;
             richest = index;

@@ -13,6 +13,13 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+static const char *noun_of(const struct profile *profile)
+{
+    if (strcmp(profile_unit(profile), "nanoseconds") == 0)
+        return "time";
+    return strcmp(profile->unit, "count") == 0 ? "events" : profile->unit;
+}
+
 void top_write(struct buffer *out, const struct profile *profile,
                const struct format_options *options)
 {
@@ -20,9 +27,10 @@ void top_write(struct buffer *out, const struct profile *profile,
     size_t threads = BUFFER_COUNT(&profile->threads, struct profile_thread) - 1;
     struct buffer notes = {0};
 
-    buffer_printf(out, "%s: %s of %s time, %" PRIu64 " sample%s, %zu thread%s", options->title,
-                  units_write_duration(total.time).text, kind_name(profile->kind), total.samples,
-                  plural(total.samples), threads, plural(threads));
+    buffer_printf(out, "%s: %s of %s %s, %" PRIu64 " sample%s, %zu thread%s",
+                  format_options_title(options), profile_write_amount(profile, total.time).text,
+                  profile_measure(profile), noun_of(profile), total.samples, plural(total.samples),
+                  threads, plural(threads));
     if (profile->transactions)
         buffer_printf(out, ", %" PRIu64 " transaction%s", profile->transactions,
                       plural(profile->transactions));

@@ -174,6 +174,7 @@ static bool begin_profile(struct consumer *consumer)
     if (!consumer->profile)
         return false;
     consumer->profile->in_order = query->in_order;
+    consumer->profile->linked = query->linked;
     consumer->profile->max_stacks = query->max_stacks;
     consumer->profile->timeline.step = query->step;
     /* The kind may have been open until the first target came. */

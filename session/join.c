@@ -19,6 +19,7 @@ struct piece {
     size_t last_tick;
     size_t ticks;
     int64_t covered;
+    uint32_t link;
 };
 
 /* Adds the part of a record in (from, to] to a profile of exact intervals, and returns its time.
@@ -235,12 +236,16 @@ static void join_pieces(struct tally *tally, struct buffer *buffer)
             for (size_t i = first_piece(buffer, record);
                  i < count && pieces[i].slice.thread == record->thread &&
                  pieces[i].slice.start < record_end(record);
-                 i++)
+                 i++) {
+                tally->profile->link = pieces[i].link;
                 meeting.add(tally, &pieces[i], record);
+            }
         }
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        tally->profile->link = pieces[i].link;
         tally->profile->unsampled += meeting.close(tally, &pieces[i]);
+    }
 }
 
 void join_transactions(struct tally *tally, struct transaction *const *transactions, size_t count,
@@ -260,6 +265,7 @@ void join_transactions(struct tally *tally, struct transaction *const *transacti
             start = MAX(start, transaction->extra->folded_until);
         if (start >= end)
             continue;
+        tally->profile->link = linking_transaction(tally->profile, tally->session, transaction);
         if (transaction->all_threads) {
             join_range(tally, start, end);
             continue;
@@ -267,7 +273,8 @@ void join_transactions(struct tally *tally, struct transaction *const *transacti
         for (size_t j = 0; j < BUFFER_COUNT(&transaction->slices, struct slice); j++) {
             struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[j];
             struct piece piece = {
-                .slice = {MAX(slice.start, start), MIN(slice.end, end), slice.thread}};
+                .slice = {MAX(slice.start, start), MIN(slice.end, end), slice.thread},
+                .link = tally->profile->link};
 
             if (piece.slice.start < piece.slice.end && query_wants_thread(query, slice.thread))
                 BUFFER_PUSH(&pieces, piece);

@@ -3,6 +3,7 @@
 
 #include "core/util.h"
 #include "session/join.h"
+#include "session/linking.h"
 #include "session/times.h"
 
 /* One step reads this much time, or this many transactions that ended within it. A reader that
@@ -20,7 +21,8 @@ struct reader reader_make(struct session *session, const struct query *query, en
                           bool by_transaction, int64_t from)
 {
     return (struct reader){.tally = {.session = session, .query = query},
-                           .needs = NEED_SAMPLES | (by_transaction ? NEED_SPANS : 0) |
+                           .needs = NEED_SAMPLES |
+                                    (by_transaction || query->linked ? NEED_SPANS : 0) |
                                     (kind == KIND_CPU ? NEED_CPU : 0),
                            .by_transaction = by_transaction,
                            .cursor = MAX(from, session_oldest(session))};
@@ -82,6 +84,7 @@ static void account_for(struct reader *reader, const struct transaction *transac
     const struct session *session = reader_session(reader);
     struct profile *profile = reader->tally.profile;
 
+    profile->link = linking_transaction(profile, session, transaction);
     transaction_unfold(transaction, reader->tally.query, profile);
     add_hint(reader);
 
@@ -130,7 +133,13 @@ static void read_stretch(struct reader *reader, int64_t until)
     if (start != TIME_EARLIEST && start < end)
         profile_cover(reader->tally.profile, start + session->wall_offset,
                       end + session->wall_offset);
+
+    struct linking linking = linking_make(reader->tally.profile, session, reader->cursor, until);
+    reader->tally.linking = linking.target ? &linking : NULL;
+    reader->tally.profile->link = linking.target;
     join_range(&reader->tally, reader->cursor, until);
+    reader->tally.linking = NULL;
+    linking_free(&linking);
     reader->cursor = until;
 }
 

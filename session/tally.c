@@ -1,6 +1,8 @@
 /* A tally: weights by raw stack and thread, on their way from history into a profile. */
 #include "session/tally.h"
 
+#include <math.h>
+
 #include "core/util.h"
 #include "session/naming.h"
 
@@ -49,13 +51,13 @@ enum kind tally_record_kind(const struct tally *tally)
 }
 
 /* The position of the record's entry plus one, or 0 if there is no room for it. */
-static size_t find_entry(struct tally *tally, const struct record *record)
+static size_t find_entry(struct tally *tally, const struct record *record, uint32_t link)
 {
     int64_t time = record_end(record);
     uint64_t identity[] = {(uint64_t)record->stack << 32 | record->thread,
                            (uint64_t)codemap_generation(tally->session->code, time) << 3 |
                                record->state};
-    uint64_t key = hash_bytes(identity, sizeof identity, 0);
+    uint64_t key = hash_bytes(identity, sizeof identity, link);
     size_t position = table_get(&tally->index, key);
 
     if (position) {
@@ -63,8 +65,11 @@ static size_t find_entry(struct tally *tally, const struct record *record)
         return position;
     }
 
-    struct entry entry = {
-        .time = time, .stack = record->stack, .thread = record->thread, .state = record->state};
+    struct entry entry = {.time = time,
+                          .stack = record->stack,
+                          .thread = record->thread,
+                          .state = record->state,
+                          .row.link = link};
     position = BUFFER_COUNT(&tally->entries, struct entry) + 1;
     if (position > MAX_ENTRIES || !buffer_reserve(&tally->entries, sizeof entry) ||
         !table_put(&tally->index, key, position))
@@ -95,17 +100,10 @@ static void add_to_timeline(struct tally *tally, const struct record *record, in
     timeline_add(&tally->profile->timeline, start, start + (int64_t)(length + 0.5), time);
 }
 
-void tally_add(struct tally *tally, const struct record *record, int64_t start,
-               struct weight weight)
+static void add_part(struct tally *tally, const struct record *record, int64_t start,
+                     struct weight weight, uint32_t link)
 {
-    if (!query_wants_thread(tally->query, record->thread))
-        return;
-    if (tally->profile->timeline.step) {
-        add_to_timeline(tally, record, start, weight.time);
-        return;
-    }
-
-    size_t position = find_entry(tally, record);
+    size_t position = find_entry(tally, record, link);
     struct stretch stretch = {weight, start + tally->session->wall_offset, position - 1};
     if (position)
         weight_add(&BUFFER_ITEMS(&tally->entries, struct entry)[position - 1].total, weight);
@@ -116,6 +114,43 @@ void tally_add(struct tally *tally, const struct record *record, int64_t start,
              BUFFER_COUNT(&tally->stretches, struct stretch) == MAX_STRETCHES ||
              !BUFFER_PUSH(&tally->stretches, stretch))
         weight_add(&BUFFER_ITEMS(&tally->entries, struct entry)[position - 1].row.weight, weight);
+}
+
+/* Shares the weight among the transactions that the thread ran meanwhile, and keeps its sum. */
+static void add_parts(struct tally *tally, const struct record *record, int64_t start,
+                      struct weight rest)
+{
+    int64_t last = MIN(record_end(record), tally->linking->to);
+
+    for (int64_t end;; start = end) {
+        uint32_t link = linking_next(tally->linking, record, start, &end);
+
+        if (end >= last) {
+            add_part(tally, record, start, rest, link);
+            return;
+        }
+
+        double share = (double)(end - start) / (double)(last - start);
+        struct weight part = {(uint64_t)llround(share * (double)rest.samples),
+                              llround(share * (double)rest.time),
+                              llround(share * (double)rest.slack)};
+        add_part(tally, record, start, part, link);
+        rest = (struct weight){rest.samples - part.samples, rest.time - part.time,
+                               rest.slack - part.slack};
+    }
+}
+
+void tally_add(struct tally *tally, const struct record *record, int64_t start,
+               struct weight weight)
+{
+    if (!query_wants_thread(tally->query, record->thread))
+        return;
+    if (tally->profile->timeline.step)
+        add_to_timeline(tally, record, start, weight.time);
+    else if (tally->linking)
+        add_parts(tally, record, start, weight);
+    else
+        add_part(tally, record, start, weight, tally->profile->link);
 }
 
 static bool is_wait(enum sample_state state)
@@ -268,8 +303,8 @@ static void add_row(struct tally *tally, const struct entry *entry, struct weigh
     }
     if (!entry->wanted || (!weight.time && !weight.samples && !weight.slack))
         return;
-    profile_add(tally->profile,
-                (struct profile_row){entry->row.stack, entry->row.thread, weight, start});
+    profile_add(tally->profile, (struct profile_row){entry->row.stack, entry->row.thread, weight,
+                                                     start, entry->row.link});
 }
 
 void tally_settle(struct tally *tally)

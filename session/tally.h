@@ -8,6 +8,7 @@
 
 #include "core/profile.h"
 #include "core/query.h"
+#include "session/linking.h"
 #include "session/session.h"
 
 /* Set the first three members and zero the rest. `profile` may be changed once settled. */
@@ -15,6 +16,7 @@ struct tally {
     struct session *session;
     const struct query *query; /* its threads and focus apply */
     struct profile *profile;
+    struct linking *linking; /* says whose time a record is; if NULL, the profile's `link` does */
     struct table index;
     struct buffer entries;
     size_t named;            /* so many of the entries */

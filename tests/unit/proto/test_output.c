@@ -44,7 +44,8 @@ static struct buffer write_as(const char *format, struct profile *profile, int64
     struct buffer out = {0};
     struct error error;
 
-    format_find(format, &error)->write(&out, profile, &(struct format_options){period, "title"});
+    format_find(format, &error)
+        ->write(&out, profile, &(struct format_options){.period = period, .source = "title"});
     profile_destroy(profile);
     return out;
 }

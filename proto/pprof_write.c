@@ -1,0 +1,237 @@
+/* pprof: a count and a weight for each stack, with its thread, transaction and target as labels. */
+#include "proto/format.h"
+
+#include "core/deflate.h"
+#include "core/text.h"
+#include "core/util.h"
+#include "proto/counts.h"
+#include "proto/fields.h"
+#include "proto/pprof.pb-c.h"
+#include "proto/tables.h"
+
+/* An id is a position in one of the lists, plus one. */
+struct writer {
+    const struct profile *profile;
+    const struct format_options *options;
+    struct tables tables;
+    struct list samples;
+    struct list locations;
+    struct list functions;
+    struct list mappings;
+    struct list labels;
+    struct table stacks; /* a stack to its location ids */
+};
+
+static uint64_t add_mapping(struct writer *writer, const char *module)
+{
+    int32_t name = tables_string(&writer->tables, module);
+    uint64_t id = list_find(&writer->mappings, (uint64_t)name);
+    Pprof__Mapping *mapping = id ? NULL
+                                 : list_add(&writer->tables, &writer->mappings, (uint64_t)name,
+                                            &pprof__mapping__descriptor);
+
+    if (!mapping)
+        return id;
+    mapping->id = list_count(&writer->mappings);
+    mapping->filename = name;
+    /* These keep pprof from looking for the binary. */
+    mapping->has_functions = mapping->has_filenames = mapping->has_line_numbers = true;
+    return mapping->id;
+}
+
+static uint64_t add_function(struct writer *writer, const struct frame *frame)
+{
+    int32_t name = tables_function(&writer->tables, frame);
+    int32_t file = tables_string(&writer->tables, frame->place.file ? frame->place.file : "");
+    uint64_t key = (uint64_t)name << 32 | (uint32_t)file;
+    uint64_t id = list_find(&writer->functions, key);
+    Pprof__Function *function =
+        id ? NULL
+           : list_add(&writer->tables, &writer->functions, key, &pprof__function__descriptor);
+
+    if (!function)
+        return id;
+    /* With a system name equal to it, pprof would take the name for C++ and cut it at brackets. */
+    function->id = list_count(&writer->functions);
+    function->name = name;
+    function->filename = file;
+    return function->id;
+}
+
+static uint64_t add_location(struct writer *writer, uint32_t index)
+{
+    const struct frame *frame = profile_frame(writer->profile, index);
+    uint64_t id = list_find(&writer->locations, index);
+
+    if (id)
+        return id;
+
+    Pprof__Line **lines = (Pprof__Line **)tables_single(&writer->tables, &pprof__line__descriptor);
+    Pprof__Location *location =
+        list_add(&writer->tables, &writer->locations, index, &pprof__location__descriptor);
+    if (!lines || !location)
+        return 0;
+    lines[0]->function_id = add_function(writer, frame);
+    lines[0]->line = frame->place.line;
+    location->id = list_count(&writer->locations);
+    location->mapping_id = add_mapping(writer, frame->module);
+    location->n_line = 1;
+    location->line = lines;
+    return location->id;
+}
+
+static uint64_t *add_stack(struct writer *writer, uint32_t index)
+{
+    const struct profile_stack *stack = profile_stack(writer->profile, index);
+    uint64_t *ids = table_get_pointer(&writer->stacks, index);
+
+    if (ids || !(ids = arena_alloc(&writer->tables.arena, stack->depth * sizeof *ids)))
+        return ids;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        ids[stack->depth - 1 - i] = add_location(writer, stack->frames[i]);
+    (void)table_put_pointer(&writer->stacks, index, ids);
+    return ids;
+}
+
+static Pprof__Label *add_label(struct writer *writer, const struct labelled *item)
+{
+    int64_t parts[] = {tables_string(&writer->tables, item->key),
+                       item->text ? tables_string(&writer->tables, item->text) : 0, item->number};
+    uint64_t key = hash_bytes(parts, sizeof parts, 0);
+    uint32_t found = list_find(&writer->labels, key);
+    Pprof__Label *label =
+        found ? list_at(&writer->labels, found - 1)
+              : list_add(&writer->tables, &writer->labels, key, &pprof__label__descriptor);
+
+    if (label) {
+        label->key = parts[0];
+        label->str = parts[1];
+        label->num = parts[2];
+    }
+    return label;
+}
+
+static void add_labels(struct writer *writer, Pprof__Sample *sample, const struct profile_row *row)
+{
+    const struct link *link = links_at(writer->profile, row->link);
+    const struct link_transaction *transaction = &link->transaction;
+    const struct profile_thread *thread = profile_thread(writer->profile, row->thread);
+    struct labelling labelling;
+    char trace_id[33] = "";
+    char span_id[17] = "";
+
+    labelling.count = 0;
+    if (id_is_set(transaction->trace_id, sizeof transaction->trace_id))
+        text_to_hex(trace_id, transaction->trace_id, sizeof transaction->trace_id);
+    if (id_is_set(transaction->span_id, sizeof transaction->span_id))
+        text_to_hex(span_id, transaction->span_id, sizeof transaction->span_id);
+    labelling_add(&labelling, "trace_id", trace_id, 0);
+    labelling_add(&labelling, "span_id", span_id, 0);
+    if (writer->options->labels == LABELS_ALL) {
+        labelling_add(&labelling, "pid", NULL, thread->pid ? thread->pid : link->target->pid);
+        labelling_add(&labelling, "thread_id", NULL, thread->id);
+        labelling_add(&labelling, "thread", thread->name, 0);
+        labelling_add(&labelling, "transaction", transaction->name, 0);
+        labelling_add(&labelling, "status", transaction->status, 0);
+        labelling_add_tags(&labelling, link->target->labels, link->target->label_count);
+        labelling_add_tags(&labelling, transaction->tags, transaction->tag_count);
+    }
+    sample->label = arena_alloc(&writer->tables.arena, labelling.count * sizeof(void *));
+    for (size_t i = 0; sample->label && i < labelling.count; i++)
+        sample->label[sample->n_label++] = add_label(writer, &labelling.items[i]);
+}
+
+static void add_row(struct writer *writer, struct profile_row row, uint64_t count)
+{
+    uint64_t key = tables_narrow_row(writer->profile, writer->options->labels, &row);
+    uint32_t found = list_find(&writer->samples, key);
+    Pprof__Sample *sample =
+        found ? list_at(&writer->samples, found - 1)
+              : list_add(&writer->tables, &writer->samples, key, &pprof__sample__descriptor);
+
+    if (sample && !found) {
+        sample->n_location_id = profile_stack(writer->profile, row.stack)->depth;
+        sample->location_id = add_stack(writer, row.stack);
+        sample->n_value = 2;
+        sample->value = arena_alloc(&writer->tables.arena, 2 * sizeof *sample->value);
+        add_labels(writer, sample, &row);
+    }
+    if (sample && sample->value) {
+        sample->value[0] += (int64_t)count;
+        sample->value[1] += row.weight.time;
+    }
+}
+
+static void add_notes(struct writer *writer, struct buffer *comments)
+{
+    struct buffer notes = {0};
+
+    profile_write_notes(writer->profile, &notes);
+    for (char *rest = (char *)buffer_borrow_text(&notes); *rest;) {
+        int64_t comment = tables_string(&writer->tables, strsep(&rest, "\n"));
+
+        BUFFER_PUSH(comments, comment);
+    }
+    buffer_free(&notes);
+}
+
+static void pack(struct writer *writer, struct buffer *out)
+{
+    const struct profile *profile = writer->profile;
+    struct tables *tables = &writer->tables;
+    Pprof__Profile message = PPROF__PROFILE__INIT;
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT;
+    Pprof__ValueType weight = PPROF__VALUE_TYPE__INIT;
+    Pprof__ValueType *types[] = {&count, &weight};
+    struct buffer comments = {0};
+
+    /* pprof picks a type by its name, so the two must differ. */
+    count.type = tables_string(
+        tables, strcmp(profile_measure(profile), "samples") == 0 ? "count" : "samples");
+    count.unit = tables_string(tables, "count");
+    weight.type = tables_string(tables, profile_measure(profile));
+    weight.unit = tables_string(tables, profile_unit(profile));
+    add_notes(writer, &comments);
+
+    message.n_sample_type = COUNT_OF(types);
+    message.sample_type = types;
+    message.period_type = &weight;
+    message.period = profile->event ? 0 : writer->options->period;
+    message.time_nanos = profile->start;
+    message.duration_nanos = profile->end - profile->start;
+    message.n_comment = BUFFER_COUNT(&comments, int64_t);
+    message.comment = BUFFER_ITEMS(&comments, int64_t);
+    LIST_LEND(&writer->samples, message, sample);
+    LIST_LEND(&writer->locations, message, location);
+    LIST_LEND(&writer->functions, message, function);
+    LIST_LEND(&writer->mappings, message, mapping);
+    LIST_LEND(&tables->strings, message, string_table);
+    tables_pack(tables, &message.base, out);
+    buffer_free(&comments);
+}
+
+void pprof_write(struct buffer *out, const struct profile *profile,
+                 const struct format_options *options)
+{
+    struct writer writer = {.profile = profile, .options = options};
+    struct buffer packed = {0};
+    struct counts counts;
+
+    writer.tables.failed = !counts_make(&counts, profile, options->period);
+    (void)tables_string(&writer.tables, "");
+    for (size_t i = 0; i < profile_row_count(profile) && !tables_failed(&writer.tables); i++)
+        add_row(&writer, *profile_row(profile, i), counts.rows[i]);
+    pack(&writer, &packed);
+    out->failed |= packed.failed;
+    deflate_append(out, packed.data, packed.size);
+
+    buffer_free(&packed);
+    counts_free(&counts);
+    list_free(&writer.samples);
+    list_free(&writer.locations);
+    list_free(&writer.functions);
+    list_free(&writer.mappings);
+    list_free(&writer.labels);
+    table_free(&writer.stacks);
+    tables_free(&writer.tables);
+}
