@@ -2,7 +2,6 @@
 #include "core/profile.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -154,30 +153,14 @@ void profile_destroy(struct profile *profile)
     free(profile);
 }
 
-void profile_set_event(struct profile *profile, const char *event, const char *unit)
-{
-    profile->event = arena_text(&profile->arena, event);
-    profile->unit = arena_text(&profile->arena, unit);
-}
-
 const char *profile_measure(const struct profile *profile)
 {
-    return profile->event ? profile->event : kind_name(profile->kind);
+    return counted_is_set(&profile->counted) ? profile->counted.name : kind_name(profile->kind);
 }
 
 const char *profile_unit(const struct profile *profile)
 {
-    return profile->event ? profile->unit : "nanoseconds";
-}
-
-struct units_text profile_write_amount(const struct profile *profile, int64_t amount)
-{
-    struct units_text written;
-
-    if (strcmp(profile_unit(profile), "nanoseconds") == 0)
-        return units_write_duration(amount);
-    (void)snprintf(written.text, sizeof written.text, "%" PRId64, amount);
-    return written;
+    return counted_is_set(&profile->counted) ? counted_unit_name(&profile->counted) : "nanoseconds";
 }
 
 void profile_add_marker(struct profile *profile, enum frame_kind kind, const char *name,
@@ -347,8 +330,8 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
 
     double unnamed = unnamed_share(profile);
     if (unnamed >= 0.1)
-        buffer_printf(out, "%.0f%% of the time is in functions that have no name%s\n",
-                      100 * unnamed,
+        buffer_printf(out, "%.0f%% of the %s is in functions that have no name%s\n", 100 * unnamed,
+                      profile_is_of_time(profile) ? "time" : "total",
                       unnamed >= 0.5 && (profile->flags & PROFILE_SAVED_TRACE)
                           ? ", as happens when a trace has no rundown at its end"
                           : "");

@@ -12,12 +12,12 @@
 
 #include "core/arena.h"
 #include "core/buffer.h"
+#include "core/counted.h"
 #include "core/frame.h"
 #include "core/loss.h"
 #include "core/query.h"
 #include "core/table.h"
 #include "core/timeline.h"
-#include "core/units.h"
 
 struct profile_stack {
     const uint32_t *frames; /* root first */
@@ -78,10 +78,8 @@ enum profile_seed {
 
 struct profile {
     enum kind kind;
-    /* Both NULL if its weights are time. Else each `time` is an amount of this event. */
-    const char *event;
-    const char *unit;
-    int64_t start; /* nanoseconds since the Unix epoch; both 0 if it covers no time */
+    struct counted counted; /* if it is set, each `time` is an amount of that */
+    int64_t start;          /* nanoseconds since the Unix epoch; both 0 if it covers no time */
     int64_t end;
     uint64_t transactions; /* how many were merged */
     /* Each stretch of time gets a row of its own, until half the limit is used. */
@@ -115,16 +113,9 @@ struct profile *profile_create(enum kind kind, size_t limit);
 void profile_destroy(struct profile *profile);
 size_t profile_bytes(const struct profile *profile);
 
-/* Makes its weights amounts of an event, such as "cycles" in "count" or "alloc_space" in "bytes".
- * No rate applies to them: a format that counts gives each row's `samples`. */
-void profile_set_event(struct profile *profile, const char *event, const char *unit);
-
 /* What it measures, as in "cpu" or "cycles", and in what, as in "nanoseconds" or "count". */
 const char *profile_measure(const struct profile *profile);
 const char *profile_unit(const struct profile *profile);
-
-/* A weight for people: 1.25s, or 1250. */
-struct units_text profile_write_amount(const struct profile *profile, int64_t amount);
 
 /* Each returns the index of the entry, which is added unless it is there, or 0 if it cannot be. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
@@ -180,6 +171,17 @@ static inline size_t profile_row_count(const struct profile *profile)
 static inline struct profile_row *profile_row(const struct profile *profile, size_t index)
 {
     return &BUFFER_ITEMS(&profile->rows, struct profile_row)[index];
+}
+
+static inline bool profile_is_of_time(const struct profile *profile)
+{
+    return !counted_is_set(&profile->counted) || profile->counted.unit == COUNTED_NANOSECONDS;
+}
+
+/* Whether its times are the calendar's. A file's may count from the machine's boot, or from 0. */
+static inline bool profile_is_dated(const struct profile *profile)
+{
+    return profile->start >= INT64_C(946684800000000000); /* the year 2000 */
 }
 
 static inline void weight_add(struct weight *sum, struct weight more)

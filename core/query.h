@@ -49,6 +49,8 @@ struct query {
     bool with_history;   /* the profile should come with a recording of the time that it covers */
     uint32_t max_stacks; /* see core/coarsen.h */
     int64_t step;        /* the profile should be a timeline with bars this wide, and no stacks */
+    bool kept;      /* only the transactions that --keep chose, even those that have left history */
+    uint64_t owner; /* only the targets of the user with this id plus one; no client can set it */
     struct arena text;
 };
 

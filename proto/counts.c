@@ -48,6 +48,14 @@ static uint64_t take(int64_t *carried, int64_t weight, int64_t period)
     return (uint64_t)(sum / period);
 }
 
+/* The weight that one count stands for, or 0 to count the recorded samples. */
+static int64_t divisor(const struct profile *profile, int64_t period)
+{
+    if (!profile_is_of_time(profile))
+        return 1;
+    return period || !counted_is_set(&profile->counted) ? period : 1;
+}
+
 bool counts_make(struct counts *counts, const struct profile *profile, int64_t period)
 {
     size_t count = BUFFER_COUNT(&profile->stacks, struct profile_stack);
@@ -61,7 +69,7 @@ bool counts_make(struct counts *counts, const struct profile *profile, int64_t p
         return false;
     }
     sort_stacks(counts, profile, count);
-    period = profile->event ? 0 : period;
+    period = divisor(profile, period);
 
     int64_t carried = period / 2;
     for (size_t i = 0; period && i < counts->stack_count; i++) {
@@ -90,6 +98,6 @@ uint64_t counts_total(const struct profile *profile, int64_t period)
 {
     struct weight total = profile_total(profile);
 
-    return period && !profile->event ? (uint64_t)((total.time + period / 2) / period)
-                                     : total.samples;
+    period = divisor(profile, period);
+    return period ? (uint64_t)((total.time + period / 2) / period) : total.samples;
 }

@@ -3,9 +3,7 @@
 
 #include "core/deflate.h"
 #include "core/text.h"
-#include "core/util.h"
 #include "proto/counts.h"
-#include "proto/fields.h"
 #include "proto/pprof.pb-c.h"
 #include "proto/tables.h"
 
@@ -13,6 +11,7 @@
 struct writer {
     const struct profile *profile;
     const struct format_options *options;
+    bool counts; /* a sample has a count before its weight */
     struct tables tables;
     struct list samples;
     struct list locations;
@@ -152,13 +151,13 @@ static void add_row(struct writer *writer, struct profile_row row, uint64_t coun
     if (sample && !found) {
         sample->n_location_id = profile_stack(writer->profile, row.stack)->depth;
         sample->location_id = add_stack(writer, row.stack);
-        sample->n_value = 2;
+        sample->n_value = 1 + writer->counts;
         sample->value = arena_alloc(&writer->tables.arena, 2 * sizeof *sample->value);
         add_labels(writer, sample, &row);
     }
     if (sample && sample->value) {
-        sample->value[0] += (int64_t)count;
-        sample->value[1] += row.weight.time;
+        sample->value[0] += writer->counts ? (int64_t)count : 0;
+        sample->value[writer->counts] += row.weight.time;
     }
 }
 
@@ -185,19 +184,17 @@ static void pack(struct writer *writer, struct buffer *out)
     Pprof__ValueType *types[] = {&count, &weight};
     struct buffer comments = {0};
 
-    /* pprof picks a type by its name, so the two must differ. */
-    count.type = tables_string(
-        tables, strcmp(profile_measure(profile), "samples") == 0 ? "count" : "samples");
+    count.type = tables_string(tables, "samples");
     count.unit = tables_string(tables, "count");
     weight.type = tables_string(tables, profile_measure(profile));
     weight.unit = tables_string(tables, profile_unit(profile));
     add_notes(writer, &comments);
 
-    message.n_sample_type = COUNT_OF(types);
-    message.sample_type = types;
+    message.n_sample_type = 1 + writer->counts;
+    message.sample_type = types + !writer->counts;
     message.period_type = &weight;
-    message.period = profile->event ? 0 : writer->options->period;
-    message.time_nanos = profile->start;
+    message.period = writer->counts ? writer->options->period : 0;
+    message.time_nanos = profile_is_dated(profile) ? profile->start : 0;
     message.duration_nanos = profile->end - profile->start;
     message.n_comment = BUFFER_COUNT(&comments, int64_t);
     message.comment = BUFFER_ITEMS(&comments, int64_t);
@@ -213,7 +210,8 @@ static void pack(struct writer *writer, struct buffer *out)
 void pprof_write(struct buffer *out, const struct profile *profile,
                  const struct format_options *options)
 {
-    struct writer writer = {.profile = profile, .options = options};
+    struct writer writer = {
+        .profile = profile, .options = options, .counts = !counted_is_set(&profile->counted)};
     struct buffer packed = {0};
     struct counts counts;
 

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "core/units.h"
 #include "core/util.h"
 
 #define MAX_MERE_CALLERS 5
@@ -68,10 +67,11 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
             break;
         buffer_printf(out, "%5.1f%% %8s %5.1f%% %8s %9" PRIu64 "  %s%s\n",
                       100 * (double)function->self.time / whole,
-                      profile_write_amount(profile, function->self.time).text,
+                      counted_write(&profile->counted, function->self.time).text,
                       100 * (double)function->total / whole,
-                      profile_write_amount(profile, function->total).text, function->self.samples,
-                      function->frame->name, function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
+                      counted_write(&profile->counted, function->total).text,
+                      function->self.samples, function->frame->name,
+                      function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
     }
     out->failed |= ranking.failed;
     buffer_free(&ranking);

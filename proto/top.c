@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "core/clock.h"
 #include "core/units.h"
 #include "proto/ranking.h"
 
@@ -13,13 +14,6 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static const char *noun_of(const struct profile *profile)
-{
-    if (strcmp(profile_unit(profile), "nanoseconds") == 0)
-        return "time";
-    return strcmp(profile->unit, "count") == 0 ? "events" : profile->unit;
-}
-
 void top_write(struct buffer *out, const struct profile *profile,
                const struct format_options *options)
 {
@@ -27,17 +21,20 @@ void top_write(struct buffer *out, const struct profile *profile,
     size_t threads = BUFFER_COUNT(&profile->threads, struct profile_thread) - 1;
     struct buffer notes = {0};
 
-    buffer_printf(out, "%s: %s of %s %s, %" PRIu64 " sample%s, %zu thread%s",
-                  format_options_title(options), profile_write_amount(profile, total.time).text,
-                  profile_measure(profile), noun_of(profile), total.samples, plural(total.samples),
-                  threads, plural(threads));
+    buffer_printf(out, counted_is_set(&profile->counted) ? "%s: %s %s" : "%s: %s of %s time",
+                  format_options_title(options), counted_write(&profile->counted, total.time).text,
+                  profile_measure(profile));
+    if (total.samples || !counted_is_set(&profile->counted))
+        buffer_printf(out, ", %" PRIu64 " sample%s", total.samples, plural(total.samples));
+    buffer_printf(out, ", %zu thread%s", threads, plural(threads));
     if (profile->transactions)
         buffer_printf(out, ", %" PRIu64 " transaction%s", profile->transactions,
                       plural(profile->transactions));
-    if (profile->end)
-        buffer_printf(out, ", in %s from %s",
-                      units_write_duration(profile->end - profile->start).text,
-                      units_write_time(profile->start).text);
+    /* A file with no times of its own is given some within the first two seconds. */
+    if (profile->end >= 2 * SECOND)
+        buffer_printf(out, ", in %s", units_write_duration(profile->end - profile->start).text);
+    if (profile_is_dated(profile))
+        buffer_printf(out, " from %s", units_write_time(profile->start).text);
     buffer_append_byte(out, '\n');
 
     profile_write_notes(profile, &notes);
