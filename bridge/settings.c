@@ -14,6 +14,8 @@
 #define TAPPING (PROGRAM_SERVE | PROGRAM_RECORD)
 #define SERVING (PROGRAM_SERVE | PROGRAM_DEMO)
 #define WRITING (PROGRAM_RECORD | PROGRAM_CONVERT)
+#define SAMPLING (TAPPING | PROGRAM_HELPER)
+#define LISTENING_TO_SDKS (PROGRAM_SERVE | PROGRAM_HELPER)
 #define LEAST_MEMORY (8 * MIB)
 
 struct setting;
@@ -82,6 +84,28 @@ static bool read_memory(struct settings *settings, const struct setting *setting
     return units_read_size(text, bytes, error) &&
            (*bytes >= LEAST_MEMORY ||
             error_set(error, ERROR_INVALID, "it must be at least %zuMB", LEAST_MEMORY / MIB));
+}
+
+static bool read_size(struct settings *settings, const struct setting *setting, const char *text,
+                      struct error *error)
+{
+    return units_read_size(text, member_of(settings, setting), error);
+}
+
+static bool read_keep(struct settings *settings, const struct setting *setting, const char *text,
+                      struct error *error)
+{
+    return keep_rules_read(member_of(settings, setting), text, error);
+}
+
+static bool read_mode(struct settings *settings, const struct setting *setting, const char *text,
+                      struct error *error)
+{
+    unsigned long mode = strtoul(text, NULL, 8);
+
+    *(unsigned *)member_of(settings, setting) = (unsigned)mode;
+    return (*text && !text[strspn(text, "01234567")] && mode <= 0777) ||
+           error_set(error, ERROR_INVALID, "'%.64s' is not an octal mode, as in 660", text);
 }
 
 static bool read_pid(struct settings *settings, const struct setting *setting, const char *text,
@@ -159,15 +183,29 @@ static const struct setting table[] = {
     {"pid", "PID", PROGRAM_PS, true, read_pid, AT(pids), NULL, "only this process"},
     {"match", "REGEX", PROGRAM_PS, false, read_text, AT(match), NULL,
      "only those whose command line matches"},
-    {"service", "NAME", TAPPING, false, read_label, 0, NULL,
+    {"pid", "PID", PROGRAM_HELPER, false, read_count, AT(parent), NULL,
+     "the process to serve, with its descendants, and to end with"},
+    {"socket", "PATH", PROGRAM_SERVE, false, read_text, AT(socket), NULL,
+     "listen here for SDKs, whose processes become targets; they try " DEFAULT_SOCKET},
+    {"socket-mode", "MODE", PROGRAM_SERVE, false, read_mode, AT(socket_mode), "666",
+     "who may connect to it; each sees only its own user's processes"},
+    {"service", "NAME", SAMPLING, false, read_label, 0, NULL,
      "the targets' name (default: OTEL_SERVICE_NAME, or the program's)"},
-    {"label", "KEY=VALUE", TAPPING, true, read_label, 0, NULL, "a label for the targets"},
-    {"sampler", "auto|perf|eventpipe", TAPPING, false, read_choice, AT(sampler), "auto",
+    {"label", "KEY=VALUE", SAMPLING, true, read_label, 0, NULL, "a label for the targets"},
+    {"sampler", "auto|perf|eventpipe", SAMPLING, false, read_choice, AT(sampler), "auto",
      "the kernel's, or .NET's own"},
+    {"on-demand", NULL, LISTENING_TO_SDKS, false, read_switch, AT(on_demand), NULL,
+     "run .NET's own sampler only while a sampled transaction is open"},
+    {"kind", "KIND", PROGRAM_HELPER, false, read_parameter, 0, NULL,
+     "cpu, or wall to follow waits too (default: wall)"},
+    {"listen", "HOST:PORT", PROGRAM_HELPER, false, read_text, AT(listen), NULL,
+     "serve the viewer and the API here too, with FLAMETAP_TOKEN (default: no port)"},
+    {"verbose", NULL, PROGRAM_HELPER, false, read_switch, AT(verbose), NULL,
+     "go on writing messages to standard error"},
     {"runtime", "auto|dotnet|native", PROGRAM_DEMO, false, read_choice, AT(runtime), "auto",
      "which sample service to run"},
     {"kind", "KIND", PROGRAM_SERVE, false, read_parameter, 0, NULL,
-     "cpu, or wall to follow waits too (default: wall with --requests, else cpu)"},
+     "cpu, or wall to follow waits too (default: wall with --requests or --socket, else cpu)"},
     {"listen", "HOST:PORT", PROGRAM_VIEW, false, read_text, AT(listen), NULL,
      "where to listen (default: a free port of 127.0.0.1)"},
     {"listen", "HOST:PORT", SERVING, false, read_text, AT(listen), NULL,
@@ -184,6 +222,19 @@ static const struct setting table[] = {
      "how far back queries can reach"},
     {"memory", "SIZE", SERVING, false, read_memory, AT(memory), "128MB",
      "history is shortened to fit in this"},
+    {"history", "DURATION", PROGRAM_HELPER, false, read_duration, AT(history), "1m",
+     "how far back queries can reach"},
+    {"memory", "SIZE", PROGRAM_HELPER, false, read_memory, AT(memory), "32MB",
+     "history is shortened to fit in this"},
+    {"keep", "RULE", SERVING | PROGRAM_HELPER, true, read_keep, AT(keep), "1s,p99,failed",
+     "transactions that outlive history: a duration, a percentile, a share as in 1%, failed or "
+     "none"},
+    {"keep-memory", "SIZE", SERVING, false, read_size, AT(keep_memory), "32MB",
+     "the oldest of them give way to fit in this"},
+    {"keep-memory", "SIZE", PROGRAM_HELPER, false, read_size, AT(keep_memory), "8MB",
+     "the oldest of them give way to fit in this"},
+    {"tag-values", "N", SAMPLING, false, read_count, AT(tag_values), "1000",
+     "how many values an SDK's tag may have in history; more show as [other]"},
     {"sink", "KIND=URL", SERVING, true, read_text, AT(sinks), NULL,
      "send profiles to sentry, pyroscope, otlp, arclamp or fleet"},
     {"duration", "DURATION", PROGRAM_RECORD | PROGRAM_WATCH | PROGRAM_DEMO, false, read_duration,
@@ -200,7 +251,7 @@ static const struct setting table[] = {
      "run this shell command, and stop when it ends"},
     {"kind", "KIND", WRITING | PROGRAM_WATCH, false, read_parameter, 0, NULL,
      "cpu or wall (default: wall for a file or a transaction, else cpu)"},
-    {"rate", "RATE", TAPPING | PROGRAM_DEMO, false, read_rate, AT(period), NULL,
+    {"rate", "RATE", SAMPLING | PROGRAM_DEMO, false, read_rate, AT(period), NULL,
      "samples a second, as in 100 or 1/60s (default: 100)"},
     {"rate", "RATE", PROGRAM_CONVERT, false, read_rate, AT(period), NULL,
      "count time at this rate, as in 100 (default: count the recorded samples)"},
@@ -337,10 +388,11 @@ bool settings_read(struct settings *settings, enum program program, char **words
             return false;
     }
     if ((program & TAPPING) && !settings->help && !settings->pids.size && !settings->match &&
-        !settings->launch)
+        !settings->launch && !settings->socket)
         return error_set(
             error, ERROR_INVALID,
-            "there is nothing to profile; give --pid PID, --match REGEX or -- COMMAND");
+            "there is nothing to profile; give --pid PID, --match REGEX%s or -- COMMAND",
+            program == PROGRAM_SERVE ? ", --socket PATH" : "");
     if (!settings->format)
         settings->format = format_for_path(settings->output, error);
     if (!settings->format)

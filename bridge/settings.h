@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "core/keep_rules.h"
 #include "core/query.h"
 #include "proto/format.h"
 
@@ -16,6 +17,7 @@ enum program {
     PROGRAM_DEMO = 16,
     PROGRAM_PS = 32,
     PROGRAM_VIEW = 64,
+    PROGRAM_HELPER = 128,
 };
 
 struct settings {
@@ -36,6 +38,14 @@ struct settings {
     uint64_t request_limit;
     int64_t history;
     uint64_t memory;
+    struct keep_rules keep;
+    uint64_t keep_memory;
+    uint64_t tag_values;
+    const char *socket;
+    unsigned socket_mode;
+    uint64_t parent; /* of a helper */
+    bool on_demand;
+    bool verbose;
     struct buffer sinks; /* const char *, for bridge/sink_spec.h */
     int64_t delay;
     int64_t duration;
@@ -53,6 +63,7 @@ struct settings {
 };
 
 #define DEFAULT_LISTEN "127.0.0.1:7117"
+#define DEFAULT_SOCKET "/run/flametap/socket"
 #define DEFAULT_PERIOD (10 * MILLISECOND)
 
 /* Reads the words after the command's name, and the environment for what they leave out.

@@ -17,6 +17,8 @@ struct part {
     int64_t duration;
     uint32_t thread;
     const char *name;
+    uint8_t span_id[8]; /* a child span's, or zeros */
+    uint32_t within;    /* the position plus one of the child span that it is in, or 0 */
 };
 
 /* Times here are nanoseconds since the Unix epoch. */
@@ -30,6 +32,8 @@ struct transaction_info {
     int64_t duration; /* so far, if it is open */
     bool open;
     bool incomplete;
+    bool failed;
+    bool kept; /* by --keep */
     const struct tag *tags;
     size_t tag_count;
     const struct part *slices; /* these and the spans only if they were asked for */

@@ -62,6 +62,7 @@ enum sample_state {
     SAMPLE_MISSED,   /* nothing is known of this time */
     SAMPLE_BLOCKED,  /* off a CPU by its own will */
     SAMPLE_QUEUED,   /* off a CPU that it still wanted */
+    SAMPLE_PUSHED,   /* the target took it itself: it stands for `weight`, at one instant */
 };
 
 struct event_sample {

@@ -19,7 +19,11 @@
     X(LOSS_THROTTLED, "throttlings",                                                               \
       "times the kernel paused sampling because the rate was too high")                            \
     X(LOSS_MAP, "malformed_map_entries",                                                           \
-      "entries of a perf map or a jitdump were malformed and were skipped")
+      "entries of a perf map or a jitdump were malformed and were skipped")                        \
+    X(LOSS_MARKS, "dropped_marks",                                                                 \
+      "marks were dropped by an SDK that could not send them in time")                             \
+    X(LOSS_TAGS, "overflowed_tags",                                                                \
+      "tags were dropped or cut, or had a value that shows as [other]")
 
 #define LOSS_CONSTANT(constant, name, meaning) constant,
 enum loss {

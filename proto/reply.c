@@ -36,6 +36,8 @@ static Flametap__V1__Part **make_parts(struct arena *arena, const struct part *p
         messages[i]->duration = (uint64_t)parts[i].duration;
         messages[i]->thread = parts[i].thread;
         messages[i]->name = (char *)parts[i].name;
+        messages[i]->span_id = make_id(arena, parts[i].span_id, sizeof parts[i].span_id);
+        messages[i]->within = parts[i].within;
     }
     return messages;
 }
@@ -56,6 +58,8 @@ Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
     message->duration = (uint64_t)info->duration;
     message->open = info->open;
     message->incomplete = info->incomplete;
+    message->failed = info->failed;
+    message->kept = info->kept;
     message->slices = make_parts(arena, info->slices, info->slice_count);
     message->n_slices = info->slice_count;
     message->spans = make_parts(arena, info->spans, info->span_count);

@@ -111,6 +111,7 @@ void identity_read(struct target *target, const struct process *process,
     target_add_label(target, "host", tags_find(labels, "host") ? tags_find(labels, "host") : host);
     target->host = tags_find(&target->labels, "host") ? tags_find(&target->labels, "host") : "";
     target->pid = (uint32_t)process->pid;
+    target->owner = (uint64_t)process->user + 1;
     target->started = process_started(process);
     target->clock_lead = identity_clock_lead(process);
 

@@ -138,8 +138,9 @@ static struct part clip(const struct transaction *transaction, int64_t duration,
 {
     int64_t offset = MIN(MAX(start - transaction->start, 0), duration);
 
-    return (struct part){offset, MIN(MAX(end - transaction->start, offset), duration) - offset, 0,
-                         ""};
+    return (struct part){.offset = offset,
+                         .duration = MIN(MAX(end - transaction->start, offset), duration) - offset,
+                         .name = ""};
 }
 
 static void add_parts(struct transaction_info *info, struct arena *arena,

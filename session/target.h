@@ -16,6 +16,7 @@ struct target {
     int64_t started; /* nanoseconds since the Unix epoch, or 0 if unknown */
     uint32_t execs;
 
+    uint64_t owner; /* its user's id plus one, or 0 if it is not a process of this machine */
     const char *runtime;
     const char *sampler;
     const char *hint;     /* what the user could do for a better profile; NULL or "" if nothing */
