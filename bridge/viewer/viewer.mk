@@ -29,13 +29,16 @@ JS_BIN      := $(JS_TOOLS)/node_modules/.bin
 
 .PHONY: js-tools lint-js format-js
 
+# Takes a folder and packages, and installs them there unless it has just those.
+npm_install = [ "$$(cat $(1)/installed 2>/dev/null)" = '$(2)' ] || { \
+    echo 'setup: installing with npm into $(1): $(2)' >&2 && \
+    mkdir -p $(1) && \
+    npm install --prefix $(1) --no-save --no-package-lock --no-audit --no-fund \
+        --ignore-scripts --loglevel error $(2) >/dev/null && \
+    echo '$(2)' >$(1)/installed; }
+
 js-tools:
-	@[ "$$(cat $(JS_TOOLS)/installed 2>/dev/null)" = '$(JS_PACKAGES)' ] || { \
-	    echo 'setup: installing with npm into $(JS_TOOLS): $(JS_PACKAGES)' >&2 && \
-	    mkdir -p $(JS_TOOLS) && \
-	    npm install --prefix $(JS_TOOLS) --no-save --no-package-lock --no-audit --no-fund \
-	        --ignore-scripts --loglevel error $(JS_PACKAGES) >/dev/null && \
-	    echo '$(JS_PACKAGES)' >$(JS_TOOLS)/installed; }
+	@$(call npm_install,$(JS_TOOLS),$(JS_PACKAGES))
 
 PRETTIER = $(JS_BIN)/prettier --log-level warn --print-width 100 $(filter-out %.svg,$(VIEWER_FILES))
 
