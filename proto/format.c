@@ -16,6 +16,12 @@ static const struct format formats[] = {
     {"flametap", ".flametap", BYTES, .write = recording_write, .wants_history = true,
      .binary = true},
     {"pprof", ".pb.gz", BYTES, .write = pprof_write, .wants_links = true, .binary = true},
+    {"otlp", ".otlp", "application/x-protobuf", .write = otlp_write, .wants_links = true,
+     .binary = true},
+    {"sentry", ".sentry.json", JSON, .write = sentry_write, .check = sentry_check,
+     .max_size = 50 * MIB, .wants_order = true, .wants_links = true},
+    {"sentry-chunk", ".sentry-chunk.json", "application/x-ndjson", .write = sentry_chunk_write,
+     .check = sentry_chunk_check, .wants_order = true, .wants_links = true},
 };
 
 const struct format *format_at(size_t index)
@@ -51,14 +57,24 @@ const struct format *format_default(void)
     return &formats[0];
 }
 
+static bool ends_with(const char *path, const char *ending)
+{
+    size_t length = strlen(path);
+
+    return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
 const struct format *format_for_path(const char *path, struct error *error)
 {
     /* Whoever names a file so does not want folded stacks in it. */
-    static const char *const others[] = {".svg", ".html", ".dot", ".pprof", ".pb", ".gz", ".otlp"};
+    static const char *const others[] = {".html", ".png", ".pdf", ".pb", ".gz"};
     const char *extension = path ? strrchr(path, '.') : NULL;
 
-    for (size_t i = 0; extension && i < COUNT_OF(formats); i++) {
-        if (strcasecmp(extension, formats[i].extension) == 0 ||
+    if (extension && ends_with(path, ".pprof.gz"))
+        return format_find("pprof", error);
+    /* From the last, so that .sentry.json is tried before .json. */
+    for (size_t i = COUNT_OF(formats); extension && i-- > 0;) {
+        if (ends_with(path, formats[i].extension) ||
             strcasecmp(extension + 1, formats[i].name) == 0)
             return &formats[i];
     }

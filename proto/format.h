@@ -45,13 +45,24 @@ bool format_write(const struct format *format, const struct profile *profile,
 
 void folded_write(struct buffer *out, const struct profile *profile,
                   const struct format_options *options);
+void otlp_write(struct buffer *out, const struct profile *profile,
+                const struct format_options *options);
 void pprof_write(struct buffer *out, const struct profile *profile,
                  const struct format_options *options);
 void recording_write(struct buffer *out, const struct profile *profile,
                      const struct format_options *options);
+void sentry_write(struct buffer *out, const struct profile *profile,
+                  const struct format_options *options);
+void sentry_chunk_write(struct buffer *out, const struct profile *profile,
+                        const struct format_options *options);
 void speedscope_write(struct buffer *out, const struct profile *profile,
                       const struct format_options *options);
 void top_write(struct buffer *out, const struct profile *profile,
                const struct format_options *options);
+
+bool sentry_check(const struct profile *profile, const struct format_options *options,
+                  struct buffer *notes, struct error *error);
+bool sentry_chunk_check(const struct profile *profile, const struct format_options *options,
+                        struct buffer *notes, struct error *error);
 
 #endif

@@ -1,0 +1,19 @@
+/* What the backends call a target's runtime, and which of its frames are the user's own code. */
+#ifndef PROTO_PLATFORM_H
+#define PROTO_PLATFORM_H
+
+#include "core/links.h"
+
+struct platform {
+    const char *sentry;     /* as in "csharp" */
+    const char *frame_type; /* OpenTelemetry's, for its language's frames; "" if it has none */
+};
+
+const struct platform *platform_of(const struct link *link);
+
+/* `prefixes` has commas between them, and is matched against the function, its module and its file.
+ * If it is empty, all is the user's but the runtime and what package managers install. */
+bool platform_is_in_app(const struct platform *platform, const struct frame *frame,
+                        const char *prefixes);
+
+#endif

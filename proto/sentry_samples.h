@@ -1,0 +1,37 @@
+/* A profile as Sentry wants it: single samples, each at an instant and on a thread.
+ *
+ * Sentry takes a sample to last until the next one of its thread, and drops a thread that has only
+ * one. So an idle sample marks each gap, and lone samples share a thread. */
+#ifndef PROTO_SENTRY_SAMPLES_H
+#define PROTO_SENTRY_SAMPLES_H
+
+#include "core/links.h"
+#include "proto/format_options.h"
+
+#define SENTRY_IDLE UINT32_MAX
+
+struct sentry_sample {
+    int64_t time; /* since the Unix epoch */
+    int64_t length;
+    uint32_t owner;  /* its target's link */
+    uint32_t thread; /* in the profile */
+    uint32_t stack;  /* in the profile, or SENTRY_IDLE */
+};
+
+/* How many sentry_samples_make() makes. */
+uint64_t sentry_samples_count(const struct profile *profile, const struct format_options *options);
+
+/* The thread with the most time, or 0. */
+uint32_t sentry_samples_busiest(const struct profile *profile);
+
+/* Fills an empty buffer, by target and then by time. With an `active` thread other than 0, all
+ * count as the first target's, and that thread takes the time that no thread spent; it takes all of
+ * it if the profile is of one transaction that ran on one thread at a time. */
+void sentry_samples_make(struct buffer *samples, const struct profile *profile,
+                         const struct format_options *options, uint32_t active);
+
+/* Makes some samples of one target fit to be sent together, in order of time. Lone ones move to the
+ * thread `spare`. If there is just one, it is cut in two. */
+void sentry_samples_complete(struct buffer *samples, uint32_t spare);
+
+#endif
