@@ -1,7 +1,61 @@
-WORKS := $(BUILD)/workloads/libworks.so
+# libflametap. It needs a C compiler and none of the bridge's libraries.
+#
+#   make libflametap
+#   make install-libflametap [PREFIX=/usr/local] [LIBDIR=PREFIX/lib] [DESTDIR=]
 
-$(WORKS): tests/workloads/sdk/c/works.c tests/workloads/native/work.c
+PREFIX  ?= /usr/local
+LIBDIR  ?= $(PREFIX)/lib
+OBJCOPY ?= objcopy
+
+C_SDK         := $(BUILD)/sdk/c
+C_SDK_VERSION := $(shell sed -n 's/.*FLAMETAP_VERSION "\(.*\)"/\1/p' core/version.h)
+C_SDK_SONAME  := libflametap.so.0
+C_SDK_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/example.c,$(wildcard sdk/c/*.c)))
+C_SDK_FILES   := $(C_SDK)/libflametap.a $(C_SDK)/$(C_SDK_SONAME)
+C_SDK_COMPILE := -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. $(WARNINGS)
+
+.PHONY: libflametap install-libflametap
+libflametap: $(C_SDK_FILES)
+
+$(C_SDK_OBJECTS): $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(C_SDK_COMPILE) $(CPPFLAGS) $(CFLAGS) -fPIC -fno-semantic-interposition -MD -MP -c -o $@ $<
+
+$(C_SDK)/$(C_SDK_SONAME): $(C_SDK_OBJECTS) sdk/c/libflametap.map
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(C_SDK_OBJECTS) \
+	    -Wl,-soname,$(C_SDK_SONAME),--version-script,sdk/c/libflametap.map
+
+# An archive has no version script. As one object, it can keep its own names to itself all the same.
+$(C_SDK)/libflametap.a: $(C_SDK_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib -o $(@:.a=.o) $^
+	$(OBJCOPY) --wildcard --keep-global-symbol='flametap_*' $(@:.a=.o)
+	rm -f $@ && $(AR) rcs $@ $(@:.a=.o)
+
+install-libflametap: $(C_SDK_FILES)
+	install -d '$(DESTDIR)$(PREFIX)/include' '$(DESTDIR)$(LIBDIR)/pkgconfig'
+	install -m 644 sdk/c/flametap.h '$(DESTDIR)$(PREFIX)/include'
+	install -m 644 $(C_SDK_FILES) '$(DESTDIR)$(LIBDIR)'
+	ln -sf $(C_SDK_SONAME) '$(DESTDIR)$(LIBDIR)/libflametap.so'
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))|; s|@VERSION@|$(C_SDK_VERSION)|' \
+	    sdk/c/flametap.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/flametap.pc'
+
+# What the tests and the benchmarks run.
+
+WORKS        := $(BUILD)/workloads/libworks.so
+WORKS_SOURCE := tests/workloads/sdk/c/works.c tests/workloads/native/work.c
+C_SDK_DRIVER := $(C_SDK)/driver
+
+$(WORKS): $(WORKS_SOURCE)
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $^
 
-SDK_WORKLOADS += $(WORKS)
+$(C_SDK_DRIVER): $(wildcard tests/workloads/sdk/c/*) $(WORKS_SOURCE) $(C_SDK)/libflametap.a
+	$(CC) $(C_SDK_COMPILE) -Isdk/c $(CFLAGS) -O0 -o $@ $(filter-out %.h,$^)
+
+# So that it is also built with the sanitizers.
+unit-programs: $(C_SDK_DRIVER)
+lint-tidy: CPPFLAGS += -isystem sdk/c
+
+SDK_WORKLOADS += $(WORKS) $(C_SDK_FILES) $(C_SDK_DRIVER)

@@ -141,10 +141,13 @@ class ProtocolCases(Base):
 
         with self.subTest("a late answer is not taken for the next one"):
             mock.answer = lambda request: b""
-            asked = len(mock.connections[-1].requests)
-            self.assertRaises(NoProfile, driver.profile, ms=50)
-            wait_for(lambda: len(mock.connections[0].requests) > asked, "the request")
-            late = file_reply(mock.connections[0].requests[asked], b"late")
+            requests = mock.connections[-1].requests
+            asked = len(requests)
+
+            def unanswered() -> list[Any]:
+                self.assertRaises(NoProfile, driver.profile, ms=50)
+                return requests[asked:]
+            late = file_reply(wait_for(unanswered, "a request to leave in time")[0], b"late")
             mock.answer = lambda request: late + file_reply(request)
             driver.reach(mock)
             self.assertEqual(driver.profile(), PROFILE)
