@@ -24,6 +24,8 @@ struct part {
 /* Times here are nanoseconds since the Unix epoch. */
 struct transaction_info {
     uint32_t pid;
+    const char *host; /* these two are its target's; NULL in a recording */
+    const char *service;
     uint8_t trace_id[16];
     uint8_t span_id[8];
     const char *name;

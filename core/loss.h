@@ -23,7 +23,9 @@
     X(LOSS_MARKS, "dropped_marks",                                                                 \
       "marks were dropped by an SDK that could not send them in time")                             \
     X(LOSS_TAGS, "overflowed_tags",                                                                \
-      "tags were dropped or cut, or had a value that shows as [other]")
+      "tags were dropped or cut, or had a value that shows as [other]")                            \
+    X(LOSS_BATCHES, "missing_batches",                                                             \
+      "gaps are where a target's batches have not come from the fleet")
 
 #define LOSS_CONSTANT(constant, name, meaning) constant,
 enum loss {

@@ -68,13 +68,16 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, uint
 
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
 {
-    uint64_t key = hash_bytes((uint32_t[]){thread->pid, thread->id}, 8, PROFILE_SEED_THREAD);
+    const char *host = thread->host ? thread->host : "";
+    uint64_t key =
+        hash_bytes((uint32_t[]){thread->pid, thread->id}, 8, hash_text(host, PROFILE_SEED_THREAD));
     uint32_t entry = (uint32_t)table_get(&profile->index, key);
 
     if (!entry && has_room(profile)) {
         struct profile_thread copy = *thread;
 
         copy.name = arena_text(&profile->arena, thread->name);
+        copy.host = arena_text(&profile->arena, host);
         entry = enter(profile, key, &profile->threads, &copy, sizeof copy);
     }
     return entry ? entry - 1 : 0;

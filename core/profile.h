@@ -28,6 +28,7 @@ struct profile_thread {
     uint32_t pid;
     uint32_t id;
     const char *name;
+    const char *host; /* it may be NULL on the way in */
 };
 
 struct weight {

@@ -4,6 +4,7 @@
 #define CORE_RECORDING_H
 
 #include "core/answer.h"
+#include "core/clock.h"
 
 /* What a target's records are, and so how they make a profile of each kind. */
 enum sampling {
@@ -56,6 +57,8 @@ struct recorded_target {
     struct target_info info; /* its `history` is the time that was recorded */
     enum sampling sampling;
     int64_t period;
+    uint64_t id; /* in a batch: the same in each, and that of no other target of its host */
+    bool exited; /* at the end of the time that was recorded */
     struct buffer threads;      /* struct profile_thread */
     struct buffer sites;        /* struct recorded_site */
     struct buffer stacks;       /* struct recorded_stack */
@@ -65,9 +68,23 @@ struct recorded_target {
     struct buffer transactions; /* struct recorded_transaction, in the order in which they ended */
 };
 
+#define BATCH_LONGEST_INTERVAL (60 * SECOND)
+
+/* In a batch, a target's time may begin and end up to this much before the batch's own. */
+#define BATCH_EDGE (100 * MILLISECOND)
+
+/* What makes a recording one of a bridge's batches for a fleet. */
+struct batch_head {
+    uint64_t sender;        /* random, and the same for all its batches */
+    struct time_range time; /* it starts where the one before it ended */
+    int64_t interval;       /* until the next */
+    bool last;
+};
+
 /* Zeroed is empty. */
 struct recording {
-    struct buffer targets; /* struct recorded_target */
+    struct batch_head batch; /* its `interval` is 0 in a recording that is no batch */
+    struct buffer targets;   /* struct recorded_target */
     struct arena arena;
 };
 

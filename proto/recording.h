@@ -25,4 +25,10 @@ static const char *const recording_roles[] = {
 bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
                     size_t *skipped, struct error *error);
 
+/* The same for a recording that must be a batch. */
+bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
+                          struct error *error);
+
+void recording_write_file(struct buffer *out, const struct recording *recording);
+
 #endif

@@ -138,7 +138,9 @@ static void read_target(struct reader *reader, const Flametap__V1__RecordedTarge
 
     struct recorded_target target = {.info = read_target_info(reader, message->target),
                                      .sampling = (enum sampling)sampling,
-                                     .period = read_length(reader, message->period)};
+                                     .period = read_length(reader, message->period),
+                                     .id = message->id,
+                                     .exited = message->exited};
     if (BUFFER_PUSH(&recording->targets, target))
         reader->target = recording_target(recording, recording_count(recording) - 1);
 }
@@ -232,6 +234,11 @@ static void read_loss(struct reader *reader, const Flametap__V1__Loss *message)
     BUFFER_PUSH(&reader->target->losses, loss);
 }
 
+static void read_id(struct reader *reader, uint8_t *id, size_t size, const char *text)
+{
+    require(reader, !*text || text_from_hex(id, size, text));
+}
+
 static const struct part *read_parts(struct reader *reader, Flametap__V1__Part *const *messages,
                                      size_t count, uint64_t whole)
 {
@@ -240,9 +247,14 @@ static const struct part *read_parts(struct reader *reader, Flametap__V1__Part *
     for (size_t i = 0; parts && i < count; i++) {
         const Flametap__V1__Part *part = messages[i];
 
-        if (require(reader, part->offset <= whole && part->duration <= whole - part->offset))
-            parts[i] = (struct part){(int64_t)part->offset, read_length(reader, part->duration),
-                                     part->thread, read_text(reader, part->name)};
+        if (!require(reader, part->offset <= whole && part->duration <= whole - part->offset))
+            break;
+        parts[i] = (struct part){.offset = (int64_t)part->offset,
+                                 .duration = read_length(reader, part->duration),
+                                 .thread = part->thread,
+                                 .name = read_text(reader, part->name),
+                                 .within = part->within};
+        read_id(reader, parts[i].span_id, sizeof parts[i].span_id, part->span_id);
     }
     return parts;
 }
@@ -264,6 +276,8 @@ static void read_transaction(struct reader *reader,
         .start = read_time(reader, from->start),
         .duration = read_length(reader, from->duration),
         .incomplete = from->incomplete,
+        .failed = from->failed,
+        .kept = from->kept,
         .tags = tags,
         .slices = read_parts(reader, from->slices, from->n_slices, from->duration),
         .slice_count = from->n_slices,
@@ -273,10 +287,8 @@ static void read_transaction(struct reader *reader,
     for (size_t i = 0; tags && i < from->n_tags; i++)
         tags[info.tag_count++] = (struct tag){read_text(reader, from->tags[i]->key),
                                               read_text(reader, from->tags[i]->value)};
-    require(reader,
-            !*from->trace_id || text_from_hex(info.trace_id, sizeof info.trace_id, from->trace_id));
-    require(reader,
-            !*from->span_id || text_from_hex(info.span_id, sizeof info.span_id, from->span_id));
+    read_id(reader, info.trace_id, sizeof info.trace_id, from->trace_id);
+    read_id(reader, info.span_id, sizeof info.span_id, from->span_id);
 
     struct recorded_transaction transaction = {info, message->attached, message->all_threads};
     BUFFER_PUSH(&reader->target->transactions, transaction);
@@ -286,7 +298,7 @@ static void read_lists(struct reader *reader, const Flametap__V1__Block *block)
 {
     for (size_t i = 0; i < block->n_threads; i++) {
         struct profile_thread thread = {reader->target->info.pid, block->threads[i]->id,
-                                        read_text(reader, block->threads[i]->name)};
+                                        read_text(reader, block->threads[i]->name), NULL};
 
         BUFFER_PUSH(&reader->target->threads, thread);
     }
@@ -304,6 +316,18 @@ static void read_lists(struct reader *reader, const Flametap__V1__Block *block)
         read_transaction(reader, block->transactions[i]);
 }
 
+static void read_batch_head(struct reader *reader, const Flametap__V1__Batch *message)
+{
+    struct batch_head head = {message->sender,
+                              {read_time(reader, message->start), read_time(reader, message->end)},
+                              read_length(reader, message->interval),
+                              message->last};
+
+    if (require(reader, head.time.start <= head.time.end && head.interval > 0 &&
+                            head.interval <= BATCH_LONGEST_INTERVAL))
+        reader->recording->batch = head;
+}
+
 /* Returns whether it was the last. */
 static bool read_block(struct reader *reader, struct cursor body)
 {
@@ -316,6 +340,8 @@ static bool read_block(struct reader *reader, struct cursor body)
                                   RECORDING_MAX_BLOCK, &arena, &(struct error){0}))) {
         const Flametap__V1__Block *block = (const Flametap__V1__Block *)message;
 
+        if (block->batch)
+            read_batch_head(reader, block->batch);
         if (block->target)
             read_target(reader, block->target);
         if (reader->target)
@@ -374,4 +400,35 @@ bool recording_read(struct recording *recording, const struct buffer *file, size
     return !cursor_left(&cursor) ||
            error_set(error, ERROR_INVALID,
                      "the recording is damaged: more follows its last block" COPY_AGAIN);
+}
+
+/* A reader of the fleet goes by these times, and has nobody to estimate CPU time for a trace. */
+static bool fits_batch(const struct recorded_target *target, const struct batch_head *head)
+{
+    return target->info.history.start >= head->time.start - BATCH_EDGE &&
+           target->info.history.end <= head->time.end && target->sampling != SAMPLING_TRACE;
+}
+
+bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
+                          struct error *error)
+{
+    size_t skipped;
+
+    if (file->size < RECORDING_MAGIC_SIZE ||
+        memcmp(file->data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE) != 0)
+        return error_set(error, ERROR_INVALID, "it is not a recording");
+    if (!recording_read(recording, file, limit, &skipped, error)) {
+        char *advice = strstr(error->text, COPY_AGAIN);
+
+        if (advice)
+            *advice = '\0';
+        return false;
+    }
+    if (!recording->batch.interval)
+        return error_set(error, ERROR_INVALID, "it is a recording, but not a batch");
+    for (size_t i = 0; i < recording_count(recording); i++) {
+        if (!fits_batch(recording_target(recording, i), &recording->batch))
+            return error_set(error, ERROR_INVALID, "it holds a target that is not of its time");
+    }
+    return true;
 }

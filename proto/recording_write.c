@@ -111,7 +111,8 @@ static void write_list(struct writer *writer, const char *name, const struct buf
 
     for (size_t at = 0; at < list->size && !writer->out->failed;) {
         Flametap__V1__Block block = FLAMETAP__V1__BLOCK__INIT;
-        void **items = arena_alloc(&writer->arena, BLOCK_ROWS * sizeof(void *));
+        void **items = arena_alloc(&writer->arena,
+                                   MIN((list->size - at) / item_size, BLOCK_ROWS) * sizeof(void *));
         size_t count = 0;
 
         for (size_t bytes = 0;
@@ -191,6 +192,8 @@ static void write_target(struct writer *writer, const struct recorded_target *ta
     head.target = reply_make_target(&writer->arena, &target->info);
     head.sampling = (char *)recording_samplings[target->sampling];
     head.period = (uint64_t)target->period;
+    head.id = target->id;
+    head.exited = target->exited;
     block.target = &head;
     write_block(writer, &block);
 
@@ -207,17 +210,38 @@ static void write_target(struct writer *writer, const struct recorded_target *ta
                make_transaction);
 }
 
-void recording_write(struct buffer *out, const struct profile *profile,
-                     const struct format_options *options)
+static void write_batch_head(struct writer *writer, const struct batch_head *head)
+{
+    Flametap__V1__Block block = FLAMETAP__V1__BLOCK__INIT;
+    Flametap__V1__Batch batch = FLAMETAP__V1__BATCH__INIT;
+
+    batch.sender = head->sender;
+    batch.start = (uint64_t)head->time.start;
+    batch.end = (uint64_t)head->time.end;
+    batch.interval = (uint64_t)head->interval;
+    batch.last = head->last;
+    block.batch = &batch;
+    write_block(writer, &block);
+}
+
+void recording_write_file(struct buffer *out, const struct recording *recording)
 {
     struct writer writer = {.out = out};
     Flametap__V1__Block end = FLAMETAP__V1__BLOCK__INIT;
 
-    (void)options;
     buffer_append_text(out, RECORDING_MAGIC);
     buffer_append(out, &(uint32_t){htole32(RECORDING_VERSION)}, 4);
-    for (size_t i = 0; profile->recording && i < recording_count(profile->recording); i++)
-        write_target(&writer, recording_target(profile->recording, i));
+    if (recording->batch.interval)
+        write_batch_head(&writer, &recording->batch);
+    for (size_t i = 0; i < recording_count(recording); i++)
+        write_target(&writer, recording_target(recording, i));
     end.end = true;
     write_block(&writer, &end);
+}
+
+void recording_write(struct buffer *out, const struct profile *profile,
+                     const struct format_options *options)
+{
+    (void)options;
+    recording_write_file(out, profile->recording ? profile->recording : &(struct recording){0});
 }

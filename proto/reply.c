@@ -50,6 +50,8 @@ Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
     if (!message)
         return NULL;
     message->pid = info->pid;
+    message->host = (char *)(info->host ? info->host : "");
+    message->service = (char *)(info->service ? info->service : "");
     message->trace_id = make_id(arena, info->trace_id, sizeof info->trace_id);
     message->span_id = make_id(arena, info->span_id, sizeof info->span_id);
     message->name = (char *)info->name;
@@ -133,6 +135,7 @@ Flametap__V1__Thread *reply_make_thread(struct arena *arena, const struct profil
         message->pid = thread->pid;
         message->id = thread->id;
         message->name = (char *)thread->name;
+        message->host = (char *)(thread->host ? thread->host : "");
     }
     return message;
 }

@@ -94,7 +94,8 @@ static void copy_losses(const struct task *task, struct recorded_target *target)
     }
 }
 
-void recorder_add(struct recorder *recorder, struct session *session, int64_t from, int64_t to)
+static void add_task(struct recorder *recorder, struct session *session, const struct query *query,
+                     int64_t from, int64_t to)
 {
     struct recording *recording = &recorder->recording;
     struct task task = {.session = session,
@@ -108,7 +109,9 @@ void recorder_add(struct recorder *recorder, struct session *session, int64_t fr
     struct recorded_target target = {
         .info = selection_target_info(&recording->arena, session, task.to),
         .sampling = session_is_live(session) ? SAMPLING_TICKS : SAMPLING_TRACE,
-        .period = session->history.period};
+        .period = session->history.period,
+        .id = hash_bytes(&session->began, sizeof session->began, session->target.execs),
+        .exited = session->ended <= to};
     if (session->kernel_sampled)
         target.sampling = SAMPLING_INSTANTS;
     if (session->has_intervals)
@@ -118,12 +121,33 @@ void recorder_add(struct recorder *recorder, struct session *session, int64_t fr
     copy_losses(&task, &target);
 
     task.cursor = task.from;
-    selection_gather(&task.transactions, &(struct query){0}, session, task.from, task.to, false);
+    selection_gather(&task.transactions, query, session, task.from, task.to, false);
     for (size_t i = 0; i < BUFFER_COUNT(&task.transactions, struct selected); i++)
         transaction_get(BUFFER_ITEMS(&task.transactions, struct selected)[i].transaction);
     target.transactions.failed = task.transactions.failed;
     BUFFER_PUSH(&recorder->tasks, task);
     BUFFER_PUSH(&recording->targets, target);
+}
+
+void recorder_add(struct recorder *recorder, struct session *session, int64_t from, int64_t to)
+{
+    add_task(recorder, session, &(struct query){0}, from, to);
+}
+
+static int64_t batch_edge(const struct session *session, int64_t time)
+{
+    const struct buffer *ticks = &session->history.ticks;
+    size_t count = times_up_to(ticks, time);
+
+    if (!count || session->ended <= time || time - times_at(ticks, count - 1) > BATCH_EDGE)
+        return time;
+    return times_at(ticks, count - 1);
+}
+
+void recorder_add_batch(struct recorder *recorder, struct session *session,
+                        const struct query *query, int64_t from, int64_t to)
+{
+    add_task(recorder, session, query, batch_edge(session, from), batch_edge(session, to));
 }
 
 /* Appends an item that the index lacks, and returns its position plus one. */
@@ -204,7 +228,7 @@ static void copy_thread(struct task *task, struct recorded_target *target, struc
         return;
 
     const char *name = thread_names_borrow(&task->session->thread_names, id);
-    struct profile_thread thread = {target->info.pid, id, arena_text(arena, name)};
+    struct profile_thread thread = {target->info.pid, id, arena_text(arena, name), NULL};
     enter(task, key, &target->threads, &thread, sizeof thread);
 }
 
@@ -255,6 +279,7 @@ static void copy_transactions(struct task *task, struct recorded_target *target,
         struct recorded_transaction copy = {selection_transaction_info(arena, next, task->to, true),
                                             !next.transaction->key, next.transaction->all_threads};
 
+        copy.info.host = copy.info.service = NULL;
         BUFFER_PUSH(&target->transactions, copy);
     }
 }

@@ -16,6 +16,11 @@ void recorder_destroy(struct recorder *recorder);
 /* Asks for what the session has of (from, to], which is final for RECORDER_NEEDS. */
 void recorder_add(struct recorder *recorder, struct session *session, int64_t from, int64_t to);
 
+/* The same for a batch, with only the transactions that `query` wants. Its edges move back to a
+ * tick if one is near, so that a sample never lies in two batches. */
+void recorder_add_batch(struct recorder *recorder, struct session *session,
+                        const struct query *query, int64_t from, int64_t to);
+
 /* Copies a little. False once all has been copied. */
 bool recorder_step(struct recorder *recorder);
 

@@ -203,7 +203,8 @@ static void name_entry(struct tally *tally, struct entry *entry, struct arena *t
         return;
 
     struct profile_thread thread = {session->target.pid, entry->thread,
-                                    thread_names_borrow(&session->thread_names, entry->thread)};
+                                    thread_names_borrow(&session->thread_names, entry->thread),
+                                    session->target.host};
     for (uint32_t i = 0; i < depth; i++)
         indexes[i] = profile_add_frame(profile, &frames[i]);
     entry->wanted = true;
