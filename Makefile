@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 COMPILE  = -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. -isystem $(BUILD)/gen \
            $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) $(CPPFLAGS)
 LIBS     = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
-           -pthread -lm
+           -pthread -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out bridge/main.c,$(wildcard $(1)/*.c)))
 archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
@@ -33,7 +33,7 @@ FOLDERS       := core decoders session proto bridge
 all: $(BUILD)/flametap
 
 libraries:
-	@pkg-config --exists $(PACKAGES) libxxhash hiredis && command -v protoc-c >/dev/null || { \
+	@pkg-config --exists $(PACKAGES) libxxhash hiredis libcurl && command -v protoc-c >/dev/null || { \
 	    echo "cannot build: libraries are missing; run scripts/setup build" >&2; exit 1; }
 
 $(BUILD)/flametap: $(BUILD)/obj/bridge/main.o $(call archives,$(bridge_USES))

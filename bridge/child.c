@@ -14,11 +14,25 @@
 #include "core/clock.h"
 #include "core/table.h"
 #include "core/text.h"
+#include "core/util.h"
 #include "session/paths.h"
 #include "session/process.h"
 #include "session/process_list.h"
 
 #define MAX_SEARCHES 16
+
+/* FLAMETAP_SINK is one, because a Sentry DSN holds a key. */
+static bool is_secret(const char *entry)
+{
+    static const char *const endings[] = {"_TOKEN", "_AUTH", "_PASSWORD", "_SINK"};
+    const char *end = entry + strcspn(entry, "=");
+
+    for (size_t i = 0; i < COUNT_OF(endings) && text_after(entry, "FLAMETAP_"); i++) {
+        if (text_after(end - strlen(endings[i]), endings[i]))
+            return true;
+    }
+    return false;
+}
 
 static bool is_withheld(const char *entry, const char *const *variables)
 {
@@ -26,7 +40,7 @@ static bool is_withheld(const char *entry, const char *const *variables)
         if (strncmp(entry, *variables, strcspn(*variables, "=") + 1) == 0)
             return true;
     }
-    return text_after(entry, "FLAMETAP_TOKEN=") != NULL;
+    return is_secret(entry);
 }
 
 bool child_start(struct child *child, char *const *words, const char *const *variables,

@@ -14,7 +14,7 @@ struct child {
     int status; /* as a shell reports it */
 };
 
-/* It gets our environment less FLAMETAP_TOKEN, with `variables` ("NAME=value", up to a NULL) set.
+/* It gets our environment less our secrets, with `variables` ("NAME=value", up to a NULL) set.
  * `divert_output` sends its standard output to standard error, away from our data. */
 bool child_start(struct child *child, char *const *words, const char *const *variables,
                  bool divert_output, struct error *error);

@@ -9,6 +9,8 @@
 #include "core/util.h"
 #include "proto/wire.h"
 
+#define SINKS_PATH "/v1/sinks"
+
 #define MAX_ARGUMENT (EVENT_MAX_NAME + 64)
 #define STALLED_SECONDS 60
 
@@ -117,6 +119,13 @@ static bool accepts_gzip(struct lws *connection)
            page_may_be_gzip(accepted);
 }
 
+static void set_sinks(struct response *response, const struct server *server)
+{
+    response->status = 200;
+    response->content_type = "application/json";
+    server->write_sinks(server->sinks, &response->body);
+}
+
 /* Returns having set a response, or having made a call. */
 static void dispatch(struct exchange *exchange, const char *path)
 {
@@ -126,6 +135,7 @@ static void dispatch(struct exchange *exchange, const char *path)
     const struct page_file *file = page_find(path);
     const struct server *server = server_of(connection);
     bool hello = strcmp(path, HELLO_PATH) == 0;
+    bool sinks = server->write_sinks && strcmp(path, SINKS_PATH) == 0;
     struct refusal refusal = server_check_access(connection, !file && !(route && route->text));
     struct error error;
 
@@ -135,7 +145,7 @@ static void dispatch(struct exchange *exchange, const char *path)
     else if (strcmp(path, STREAM_PATH) == 0)
         response_set_text(response, 400,
                           "this is a WebSocket; connect with the subprotocol " WIRE_JSON_NAME);
-    else if (!route && !file && !hello)
+    else if (!route && !file && !hello && !sinks)
         response_set_text(
             response, 404,
             "there is no such route; use /v1/profile, /v1/transactions or /v1/targets");
@@ -145,6 +155,8 @@ static void dispatch(struct exchange *exchange, const char *path)
         response_set_file(response, file, accepts_gzip(connection));
     else if (hello)
         response_set_hello(response, server->ticket, server->file);
+    else if (sinks)
+        set_sinks(response, server);
     else if (route->text)
         response_set_text(response, 200, route->text);
     else if (!read_arguments(exchange, &error) ||

@@ -2,6 +2,7 @@
 #include "bridge/commands.h"
 
 #include "bridge/front.h"
+#include "bridge/sinks.h"
 #include "bridge/targets.h"
 #include "core/log.h"
 #include "core/units.h"
@@ -13,6 +14,7 @@ struct bridge {
     struct settings *settings;
     struct targets *targets;
     struct front front;
+    struct sinks sinks;
 };
 
 /* Serves until there is reason to stop, and returns the state at that moment. */
@@ -45,8 +47,10 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     struct error error;
     struct front *front = &bridge->front;
 
-    front->server =
-        (struct server){.period = settings->period ? settings->period : DEFAULT_PERIOD, .file = ""};
+    front->server = (struct server){.period = settings->period ? settings->period : DEFAULT_PERIOD,
+                                    .file = "",
+                                    .write_sinks = sinks_write_status,
+                                    .sinks = &bridge->sinks};
     if (!switchboard_open(&front->server.board, targets_engine(bridge->targets), &error) ||
         !front_open(front, &error) || !targets_attach(bridge->targets, &error))
         return command_refuse(&error);
@@ -54,12 +58,14 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
         return command_fail(&error);
     if (listening)
         listening(context, front->link);
-    if (!targets_launch(bridge->targets, false, &error))
+    if (!targets_launch(bridge->targets, false, &error) ||
+        !sinks_start(&bridge->sinks, targets_engine(bridge->targets), &error))
         return command_fail(&error);
 
     struct targets_state state = run(bridge);
     /* Ending the sessions ends every consumer with what it has, which the clients then get. */
     targets_detach(bridge->targets);
+    sinks_stop(&bridge->sinks);
     server_wind_down(&bridge->front.server, clock_now() + FAREWELL_TIME);
     if (state.interrupts < 2)
         targets_finish_command(bridge->targets);
@@ -77,11 +83,16 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
 
     if (!front_read_settings(&bridge.front, settings, &error))
         return command_misused(&error);
+    if (!sinks_read_settings(&bridge.sinks, settings, &error)) {
+        sinks_close(&bridge.sinks);
+        return command_refuse(&error);
+    }
     bridge.targets =
         targets_create(settings, (struct hub_limits){settings->history, settings->memory}, &error);
 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
     server_close(&bridge.front.server);
+    sinks_close(&bridge.sinks);
     targets_destroy(bridge.targets);
     return status;
 }

@@ -9,12 +9,14 @@
 #include "bridge/switchboard.h"
 
 struct server {
-    /* Set these five, and zero the rest. */
+    /* Set these seven, and zero the rest. */
     struct access access;
     const char *ticket; /* stands for the token where a browser opens a WebSocket */
     struct switchboard board;
     int64_t period;   /* for formats that count samples */
     const char *file; /* the name of the file that is served, or "" for live targets */
+    void (*write_sinks)(void *sinks, struct buffer *out); /* as JSON; NULL if it can have none */
+    void *sinks;
 
     struct lws_context *context;
     struct lws_vhost *vhost;

@@ -57,13 +57,13 @@ enum receipt_type {
     RECEIPT_TAKEN,
     RECEIPT_RETRY,   /* it stays first in the queue, and is sent again after a growing delay */
     RECEIPT_REFUSED, /* sending it again would not help: it is dropped and counted */
+    RECEIPT_SPENT,   /* likewise, but the backend is at fault, so the next waits as for a retry */
 };
 
 struct receipt {
     enum receipt_type type;
     int64_t pause;       /* nothing is sent for this long, by the backend's wish; or 0 */
-    uint64_t rejected;   /* samples that it threw away although it took the parcel */
-    struct error reason; /* unless all was taken. It is logged, so it holds no secret. */
+    struct error reason; /* why not, or a warning. It is logged, so it holds no secret. */
 };
 
 struct sink_kind {
@@ -72,6 +72,7 @@ struct sink_kind {
     const char *variable;       /* of its credentials, unless credentials=NAME names another */
     int64_t interval;           /* unless interval= gives another */
     int64_t longest_interval;   /* or 0 */
+    const char *url_variable;   /* holds its URL if --sink names only the kind; may be NULL */
     bool takes_user;            /* its URL may have a user; none may have a password */
 
     /* Checks the spec and returns its state, or NULL. It must not connect: a backend that is down

@@ -86,12 +86,11 @@ bool url_decode(char *text)
     return true;
 }
 
-void url_encode(struct buffer *out, const char *text)
+void url_write_site(struct buffer *out, const struct url *url)
 {
-    for (; *text; text++) {
-        if (isalnum((unsigned char)*text) || strchr("-._~", *text))
-            buffer_append_byte(out, (uint8_t)*text);
-        else
-            buffer_printf(out, "%%%02X", (uint8_t)*text);
-    }
+    struct address_text site = address_write(&url->address);
+
+    if (url->address.port < 0)
+        *strrchr(site.text, ':') = '\0';
+    buffer_printf(out, "%s://%s", url->scheme, site.text);
 }

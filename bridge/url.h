@@ -22,7 +22,7 @@ bool url_read(struct url *url, const char *text, struct arena *arena, struct err
 /* Undoes %XX in place. False if one is malformed, or stands for a control character. */
 bool url_decode(char *text);
 
-/* Appends `text` with %XX for all but letters, digits and -._~ */
-void url_encode(struct buffer *out, const char *text);
+/* Appends SCHEME://HOST:PORT, with the port only if it was given. */
+void url_write_site(struct buffer *out, const struct url *url);
 
 #endif

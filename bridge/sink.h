@@ -1,0 +1,26 @@
+/* A sink: the thread that asks history for each window, and its courier. For the main thread. */
+#ifndef BRIDGE_SINK_H
+#define BRIDGE_SINK_H
+
+#include "bridge/courier.h"
+#include "session/engine.h"
+
+/* `text` is what --sink said, and `period` the bridge's. It starts no thread and connects nowhere.
+ * Its first window begins now. */
+struct sink *sink_create(const char *text, int64_t history, int64_t period, struct error *error);
+
+bool sink_start(struct sink *sink, struct engine *engine, struct error *error);
+
+/* Its last window ends now. It has until `deadline` to collect and send what is left. */
+void sink_stop(struct sink *sink, int64_t deadline);
+
+/* After stopping: waits for that, and logs what did not arrive. The engine must still run. */
+void sink_wait(struct sink *sink);
+
+/* If it was started, only after waiting. Takes NULL too. */
+void sink_destroy(struct sink *sink);
+
+/* Appends its counters as a JSON object. */
+void sink_write_status(struct sink *sink, struct buffer *out);
+
+#endif
