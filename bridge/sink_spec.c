@@ -135,26 +135,17 @@ static bool apply(struct sink_spec *spec, struct tag parameter, struct error *er
 
 static bool read_parameters(struct sink_spec *spec, const char *text, struct error *error)
 {
-    char *rest = arena_copy(&spec->text, text, strlen(text) + 1);
+    struct buffer list = {0};
+    bool valid = url_read_parameters(&list, text, &spec->text, error);
 
-    if (!rest)
-        return error_no_memory(error);
-    while (rest) {
-        char *value = strsep(&rest, "&");
-        const char *name = strsep(&value, "=");
+    for (size_t i = 0; valid && i < BUFFER_COUNT(&list, struct tag); i++) {
+        struct tag parameter = BUFFER_ITEMS(&list, struct tag)[i];
 
-        if (!*name && !value)
-            continue;
-        /* As in any URL's parameters. */
-        for (char *plus = value; plus && (plus = strchr(plus, '+'));)
-            *plus = ' ';
-        if (value && !url_decode(value))
-            return error_set(error, ERROR_INVALID,
-                             "%.64s: it holds a control character, or a %% that is not %%25", name);
-        if (!apply(spec, (struct tag){name, value ? value : ""}, error))
-            return error_set(error, error->code, "%.64s: %s", name, error->text);
+        valid = apply(spec, parameter, error) ||
+                error_set(error, error->code, "%.64s: %s", parameter.key, error->text);
     }
-    return true;
+    buffer_free(&list);
+    return valid;
 }
 
 /* `text` is what follows the kind: =URL?PARAMETERS, ?PARAMETERS or nothing. */

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "core/event.h"
 #include "core/text.h"
 
 /* Ends `text` at the first `mark`, and returns what followed that, or "". */
@@ -84,6 +85,27 @@ bool url_decode(char *text)
     }
     *out = '\0';
     return true;
+}
+
+bool url_read_parameters(struct buffer *tags, const char *text, struct arena *arena,
+                         struct error *error)
+{
+    char *rest = arena_copy(arena, text, strlen(text) + 1);
+
+    while (rest) {
+        char *value = strsep(&rest, "&");
+        const char *name = strsep(&value, "=");
+        struct tag tag = {name, value ? value : ""};
+
+        for (char *plus = value; plus && (plus = strchr(plus, '+'));)
+            *plus = ' ';
+        if (value && !url_decode(value))
+            return error_set(error, ERROR_INVALID,
+                             "%.64s: it holds a control character, or a %% that is not %%25", name);
+        if (*name || value)
+            BUFFER_PUSH(tags, tag);
+    }
+    return (!arena->failed && !tags->failed) || error_no_memory(error);
 }
 
 void url_write_site(struct buffer *out, const struct url *url)

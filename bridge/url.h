@@ -22,6 +22,11 @@ bool url_read(struct url *url, const char *text, struct arena *arena, struct err
 /* Undoes %XX in place. False if one is malformed, or stands for a control character. */
 bool url_decode(char *text);
 
+/* Appends a struct tag for each NAME=VALUE between the &s of `text`. The values are decoded, and
+ * "" where there is none. */
+bool url_read_parameters(struct buffer *tags, const char *text, struct arena *arena,
+                         struct error *error);
+
 /* Appends SCHEME://HOST:PORT, with the port only if it was given. */
 void url_write_site(struct buffer *out, const struct url *url);
 
