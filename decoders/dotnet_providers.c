@@ -63,12 +63,19 @@ static void add(struct dotnet_providers *providers, const char *name, uint64_t k
         (struct dotnet_provider){name, keywords, level, arguments};
 }
 
-struct dotnet_providers dotnet_providers_samples(bool sampled)
+struct dotnet_providers dotnet_providers_burst(void)
 {
     struct dotnet_providers providers = {0};
 
-    if (sampled)
-        add(&providers, DOTNET_SAMPLER, 0, LEVEL_VERBOSE, "");
+    add(&providers, DOTNET_SAMPLER, 0, LEVEL_VERBOSE, "");
+    return providers;
+}
+
+struct dotnet_providers dotnet_providers_samples(bool sampled)
+{
+    struct dotnet_providers providers =
+        sampled ? dotnet_providers_burst() : (struct dotnet_providers){0};
+
     add(&providers, DOTNET_RUNTIME, KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_ENTRY_POINTS,
         LEVEL_VERBOSE, "");
     return providers;

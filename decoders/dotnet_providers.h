@@ -28,6 +28,9 @@ struct dotnet_providers {
  * sampler. */
 struct dotnet_providers dotnet_providers_samples(bool sampled);
 
+/* The runtime's own sampler alone, to be switched on and off beside the lasting stream. */
+struct dotnet_providers dotnet_providers_burst(void);
+
 /* A session that is stopped at once, for the names of the methods that are loaded already. */
 struct dotnet_providers dotnet_providers_rundown(void);
 

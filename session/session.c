@@ -17,7 +17,7 @@
 /* A target's streams close at most this long before the kernel is done with it. */
 #define ENDING_TIME (3 * SECOND)
 
-#define MAX_UNTRACED 4096
+#define MAX_RANGES 4096
 #define MAX_TARGET_TEXT (64 * KIB)
 
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
@@ -63,6 +63,7 @@ void session_destroy(struct session *session)
     codemap_destroy(session->code);
     history_free(&session->history);
     buffer_free(&session->untraced);
+    buffer_free(&session->bursts);
     target_free(&session->target);
     demands_put(session->demands);
     free(session);
@@ -132,6 +133,8 @@ static void take_loss(struct source *source, const struct event *event)
         return;
     if (source->id == SOURCE_SPANS) {
         spans_add(&session->spans, event);
+    } else if (source->id == SOURCE_BURSTS) {
+        history_interrupt(&session->history);
     } else if (source->id == SOURCE_SAMPLES) {
         history_interrupt(&session->history);
         if (session->demands)
@@ -225,7 +228,8 @@ static void take_event(void *context, const struct event *event)
     struct source *source = context;
     struct session *session = source->session;
 
-    if (event->type != EVENT_SAMPLE || source->id != SOURCE_SAMPLES) {
+    if (event->type != EVENT_SAMPLE ||
+        (source->id != SOURCE_SAMPLES && source->id != SOURCE_BURSTS)) {
         take_other(source, event);
         return;
     }
@@ -241,11 +245,28 @@ void session_emit(struct session *session, enum source_id id, const struct event
     take_event(&session->sources[id], event);
 }
 
-static struct time_range *last_untraced(const struct session *session)
+static struct time_range *last_range(const struct buffer *ranges)
 {
-    size_t count = BUFFER_COUNT(&session->untraced, struct time_range);
+    size_t count = BUFFER_COUNT(ranges, struct time_range);
 
-    return count ? &BUFFER_ITEMS(&session->untraced, struct time_range)[count - 1] : NULL;
+    return count ? &BUFFER_ITEMS(ranges, struct time_range)[count - 1] : NULL;
+}
+
+static void begin_range(struct buffer *ranges, int64_t time)
+{
+    struct time_range range = {time, TIME_LATEST};
+
+    if (ranges->size >= MAX_RANGES * sizeof range)
+        buffer_consume(ranges, sizeof range);
+    BUFFER_PUSH(ranges, range);
+}
+
+static void end_range(struct buffer *ranges, int64_t time)
+{
+    struct time_range *range = last_range(ranges);
+
+    if (range && range->end == TIME_LATEST)
+        range->end = MAX(time, range->start);
 }
 
 bool session_open(struct session *session, enum source_id id, int64_t time, struct error *error)
@@ -259,8 +280,12 @@ bool session_open(struct session *session, enum source_id id, int64_t time, stru
         return true;
     }
     source->decoder = eventpipe_create((struct event_sink){take_event, source});
-    if (id == SOURCE_SPANS && last_untraced(session))
-        last_untraced(session)->end = time;
+    if (id == SOURCE_SPANS)
+        end_range(&session->untraced, time);
+    if (id == SOURCE_BURSTS) {
+        history_interrupt(&session->history);
+        begin_range(&session->bursts, time);
+    }
     return source->decoder || error_no_memory(error);
 }
 
@@ -304,25 +329,24 @@ static bool close_source(struct source *source, int64_t time, struct error *erro
 
 bool session_close(struct session *session, enum source_id id, int64_t time, struct error *error)
 {
-    struct time_range rest = {time, TIME_LATEST};
-
-    if (id == SOURCE_SPANS && session->sources[id].decoder) {
-        if (session->untraced.size >= MAX_UNTRACED * sizeof rest)
-            buffer_consume(&session->untraced, sizeof rest);
-        BUFFER_PUSH(&session->untraced, rest);
-    }
+    if (id == SOURCE_SPANS && session->sources[id].decoder)
+        begin_range(&session->untraced, time);
+    /* The sampler stops at once, and its stream only at the next flush. */
+    if (id == SOURCE_BURSTS)
+        end_range(&session->bursts, MIN(time, session->history.last_tick));
     return close_source(&session->sources[id], time, error);
 }
 
 void session_end(struct session *session, int64_t time)
 {
+    const struct time_range *rest = last_range(&session->untraced);
     struct error ignored;
 
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         (void)close_source(&session->sources[id], time, &ignored);
     /* Its spans ended with the target, and that was no rest. */
-    if (last_untraced(session) && last_untraced(session)->end == TIME_LATEST &&
-        time - last_untraced(session)->start < ENDING_TIME && session->kernel_sampled)
+    if (rest && rest->end == TIME_LATEST && time - rest->start < ENDING_TIME &&
+        session->kernel_sampled)
         session->untraced.size -= sizeof(struct time_range);
     while (!TAILQ_EMPTY(&session->transactions.open))
         transactions_end(&session->transactions, TAILQ_FIRST(&session->transactions.open), time);
@@ -333,6 +357,7 @@ void session_end(struct session *session, int64_t time)
 void session_settle(struct session *session)
 {
     struct source *samples = &session->sources[SOURCE_SAMPLES];
+    struct source *bursts = &session->sources[SOURCE_BURSTS];
     struct source *spans = &session->sources[SOURCE_SPANS];
     struct source *kernel = &session->sources[SOURCE_KERNEL];
 
@@ -345,7 +370,12 @@ void session_settle(struct session *session)
     if (session->kernel_sampled) {
         kernel->final = kernel->watermark;
         samples->final = samples->watermark;
+        bursts->final = bursts->watermark;
         return;
+    }
+    if (session_is_on_demand(session)) {
+        samples->final = samples->watermark;
+        samples = bursts;
     }
 
     /* The newest tick may be only half here. */
@@ -373,7 +403,7 @@ int64_t session_final(const struct session *session, unsigned needs)
         int64_t named =
             MIN(final_if_open(&sources[SOURCE_SAMPLES]), final_if_open(&sources[SOURCE_RUNDOWN]));
 
-        final = MIN(sampled, named);
+        final = MIN(MIN(sampled, final_if_open(&sources[SOURCE_BURSTS])), named);
     }
     if (needs & NEED_SPANS)
         final = MIN(final, final_if_open(&sources[SOURCE_SPANS]));
@@ -396,4 +426,22 @@ bool session_was_windowed(const struct session *session, int64_t from, int64_t t
             return true;
     }
     return false;
+}
+
+bool session_was_resting(const struct session *session, int64_t from, int64_t to)
+{
+    const struct time_range *bursts = BUFFER_ITEMS(&session->bursts, struct time_range);
+    int64_t sampled = 0;
+
+    from = MAX(from, session->began);
+    to = MIN(to, session->ended);
+    if (!session_is_on_demand(session) || from >= to)
+        return false;
+    for (size_t i = BUFFER_COUNT(&session->bursts, struct time_range); i-- > 0;) {
+        if (bursts[i].start < to && bursts[i].end > from)
+            sampled += MIN(bursts[i].end, to) - MAX(bursts[i].start, from);
+        if (bursts[i].start <= from)
+            break;
+    }
+    return to - from - sampled > (to - from) / 10;
 }

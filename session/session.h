@@ -18,6 +18,7 @@
 enum source_id {
     SOURCE_SAMPLES, /* a runtime's names of code as it is loaded, and its own samples */
     SOURCE_RUNDOWN, /* the names of earlier code; it holds queries up until it closes */
+    SOURCE_BURSTS,  /* its own samples, if they are taken on demand; open while they are */
     SOURCE_SPANS,   /* spans and switches; it may close and open again */
                     /* The rest are on our own clock. */
     SOURCE_SYSTEM,  /* what the kernel says of threads and mappings, as events */
@@ -61,6 +62,7 @@ struct session {
     struct spans spans;
     struct cpu_estimate cpu;
     struct buffer untraced; /* struct time_range: the rests of SOURCE_SPANS */
+    struct buffer bursts;   /* struct time_range: when SOURCE_BURSTS was open */
     struct source sources[SOURCE_COUNT];
 };
 
@@ -80,6 +82,11 @@ static inline bool session_is_live(const struct session *session)
 static inline bool session_has_ended(const struct session *session)
 {
     return session->ended != TIME_LATEST;
+}
+
+static inline bool session_is_on_demand(const struct session *session)
+{
+    return session->demands && session->demands->bursts.on_demand;
 }
 
 /* The source says nothing of the time up to `time`, or nothing that a query should wait for. */
@@ -110,5 +117,8 @@ int64_t session_oldest(const struct session *session);
 
 /* Whether transactions went untraced at some time in (from, to]. */
 bool session_was_windowed(const struct session *session, int64_t from, int64_t to);
+
+/* Whether a sampler that runs on demand was off for more than a tenth of (from, to]. */
+bool session_was_resting(const struct session *session, int64_t from, int64_t to);
 
 #endif

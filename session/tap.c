@@ -42,10 +42,13 @@ struct tap {
     struct pacing pacing;
     int64_t next_poll;
     int64_t next_window;
+    int64_t next_burst;
     int64_t next_rundown;
     bool from_start;
-    bool sampling; /* by the runtime's own sampler, in a session of our own */
-    bool lending;  /* its stacks to the kernel's waits */
+    bool unnamed;   /* the first rundown follows the first burst's start, which it would hold up */
+    bool sampling;  /* by the runtime's own sampler, in a session of our own */
+    bool lending;   /* its stacks to the kernel's waits */
+    bool on_demand; /* either of those, only in bursts */
     bool said_windows;
 
     pthread_t thread;
@@ -110,14 +113,20 @@ static bool stop_stream(struct tap *tap, enum source_id source, int64_t deadline
     return stopped;
 }
 
+static bool is_bursting(const struct tap *tap)
+{
+    return tap->streams[SOURCE_BURSTS].fd >= 0;
+}
+
 static void poll_system(struct tap *tap)
 {
+    bool sampled = !tap->on_demand || is_bursting(tap);
     struct event_batch batch = {0};
 
     if (atomic_exchange(&tap->demands->mappings, false))
         mappings_read(&tap->process, &tap->mappings, &batch);
     if (tap->sampling && clock_now() >= tap->next_poll)
-        tap->next_poll = clock_now() + thread_poller_poll(&tap->threads, &batch);
+        tap->next_poll = clock_now() + thread_poller_poll(&tap->threads, sampled, &batch);
     inlet_emit(inlet_of(tap, SOURCE_SYSTEM), &batch);
 }
 
@@ -198,12 +207,70 @@ static void pace_requests(struct tap *tap)
     tap->next_window = clock_now() + rest;
 }
 
+static void begin_burst(struct tap *tap)
+{
+    struct dotnet_providers providers = dotnet_providers_burst();
+    int64_t began = clock_now();
+    struct error error;
+
+    if (!inlet_open(inlet_of(tap, SOURCE_BURSTS), began))
+        return;
+    if (start_stream(tap, SOURCE_BURSTS, &providers, &error)) {
+        if (tap->unnamed && inlet_open(inlet_of(tap, SOURCE_RUNDOWN), began))
+            take_rundown(tap);
+        tap->unnamed = false;
+        return;
+    }
+    inlet_close(inlet_of(tap, SOURCE_BURSTS));
+    tap->next_burst = clock_now() + RETRY_INTERVAL;
+    if (!is_flowing(tap, SOURCE_SAMPLES))
+        return;
+    log_line("cannot start the sampler of process %d: %s", tap->process.pid, error.text);
+    report_loss(tap, began);
+}
+
+/* A burst outlasts its transactions by a turn or two. Stopping it keeps the runtime from starting
+ * another for up to a turn, so a busy service would otherwise be mostly unsampled. */
+static void follow_demand(struct tap *tap)
+{
+    struct bursts *bursts = &tap->demands->bursts;
+    bool wanted = clock_now() >= tap->next_burst && bursts_are_wanted(bursts);
+    bool broken = take_damage(tap, SOURCE_BURSTS) || !is_flowing(tap, SOURCE_BURSTS);
+    struct error ignored;
+
+    if (is_bursting(tap) ? wanted && !broken : !wanted)
+        return;
+    /* A poll's CPU time is either all sampled, or not at all. */
+    tap->next_poll = 0;
+    poll_system(tap);
+    if (!is_bursting(tap)) {
+        begin_burst(tap);
+        return;
+    }
+    (void)stop_stream(tap, SOURCE_BURSTS, clock_now() + STOP_TIME, &ignored);
+    inlet_close(inlet_of(tap, SOURCE_BURSTS));
+}
+
+/* False once the tap is released. */
+static bool await_turn(const struct tap *tap)
+{
+    int signal = tap->on_demand ? tap->demands->bursts.signal : tap->release;
+    eventfd_t count;
+
+    if (engine_pause(tap->options->engine, TURN, is_bursting(tap) ? TURN : UNAWAITED_TURN,
+                     signal) &&
+        tap->on_demand)
+        (void)eventfd_read(signal, &count);
+    return !is_released(tap);
+}
+
 static void leave_target(struct tap *tap)
 {
     int64_t deadline = clock_now() + STOP_TIME;
     struct error ignored;
 
     (void)stop_stream(tap, SOURCE_SPANS, deadline, &ignored);
+    (void)stop_stream(tap, SOURCE_BURSTS, deadline, &ignored);
     (void)stop_stream(tap, SOURCE_SAMPLES, deadline, &ignored);
     if (!tap->session)
         return;
@@ -220,14 +287,16 @@ static void *run(void *argument)
 
     tap->demands->mappings = true;
     poll_system(tap);
-    if (tap->from_start)
+    if (tap->from_start || tap->unnamed)
         inlet_close(inlet_of(tap, SOURCE_RUNDOWN));
     else
         take_rundown(tap);
-    while (!engine_pause(tap->options->engine, TURN, UNAWAITED_TURN, tap->release)) {
+    while (await_turn(tap)) {
         state = drain_wait(tap->options->drain, tap->streams[SOURCE_SAMPLES].fd, 0);
         if (state != STREAM_FLOWING || take_damage(tap, SOURCE_SAMPLES))
             break;
+        if (tap->on_demand)
+            follow_demand(tap);
         poll_system(tap);
         if (tap->options->spans.count)
             pace_requests(tap);
@@ -291,13 +360,15 @@ static bool begin_session(struct tap *tap, struct error *error)
 
 static bool start(struct tap *tap, pid_t pid, struct error *error)
 {
-    struct dotnet_providers samples = dotnet_providers_samples(tap->sampling || tap->lending);
+    struct dotnet_providers samples =
+        dotnet_providers_samples((tap->sampling || tap->lending) && !tap->on_demand);
 
     if (tap->release < 0)
         return error_set(error, ERROR_FAILED, "cannot create an eventfd: %s", strerror(errno));
     if (!tap->demands)
         return error_no_memory(error);
-    if (!process_open(&tap->process, pid, error))
+    if (!process_open(&tap->process, pid, error) ||
+        (tap->on_demand && !bursts_follow(&tap->demands->bursts, error)))
         return false;
     tap->ipc.socket_file = dotnet_socket_find(&tap->process, error);
     if (tap->ipc.socket_file < 0 || !begin_session(tap, error))
@@ -346,6 +417,8 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
                         .lending = claim && claim->lends_stacks,
                         .from_start = from_start,
                         .release = eventfd(0, EFD_CLOEXEC)};
+    tap->on_demand = options->on_demand && (tap->sampling || tap->lending);
+    tap->unnamed = tap->on_demand && tap->sampling && !from_start;
     for (enum source_id source = 0; source < SOURCE_COUNT; source++)
         tap->streams[source].fd = -1;
     if (start(tap, pid, error))
@@ -370,6 +443,8 @@ bool tap_has_ended(const struct tap *tap)
 void tap_release(struct tap *tap)
 {
     (void)eventfd_write(tap->release, 1);
+    if (tap->on_demand)
+        (void)eventfd_write(tap->demands->bursts.signal, 1);
 }
 
 void tap_detach(struct tap *tap)

@@ -2,7 +2,10 @@
  *
  * It holds one lasting stream of samples and names, takes the rundown beside it, opens and rests
  * the stream of spans, and polls the threads. Where the kernel samples the process, the tap joins
- * that session and brings only names and spans. Consumers never reach it. */
+ * that session and brings only names and spans. Consumers never reach it.
+ *
+ * On demand, the runtime's sampler has a stream of its own. That is open in bursts, while the
+ * lasting one keeps the names current. */
 #ifndef SESSION_TAP_H
 #define SESSION_TAP_H
 
@@ -19,13 +22,14 @@ struct tap_options {
     struct dotnet_providers spans; /* none if `count` is 0 */
     uint64_t request_limit;        /* a second */
     const struct buffer *labels;   /* struct tag */
+    bool on_demand;                /* run the runtime's sampler only for sampled transactions */
 };
 
 struct tap;
 
-/* Returns once samples flow. `from_start` says that the runtime is held before its first method,
- * so that it needs no rundown. It takes over `claim`, also on failure; if that is NULL, it begins
- * a session of its own. */
+/* Returns once samples flow, or can be demanded. `from_start` says that the runtime is held before
+ * its first method, so that it needs no rundown. It takes over `claim`, also on failure; if that is
+ * NULL, it begins a session of its own. */
 struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_start,
                        const struct claim *claim, struct error *error);
 

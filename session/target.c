@@ -50,6 +50,8 @@ struct demands *demands_get(struct demands *demands)
 
 void demands_put(struct demands *demands)
 {
-    if (demands && --demands->references == 0)
-        free(demands);
+    if (!demands || --demands->references > 0)
+        return;
+    bursts_free(&demands->bursts);
+    free(demands);
 }

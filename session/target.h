@@ -7,6 +7,7 @@
 #include "core/arena.h"
 #include "core/buffer.h"
 #include "core/event.h"
+#include "session/bursts.h"
 
 /* It owns its text, and may be moved by assignment. */
 struct target {
@@ -38,6 +39,7 @@ struct demands {
     atomic_bool mappings;              /* code has appeared outside the known mappings */
     atomic_bool rundown;               /* names may have been lost */
     atomic_uint damaged; /* a bit for each source whose stream can no longer be decoded */
+    struct bursts bursts;
 };
 
 /* NULL when out of memory. */

@@ -113,8 +113,9 @@ static void add_name(struct event_batch *batch, const struct thread *thread, int
     batch_add(batch, &event);
 }
 
+/* Its CPU time goes to `missed`, unless that is NULL. */
 static void poll_thread(struct thread_poller *poller, uint32_t id, int64_t now,
-                        struct event_batch *batch)
+                        struct event_unsampled *missed, struct event_batch *batch)
 {
     struct thread *thread = table_get_pointer(&poller->threads, id);
     struct event_thread_time total;
@@ -132,9 +133,13 @@ static void poll_thread(struct thread_poller *poller, uint32_t id, int64_t now,
                           .time = now,
                           .thread_time = {total.running - thread->total.running,
                                           MAX(total.queued - thread->total.queued, 0)}};
-    if (poller->round > 1 && event.thread_time.running > 0)
-        BUFFER_PUSH(&batch->events, event);
     thread->total = total;
+    if (poller->round == 1 || event.thread_time.running <= 0)
+        return;
+    if (missed)
+        missed->weight += event.thread_time.running;
+    else
+        BUFFER_PUSH(&batch->events, event);
 }
 
 static void forget_ended_threads(struct thread_poller *poller, int64_t now,
@@ -154,9 +159,10 @@ static void forget_ended_threads(struct thread_poller *poller, int64_t now,
     }
 }
 
-int64_t thread_poller_poll(struct thread_poller *poller, struct event_batch *batch)
+int64_t thread_poller_poll(struct thread_poller *poller, bool sampled, struct event_batch *batch)
 {
     struct event poll = {.type = EVENT_THREAD_POLL, .time = clock_now()};
+    struct event missed = {EVENT_UNSAMPLED, 0, poll.time, .unsampled.since = poller->polled};
 
     if (!poller->tasks) {
         int fd = openat(poller->process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -170,8 +176,12 @@ int64_t thread_poller_poll(struct thread_poller *poller, struct event_batch *bat
         rewinddir(poller->tasks);
     for (const struct dirent *entry; poller->tasks && (entry = readdir(poller->tasks));) {
         if (entry->d_name[0] != '.')
-            poll_thread(poller, (uint32_t)strtoul(entry->d_name, NULL, 10), poll.time, batch);
+            poll_thread(poller, (uint32_t)strtoul(entry->d_name, NULL, 10), poll.time,
+                        sampled ? NULL : &missed.unsampled, batch);
     }
+    poller->polled = poll.time;
+    if (missed.unsampled.weight)
+        BUFFER_PUSH(&batch->events, missed);
     forget_ended_threads(poller, poll.time, batch);
     /* With no threads left, this interval's CPU times are lost, and a poll would call it idle. */
     if (poller->threads.count > 1 || process_is_alive(poller->process))

@@ -14,6 +14,7 @@ struct thread_poller {
     DIR *tasks;
     struct table threads; /* our id for it -> what was last read */
     struct buffer file;
+    int64_t polled;
     uint64_t round;
     size_t open_files;
 };
@@ -21,7 +22,8 @@ struct thread_poller {
 void thread_poller_free(struct thread_poller *poller);
 
 /* Adds one round of thread events, and returns the least time to wait for the next: longer with
- * more threads, so that polling stays cheap. The first round only sets the base. */
-int64_t thread_poller_poll(struct thread_poller *poller, struct event_batch *batch);
+ * more threads, so that polling stays cheap. The first round only sets the base.
+ * Unless the time since the last round was `sampled`, its CPU time is one EVENT_UNSAMPLED. */
+int64_t thread_poller_poll(struct thread_poller *poller, bool sampled, struct event_batch *batch);
 
 #endif
