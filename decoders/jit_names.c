@@ -370,3 +370,19 @@ void jit_names_dotnet(const char *raw, struct jit_name *name)
     if (!name->name[0])
         jit_names_plain(raw, name);
 }
+
+void jit_names_any(const char *raw, struct jit_name *name)
+{
+    static const char *const php[] = {"JIT$", "jit$$", "TRACE-", "ESCAPE-", NULL};
+
+    if (text_after(raw, "py::"))
+        jit_names_python(raw, name);
+    else if (text_after(raw, "PHP::") || text_after(raw, "HPHP::"))
+        jit_names_hhvm(raw, name);
+    else if (after_any(raw, php))
+        jit_names_php(raw, name);
+    else if (strstr(raw, "] ") && strstr(raw, "::") && *before_suffix(raw, "]"))
+        jit_names_dotnet(raw, name);
+    else
+        jit_names_node(raw, name);
+}

@@ -22,6 +22,10 @@ void jit_names_erlang(const char *raw, struct jit_name *name);
 void jit_names_hhvm(const char *raw, struct jit_name *name);
 void jit_names_dotnet(const char *raw, struct jit_name *name);
 
+/* For a saved file, whose runtime is not known. A name that does not give it away stays as it is.
+ */
+void jit_names_any(const char *raw, struct jit_name *name);
+
 /* Whether a function in a runtime's ELF files is its interpreter, or just native. */
 enum frame_kind jit_names_plain_kind(const char *symbol);
 enum frame_kind jit_names_node_kind(const char *symbol);

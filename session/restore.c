@@ -3,15 +3,7 @@
 
 #include "core/util.h"
 
-/* Each site becomes code of this size at an address of its own. */
-#define SITE_SIZE 16
-
 #define SAMPLES_AHEAD 16
-
-static uint64_t site_start(size_t site)
-{
-    return (site + 1) * SITE_SIZE;
-}
 
 static struct session *create_session(const struct recorded_target *recorded, size_t memory)
 {
@@ -30,6 +22,25 @@ static struct session *create_session(const struct recorded_target *recorded, si
     return session_create(&target, demands, memory, info->history.start);
 }
 
+void restore_site(struct session *session, size_t number, const struct recorded_site *site)
+{
+    struct event_module module = {hash_text(site->function.module, 0), site->function.module};
+    struct code_line line = {.place = site->line};
+    struct event_code code = {.start = restore_address(number, 0),
+                              .size = RESTORE_SITE_SIZE,
+                              .module = module.id,
+                              .name = site->function.name,
+                              .change = CODE_LOADED,
+                              .role = site->role,
+                              .kind = site->function.kind,
+                              .line_count = site->line.line != 0,
+                              .lines = &line,
+                              .place = site->function.place};
+
+    (void)codemap_add_module(session->code, &module);
+    session->history.losses.count[LOSS_NAMES] += !codemap_add_code(session->code, 0, &code);
+}
+
 static void restore_names(struct session *session, const struct recorded_target *target)
 {
     for (size_t i = 0; i < BUFFER_COUNT(&target->threads, struct profile_thread); i++) {
@@ -38,24 +49,8 @@ static void restore_names(struct session *session, const struct recorded_target 
 
         thread_names_set(&session->thread_names, thread->id, session->began, thread->name);
     }
-    for (size_t i = 0; i < BUFFER_COUNT(&target->sites, struct recorded_site); i++) {
-        const struct recorded_site *site = &BUFFER_ITEMS(&target->sites, struct recorded_site)[i];
-        struct event_module module = {hash_text(site->function.module, 0), site->function.module};
-        struct code_line line = {.place = site->line};
-        struct event_code code = {.start = site_start(i),
-                                  .size = SITE_SIZE,
-                                  .module = module.id,
-                                  .name = site->function.name,
-                                  .change = CODE_LOADED,
-                                  .role = site->role,
-                                  .kind = site->function.kind,
-                                  .line_count = site->line.line != 0,
-                                  .lines = &line,
-                                  .place = site->function.place};
-
-        (void)codemap_add_module(session->code, &module);
-        session->history.losses.count[LOSS_NAMES] += !codemap_add_code(session->code, 0, &code);
-    }
+    for (size_t i = 0; i < BUFFER_COUNT(&target->sites, struct recorded_site); i++)
+        restore_site(session, i, &BUFFER_ITEMS(&target->sites, struct recorded_site)[i]);
 }
 
 /* Fills `ids` with history's id for each number that a sample may have. They are never put back,
@@ -71,9 +66,8 @@ static void restore_stacks(struct history *history, const struct recorded_target
         const struct recorded_stack *stack =
             &BUFFER_ITEMS(&target->stacks, struct recorded_stack)[i];
 
-        /* A caller is named by the byte before its return address. */
         for (uint32_t j = 0; j < stack->depth; j++)
-            frames[j] = site_start(stack->sites[j]) + (j > 0);
+            frames[j] = restore_address(stack->sites[j], j);
         id = stacks_get(&history->stacks, &(struct event_sample){.frames = frames,
                                                                  .depth = stack->depth,
                                                                  .truncated = stack->truncated});

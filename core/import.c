@@ -1,0 +1,181 @@
+/* An import: sites, the choice of one event, and the lines that could not be read. */
+#include "core/import.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/text.h"
+#include "core/util.h"
+
+#define MAX_SITE_BYTES (256 * MIB)
+#define MAX_RECENT (1 << 20)
+
+/* What a recording can hold, and far from overflowing whatever is added up. */
+#define MAX_TOTAL_WEIGHT (UINT64_C(1) << 58)
+#define MAX_TOTAL_SAMPLES (UINT64_C(1) << 36)
+
+enum {
+    SEED_EVENT = 1,
+    SEED_SITE,
+};
+
+void import_free(struct import *import)
+{
+    buffer_free(&import->warnings);
+    buffer_free(&import->events);
+    buffer_free(&import->sites);
+    table_free(&import->index);
+    table_free(&import->recent);
+    arena_free(&import->text);
+}
+
+/* Modifiers follow the last colon. What follows that of sched:sched_switch is none. */
+static bool is_wanted(const struct import *import, const char *name)
+{
+    const char *rest = import->wanted_event ? text_after(name, import->wanted_event) : "";
+
+    return rest && (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWebR")]));
+}
+
+bool import_offer(struct import *import, struct excerpt event)
+{
+    uint64_t key = hash_bytes(event.at, excerpt_size(event), SEED_EVENT);
+    size_t position = table_get(&import->index, key);
+
+    if (!position) {
+        struct import_event fresh = {0};
+        bool wanted = is_wanted(import, excerpt_clean(event, fresh.name, sizeof fresh.name));
+
+        position = BUFFER_COUNT(&import->events, struct import_event) + 1;
+        wanted &= !import->chosen;
+        if ((position > IMPORT_MAX_EVENTS && !wanted) || !BUFFER_PUSH(&import->events, fresh) ||
+            !table_put(&import->index, key, position))
+            return false;
+        if (wanted)
+            import->chosen = position;
+    }
+    BUFFER_ITEMS(&import->events, struct import_event)[position - 1].samples++;
+    return position == import->chosen;
+}
+
+static uint64_t hash_place(struct place place)
+{
+    return hash_text(place.file ? place.file : "", place.line);
+}
+
+static struct place copy_place(struct arena *arena, struct place place)
+{
+    return (struct place){place.file && *place.file ? arena_text(arena, place.file) : NULL,
+                          place.line};
+}
+
+/* The site's text is borrowed. */
+static uint32_t enter(struct import *import, struct import_site entry)
+{
+    struct frame *function = &entry.site.function;
+    uint64_t identity[] = {function->hash, hash_text(function->module, 0), entry.address,
+                           hash_place(entry.site.line)};
+    uint64_t key = hash_bytes(identity, sizeof identity, SEED_SITE);
+    uint32_t site = (uint32_t)table_get(&import->index, key);
+
+    if (site)
+        return site;
+    if (import->sites.size + import->text.bytes < MAX_SITE_BYTES) {
+        function->name = arena_text(&import->text, function->name);
+        function->module = arena_text(&import->text, function->module);
+        function->place = copy_place(&import->text, function->place);
+        entry.site.line = copy_place(&import->text, entry.site.line);
+        site = (uint32_t)BUFFER_COUNT(&import->sites, struct import_site) + 1;
+    }
+    if (site && !import->text.failed && BUFFER_PUSH(&import->sites, entry) &&
+        table_put(&import->index, key, site))
+        return site;
+    import->losses.count[LOSS_NAMES]++;
+    return 0;
+}
+
+uint32_t import_add_site(struct import *import, const struct import_frame *frame)
+{
+    char name[EVENT_MAX_NAME];
+    char module[QUERY_MAX_TEXT];
+    char file[EVENT_MAX_NAME];
+    struct import_site entry = {.address = frame->address};
+    enum frame_kind kind = frame->kind;
+
+    excerpt_clean(excerpt_base_name(frame->module), module, sizeof module);
+    if (!*excerpt_clean(frame->name, name, sizeof name)) {
+        (void)snprintf(name, sizeof name, *module == '[' ? "%s" : "[%s]",
+                       *module ? module : "unknown");
+        kind = kind == FRAME_KERNEL ? kind : FRAME_UNKNOWN;
+    }
+    if (!import->keeps_addresses)
+        entry.address = entry.address != 0;
+    entry.site.function = frame_make(name, module, kind);
+    entry.site.function.place =
+        (struct place){excerpt_clean(frame->file, file, sizeof file), frame->first_line};
+    return enter(import, entry);
+}
+
+uint32_t import_add_line(struct import *import, uint32_t site, struct excerpt file, uint32_t line)
+{
+    char name[EVENT_MAX_NAME];
+
+    if (!site || !line || !*excerpt_clean(file, name, sizeof name))
+        return site;
+
+    struct import_site entry = *import_site(import, site);
+    entry.site.line = (struct place){name, line};
+
+    uint32_t placed = enter(import, entry);
+    return placed ? placed : site;
+}
+
+void import_remember(struct import *import, uint64_t hash, uint32_t site)
+{
+    if (import->recent.count == MAX_RECENT)
+        table_free(&import->recent);
+    if (site)
+        (void)table_put(&import->recent, hash, site);
+}
+
+void import_drop_stack(struct import *import)
+{
+    import->depth = 0;
+    import->truncated = false;
+}
+
+bool import_emit(struct import *import, struct import_sample sample)
+{
+    bool fits = sample.weight <= MAX_TOTAL_WEIGHT - import->weight &&
+                sample.samples <= MAX_TOTAL_SAMPLES - import->samples;
+
+    if (fits && (sample.weight || sample.samples)) {
+        import->weight += sample.weight;
+        import->samples += sample.samples;
+        import->take(import->context, &sample);
+    }
+    import_drop_stack(import);
+    return fits;
+}
+
+void bad_lines_add(struct bad_lines *lines, uint64_t number, struct excerpt text)
+{
+    if (!lines->count)
+        excerpt_clean(excerpt_trim(text), lines->text, sizeof lines->text);
+    if (lines->count < IMPORT_LINES_NAMED)
+        lines->numbers[lines->count] = number;
+    lines->count++;
+}
+
+void bad_lines_write(const struct bad_lines *lines, struct buffer *out)
+{
+    buffer_printf(out, "line %" PRIu64, lines->numbers[0]);
+    if (lines->text[0])
+        buffer_printf(out, " ('%s')", lines->text);
+    for (size_t i = 1; i < MIN(lines->count, IMPORT_LINES_NAMED); i++)
+        buffer_printf(out, "%s line %" PRIu64, i + 1 == lines->count ? " and" : ",",
+                      lines->numbers[i]);
+    if (lines->count > IMPORT_LINES_NAMED)
+        buffer_printf(out, " and %" PRIu64 " more", lines->count - IMPORT_LINES_NAMED);
+    buffer_append_text(out, " cannot be read");
+}
