@@ -15,6 +15,8 @@ static const struct format formats[] = {
     {"top", ".top", TEXT, .write = top_write, .has_notes = true},
     {"flametap", ".flametap", BYTES, .write = recording_write, .wants_history = true,
      .binary = true},
+    {"svg", ".svg", "image/svg+xml", .write = svg_write},
+    {"dot", ".dot", "text/vnd.graphviz; charset=utf-8", .write = dot_write},
     {"pprof", ".pb.gz", BYTES, .write = pprof_write, .wants_links = true, .binary = true},
     {"otlp", ".otlp", "application/x-protobuf", .write = otlp_write, .wants_links = true,
      .binary = true},

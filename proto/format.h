@@ -43,6 +43,8 @@ bool format_write(const struct format *format, const struct profile *profile,
                   const struct format_options *options, struct buffer *out, struct buffer *notes,
                   struct error *error);
 
+void dot_write(struct buffer *out, const struct profile *profile,
+               const struct format_options *options);
 void folded_write(struct buffer *out, const struct profile *profile,
                   const struct format_options *options);
 void otlp_write(struct buffer *out, const struct profile *profile,
@@ -57,6 +59,8 @@ void sentry_chunk_write(struct buffer *out, const struct profile *profile,
                         const struct format_options *options);
 void speedscope_write(struct buffer *out, const struct profile *profile,
                       const struct format_options *options);
+void svg_write(struct buffer *out, const struct profile *profile,
+               const struct format_options *options);
 void top_write(struct buffer *out, const struct profile *profile,
                const struct format_options *options);
 

@@ -7,7 +7,7 @@
 #include "core/units.h"
 #include "core/util.h"
 
-#define MOST_NODES 10000
+#define MOST_NODES 1000000
 
 static bool read_rate(void *member, const char *value, struct error *error)
 {

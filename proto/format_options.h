@@ -18,7 +18,7 @@ struct format_options {
     const char *source; /* clean text that says where the profile is from, or NULL */
     int64_t now;        /* since the Unix epoch; dates a profile that has no times of its own */
     enum format_labels labels;
-    uint64_t nodes;
+    uint64_t nodes; /* the most boxes in a picture */
     uint64_t thread_id;
     struct hex_id event_id;
     struct hex_id transaction_id;

@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/units.h"
+#include "proto/markup.h"
 #include "proto/ranking.h"
 
 #define TOP_LINES 50
@@ -21,9 +22,7 @@ void top_write(struct buffer *out, const struct profile *profile,
     size_t threads = BUFFER_COUNT(&profile->threads, struct profile_thread) - 1;
     struct buffer notes = {0};
 
-    buffer_printf(out, counted_is_set(&profile->counted) ? "%s: %s %s" : "%s: %s of %s time",
-                  format_options_title(options), counted_write(&profile->counted, total.time).text,
-                  profile_measure(profile));
+    markup_write_heading(out, profile, format_options_title(options));
     if (total.samples || !counted_is_set(&profile->counted))
         buffer_printf(out, ", %" PRIu64 " sample%s", total.samples, plural(total.samples));
     buffer_printf(out, ", %zu thread%s", threads, plural(threads));

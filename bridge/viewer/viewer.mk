@@ -23,6 +23,15 @@ $(BUILD)/gen/page_files.o: $(BUILD)/gen/page_files.c bridge/page.h
 
 $(BUILD)/libbridge.a: $(BUILD)/gen/page_files.o
 
+# The script of the flame graph that stands alone.
+$(BUILD)/gen/flame_script.o: proto/flame.js
+	@mkdir -p $(@D)
+	@{ echo 'const unsigned char flame_script[] = {'; \
+	   od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } >$(@:.o=.c)
+	$(CC) $(CFLAGS) -c -o $@ $(@:.o=.c)
+
+$(BUILD)/libproto.a: $(BUILD)/gen/flame_script.o
+
 JS_TOOLS    := .tools/js
 JS_PACKAGES := typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0 prettier@3.6.2
 JS_BIN      := $(JS_TOOLS)/node_modules/.bin
@@ -40,7 +49,8 @@ npm_install = [ "$$(cat $(1)/installed 2>/dev/null)" = '$(2)' ] || { \
 js-tools:
 	@$(call npm_install,$(JS_TOOLS),$(JS_PACKAGES))
 
-PRETTIER = $(JS_BIN)/prettier --log-level warn --print-width 100 $(filter-out %.svg,$(VIEWER_FILES))
+PRETTIER = $(JS_BIN)/prettier --log-level warn --print-width 100 proto/flame.js \
+           $(filter-out %.svg,$(VIEWER_FILES))
 
 lint-js: js-tools
 	$(JS_BIN)/tsc --project $(VIEWER)

@@ -81,7 +81,7 @@ class UsageTest(Case):
                                  ("--label", ["record", "--pid", pid, "--label", "bare"]),
                                  ("--listen", ["serve", "--pid", pid, "--listen", "127.0.0.1:x"]),
                                  ("pdf", ["convert", "-", "--format", "pdf"]),
-                                 ("svg", ["convert", "-", "-o", "graph.svg"]),
+                                 ("png", ["convert", "-", "-o", "graph.png"]),
                                  ("another command", ["record", "--pid", pid, "--listen", ":0"]),
                                  ("--match", ["record", "--match", "unclosed("]),
                                  ("(?i)file", ["convert"])):

@@ -19,7 +19,7 @@ static void add(struct profile *profile, const char *root, const char *leaf, uin
     profile_add(profile,
                 (struct profile_row){
                     profile_add_stack(profile, stack, 2),
-                    profile_add_thread(profile, &(struct profile_thread){1, thread, "worker"}),
+                    profile_add_thread(profile, &(struct profile_thread){1, thread, "worker", NULL}),
                     {1, time, 0},
                     0,
                     0});
