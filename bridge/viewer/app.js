@@ -9,7 +9,7 @@ import {
   isLive,
   Subscription,
 } from "./model/feeds.js";
-import { filterOf, fixedRange, selectionOf } from "./model/queries.js";
+import { filterOf, fixedRange, isTrace, selectionOf } from "./model/queries.js";
 import { encodeState, Store } from "./model/state.js";
 import { Targets } from "./model/targets.js";
 import { Theme } from "./ui/theme.js";
@@ -72,7 +72,7 @@ export class App {
     this.store.go({
       zoom: "",
       ...changes,
-      base: base === "median" && !request && !percentile ? "" : base,
+      base: base === "median" && (!request || isTrace(request)) && !percentile ? "" : base,
     });
   }
 
@@ -146,7 +146,10 @@ export class App {
         state,
         listing && /^[0-9a-f]{32}$/.test(state.find) && [bridge, state.find],
       );
-      this.request.follow(state, Boolean(state.request) && [bridge, state.request]);
+      this.request.follow(
+        state,
+        Boolean(state.request) && !isTrace(state.request) && [bridge, state.request],
+      );
     }
     this.invalidate();
   }

@@ -22,6 +22,15 @@ export function requestKey(transaction) {
 }
 
 /**
+ * In place of one transaction's key: all those of a trace, merged.
+ * @param {string} traceId
+ */
+export const traceKey = (traceId) => `${traceId}-*`;
+
+/** @param {string} key */
+export const isTrace = (key) => key.endsWith("-*");
+
+/**
  * @param {Range} range
  * @returns {Query}
  */
@@ -54,7 +63,7 @@ export function requestQuery(key) {
     return during({ start: end - END_TOLERANCE, end: end + END_TOLERANCE });
   }
   const [traceId, spanId] = key.split("-");
-  return { trace_id: traceId, span_id: spanId };
+  return { trace_id: traceId, span_id: isTrace(key) ? "" : spanId };
 }
 
 /**

@@ -2,6 +2,7 @@
 
 /** @import { Connection } from "../wire/connection.js" */
 /** @import { Range, Target } from "../wire/messages.js" */
+/** @import { State } from "./state.js" */
 
 const BEAT = 200;
 
@@ -23,6 +24,24 @@ export class Targets extends EventTarget {
 
   get running() {
     return this.list?.some(({ state }) => state === "running") ?? false;
+  }
+
+  /** Whether they are on several hosts, so that a pid does not tell them apart. */
+  get spread() {
+    return this.list?.some(({ host }, _, [first]) => host !== first.host) ?? false;
+  }
+
+  /**
+   * Those with this pid, if it is not 0, and with no label that a tag rules out.
+   * @param {Pick<State, "pid" | "tag">} state
+   */
+  chosen({ pid, tag }) {
+    /** @type {(label: [string, string]) => boolean} */
+    const isRuledOut = ([key, value]) =>
+      tag.some((each) => each.startsWith(`${key}:`) && each !== `${key}:${value}`);
+    return (this.list ?? []).filter(
+      (target) => (!pid || target.pid === pid) && ![...target.labels].some(isRuledOut),
+    );
   }
 
   /**

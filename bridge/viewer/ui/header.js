@@ -1,6 +1,6 @@
 // The header: which samples, whether they are live, and the downloads.
 
-import { during, selectionOf } from "../model/queries.js";
+import { during, isTrace, selectionOf } from "../model/queries.js";
 import { byId, element, onMenu, setChildren, setText } from "./dom.js";
 import { count, counted, duration, sentence } from "./format.js";
 
@@ -9,6 +9,7 @@ import { count, counted, duration, sentence } from "./format.js";
 
 const MOST_CHOICES = 200;
 const MOST_VALUES = 20;
+const COLLATOR = new Intl.Collator(undefined, { numeric: true });
 
 /** @type {Record<string, string>} */
 const FORMATS = {
@@ -53,8 +54,7 @@ export class Header {
   constructor(app) {
     const { store } = app;
     this.#app = app;
-    this.#target.onchange = () =>
-      app.choose({ pid: Number(this.#target.value), thread: [], request: "" });
+    this.#target.onchange = () => this.#chooseTarget();
     this.#window.onchange = () => store.go({ window: Number(this.#window.value), from: 0, to: 0 });
     for (const kind of ["cpu", "wall"]) byId(`kind-${kind}`).onclick = () => store.go({ kind });
     for (const tab of ["functions", "transactions"])
@@ -71,13 +71,21 @@ export class Header {
     const { file } = connection.hello;
     const list = targets.list ?? [];
     const only = list.length === 1 && [0, list[0].pid].includes(state.pid) ? list[0] : undefined;
-    const choices = list.map(({ pid, service, state }) => [
-      String(pid),
-      `${service || "process"} · ${pid}${state === "ended" && !file ? " (exited)" : ""}`,
-    ]);
+    const { spread } = targets;
+    /** @type {(pid: number, host: string) => string} */
+    const valueOf = (pid, host) => (pid && spread ? `${pid} ${host}` : String(pid));
+    const hosts = [...new Set(targets.chosen(state).map(({ host }) => host))];
+    const chosen =
+      hosts.length === 1 ? valueOf(only?.pid ?? state.pid, hosts[0]) : String(state.pid);
+    const choices = list.map(({ pid, host, service, state }) => {
+      const name = [service || "process", spread && host, pid].filter(Boolean).join(" · ");
+      return [valueOf(pid, host), `${name}${state === "ended" && !file ? " (exited)" : ""}`];
+    });
+    if (spread) choices.sort((a, b) => COLLATOR.compare(a[1], b[1]));
+    if (state.pid && hosts.length > 1) choices.unshift([chosen, `${state.pid} on every host`]);
     if (!only) choices.unshift(["0", list.length ? "All targets" : "No target"]);
     setChildren(this.#target, choices, ([value, label]) => element("option", { value }, label));
-    this.#target.value = String(only?.pid ?? state.pid);
+    this.#target.value = chosen;
     this.#target.title = only ? `${only.runtime}, sampled by ${only.sampler}` : "";
 
     const kind = state.kind || picture.value?.kind || "cpu";
@@ -98,13 +106,22 @@ export class Header {
     this.#renderChips();
   }
 
+  /** Among several hosts, a target is its pid and the tag of its host. */
+  #chooseTarget() {
+    const { state, targets } = this.#app;
+    const [pid, ...host] = this.#target.value.split(" ");
+    const tag = state.tag.filter((each) => !targets.spread || keyOf(each) !== "host");
+    if (host.length) tag.push(`host:${host.join(" ")}`);
+    this.#app.choose({ pid: Number(pid), tag, thread: [], request: "" });
+  }
+
   #renderChips() {
     const { tag, name, request, percentile, focus } = this.#app.state;
     /** @type {[string, string, Partial<State>][]} */
     const chips = [
       ["name", name, { name: "", percentile: 0 }],
       ["slowest", percentile ? `${+(100 - percentile).toFixed(2)}%` : "", { percentile: 0 }],
-      ["request", request.slice(0, 8), { request: "" }],
+      [isTrace(request) ? "trace" : "request", request.slice(0, 8), { request: "" }],
       ["focus", focus, { focus: "" }],
     ];
     for (const each of tag)
@@ -153,10 +170,12 @@ export class Header {
       thread: [],
       max_stacks: 1000,
     });
+    // A filter names a thread by its id alone, which each host gives out for itself.
+    const mixed = new Set(profile.threads.filter(({ id }) => id).map(({ host }) => host)).size > 1;
     const times = new Map(store.state.thread.map((id) => [id, { name: "", time: 0 }]));
     profile.thread.forEach((position, row) => {
       const { id, name } = profile.threads[position];
-      if (id)
+      if (id && !mixed)
         times.set(String(id), {
           name,
           time: (times.get(String(id))?.time ?? 0) + profile.weight[row],
@@ -177,9 +196,12 @@ export class Header {
       checked: store.state.idle,
       onchange: () => store.go({ idle: !store.state.idle }),
     });
+    const excuse = mixed
+      ? "These threads are on several hosts. Choose a target or a host first."
+      : "No thread has samples in this selection.";
     return [
       ...(profile.kind === "wall" ? [idle] : []),
-      ...(items.length ? items : [element("p", {}, "No thread has samples in this selection.")]),
+      ...(items.length ? items : [element("p", {}, excuse)]),
     ];
   }
 

@@ -27,7 +27,7 @@ function bannerOf({ connection, targets, state }) {
     return "The connection to the bridge is lost. This is the last that it sent, and the page reconnects by itself.";
   }
 
-  const chosen = targets.list?.filter(({ pid }) => !state.pid || pid === state.pid) ?? [];
+  const chosen = targets.chosen(state);
   if (connection.status !== "open" || connection.hello.file || !chosen.length) return "";
   if (chosen.some((target) => target.state === "running")) return "";
 

@@ -41,8 +41,9 @@ export class RequestChart {
     this.#request = request;
     if (!request) return;
 
-    const { start, status, traceId, tags, incomplete } = request.transaction;
+    const { start, status, traceId, tags, incomplete, service, host } = request.transaction;
     const facts = [["Began", timeOfDay(start, 3)], ["Status", status], ["Trace", traceId], ...tags];
+    if (this.#app.targets.spread) facts.unshift(["Service", service], ["Host", host]);
     if (incomplete) facts.push(["Incomplete", "part of it was not traced"]);
     setChildren(
       byId("facts"),

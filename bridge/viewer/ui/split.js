@@ -18,10 +18,10 @@ export class Split {
   render() {
     const { state, targets, theme } = this.#app;
     const picture = this.#app.picture.value;
-    const pid = this.#app.request.value?.transaction.pid || state.pid;
-    const seesWaits = !targets.list?.some(
-      (target) => (!pid || target.pid === pid) && target.sampler === "eventpipe",
-    );
+    const transaction = this.#app.request.value?.transaction;
+    const seesWaits = !targets
+      .chosen(transaction ? { pid: transaction.pid, tag: [`host:${transaction.host}`] } : state)
+      .some(({ sampler }) => sampler === "eventpipe");
     const shares =
       picture?.kind === "wall" && !picture.baseline ? splitOf(picture.aggregate, seesWaits) : [];
 

@@ -1,5 +1,6 @@
 // The stage: the flame graphs, and what is written above and below them.
 
+import { isTrace } from "../model/queries.js";
 import { decodeState } from "../model/state.js";
 import { BASELINE, ROOT, SUBJECT } from "../model/tree.js";
 import { byId, element, onMenu, setChildren, setText } from "./dom.js";
@@ -18,7 +19,7 @@ const PER = { request: "per request", second: "per second", share: "as a share o
 
 /** @param {State} state */
 function describe({ request, percentile, name, tag, pid, thread }) {
-  if (request) return "One request";
+  if (request) return isTrace(request) ? "One trace" : "One request";
 
   const subject = percentile
     ? `The slowest ${+(100 - percentile).toFixed(2)}% of ${name || "all transactions"}`
@@ -102,7 +103,7 @@ export class Stage {
     if (document.activeElement !== this.#search) this.#search.value = state.search;
     byId("invert").ariaPressed = String(state.inverted);
     byId("invert").hidden = Boolean(state.focus);
-    byId("why").hidden = !state.request || Boolean(state.base);
+    byId("why").hidden = !state.request || isTrace(state.request) || Boolean(state.base);
     byId("baseline").hidden = Boolean(state.base);
     setText(
       byId("matched"),
@@ -156,7 +157,7 @@ export class Stage {
     const parts = picture?.kind
       ? [
           `${duration(picture.weight)} of ${picture.kind === "cpu" ? "CPU" : picture.kind} time`,
-          picture.transactions && !state.request
+          picture.transactions && (!state.request || isTrace(state.request))
             ? counted(picture.transactions, "transaction")
             : "",
           picture.range.end && !state.request ? timeRange(picture.range) : "",

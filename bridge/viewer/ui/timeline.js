@@ -91,8 +91,7 @@ export class Timeline {
 
   /** @returns {Gap[]} */
   #gaps() {
-    const { pid } = this.#app.state;
-    const targets = (this.#app.targets.list ?? []).filter((target) => !pid || target.pid === pid);
+    const targets = this.#app.targets.chosen(this.#app.state);
     const gaps = targets.flatMap(({ untraced }) =>
       untraced.map((rest) => ({ ...rest, label: "Requests not traced" })),
     );

@@ -1,7 +1,7 @@
 // The transactions: each name with the histogram of its durations, and the list.
 
 import { MOST_TRANSACTIONS } from "../model/feeds.js";
-import { requestKey } from "../model/queries.js";
+import { requestKey, traceKey } from "../model/queries.js";
 import { byId } from "./dom.js";
 import { count, counted, duration, timeOfDay } from "./format.js";
 import { Table } from "./table.js";
@@ -139,16 +139,30 @@ export class Transactions {
     const shown = sorted.slice(0, MOST_ROWS);
     const longest = Math.max(...shown.map((each) => each.duration));
 
+    const { spread } = this.#app.targets;
     const rows = shown.map((each) => ({
       key: requestKey(each),
       current: requestKey(each) === request,
       cells: [
-        { content: each.name || "(no name)", title: `${each.name}\n${each.traceId}` },
+        {
+          content: `${spread ? `${each.service}: ` : ""}${each.name || "(no name)"}`,
+          title: [each.name, spread && each.host, each.traceId].filter(Boolean).join("\n"),
+        },
         { content: each.status, style: /^(5\d\d|error)$/.test(each.status) ? "more" : "muted" },
         { content: timeOfDay(each.start), style: "muted" },
         { content: duration(each.duration), share: each.duration / longest },
       ],
     }));
+    if (found === this.#app.trace.value && found.length > 1) {
+      rows.unshift({
+        key: traceKey(find),
+        current: traceKey(find) === request,
+        cells: [
+          { content: `The whole trace: ${counted(found.length, "transaction")}`, title: find },
+          ...Array(3).fill({ content: "" }),
+        ],
+      });
+    }
     const columns = [
       { title: "Transaction" },
       { title: "Status", style: "narrow" },

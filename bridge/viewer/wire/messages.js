@@ -31,7 +31,7 @@ const dictionary = message({
   stacks: [3, repeated(unwrapped(1, uints))],
 });
 
-const thread = message({ pid: [1, uint], id: [2, uint], name: [3, string] });
+const thread = message({ pid: [1, uint], id: [2, uint], name: [3, string], host: [4, string] });
 
 const profile = message({
   kind: [1, string],
@@ -57,6 +57,8 @@ const part = message({
 
 const transaction = message({
   pid: [1, uint],
+  host: [15, string],
+  service: [16, string],
   traceId: [2, string],
   spanId: [3, string],
   name: [4, string],
@@ -73,6 +75,7 @@ const range = message({ start: [1, time], end: [2, time] });
 
 const target = message({
   pid: [1, uint],
+  host: [2, string],
   service: [3, string],
   labels: [4, map(string)],
   runtime: [5, string],
