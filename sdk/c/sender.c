@@ -97,8 +97,8 @@ static bool deliver(struct link *link, char *reply)
 static bool receive(struct link *link)
 {
     for (;;) {
-        size_t size = link->reply ? le32toh(link->length) : sizeof link->length;
-        char *to = link->reply ? link->reply : (char *)&link->length;
+        char *reply = link->reply, *to = reply ? reply : (char *)&link->length;
+        size_t size = reply ? le32toh(link->length) : sizeof link->length;
         ssize_t got = recv(client.socket, to + link->received, size - link->received, 0);
 
         if (got < 0 && (errno == EAGAIN || errno == EINTR))
@@ -109,10 +109,10 @@ static bool receive(struct link *link)
         if (link->received < size)
             continue;
         link->received = 0;
-        if (link->reply) {
+        if (reply) {
             link->reply = NULL;
-            to[size] = '\0';
-            return deliver(link, to);
+            reply[size] = '\0';
+            return deliver(link, reply);
         }
         size = le32toh(link->length);
         if (size == 0 || size > REPLY_LIMIT)

@@ -147,11 +147,14 @@ static const struct {
     const char *name;
     void (*run)(const char **words);
 } commands[] = {
-    {"begin", do_begin}, {"span", do_span},       {"name", do_name},       {"tag", do_tag},
-    {"end", do_end},     {"profile", do_profile}, {"id", do_id},           {"churn", do_churn},
-    {"block", do_block}, {"overlap", do_overlap}, {"enter", do_enter},     {"push", do_push},
-    {"sizes", do_sizes}, {"crowd", do_crowd},     {"restart", do_restart}, {"fork", do_fork},
-    {"wait", do_wait},   {"steal", do_steal},     {"cancel", do_cancel},
+    {"begin", do_begin},     {"span", do_span},   {"name", do_name},
+    {"tag", do_tag},         {"end", do_end},     {"profile", do_profile},
+    {"id", do_id},           {"churn", do_churn}, {"block", do_block},
+    {"overlap", do_overlap}, {"enter", do_enter}, {"push", do_push},
+    {"sizes", do_sizes},     {"crowd", do_crowd}, {"restart", do_restart},
+    {"fork", do_fork},       {"wait", do_wait},   {"steal", do_steal},
+    {"cancel", do_cancel},   {"pairs", do_pairs}, {"switches", do_switches},
+    {"delay", do_delay},     {"flood", do_flood}, {"first", do_first},
 };
 
 static const char *decode(char *word)

@@ -6,6 +6,7 @@
 #include <flametap.h>
 
 #define HANDLES 16
+#define PATIENCE_MS 15000
 
 long number(const char *word);
 struct flametap_span *handle(const char *word);
@@ -20,5 +21,12 @@ void do_fork(const char **words);
 void do_wait(const char **words);
 void do_steal(const char **words);
 void do_cancel(const char **words);
+
+/* measures.c: what the benchmarks ask. */
+void do_pairs(const char **words);
+void do_switches(const char **words);
+void do_delay(const char **words);
+void do_flood(const char **words);
+void do_first(const char **words);
 
 #endif

@@ -13,7 +13,6 @@
 #include "driver.h"
 
 #define THREADS 4
-#define PATIENCE_MS 15000
 
 /* enter H: with H left out, it leaves. */
 void do_enter(const char **words)
