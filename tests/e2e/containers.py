@@ -22,12 +22,12 @@ NEW_PIDS = ("unshare", "--pid", "--fork", "--kill-child")
 
 
 @functools.cache
-def _allowed() -> bool:
+def allowed() -> bool:
     return subprocess.run([*NEW_PIDS, "--mount-proc", "true"], capture_output=True).returncode == 0
 
 
 def _with_own_mounts(command: Sequence[Argument]) -> list[Argument]:
-    if not _allowed():
+    if not allowed():
         raise unittest.SkipTest("making namespaces needs root")
     return ["unshare", "--mount-proc", "sh", "-c", OWN_TMP, ROOT, BUILT / "native", *command]
 
