@@ -16,6 +16,7 @@
 #define WRITING (PROGRAM_RECORD | PROGRAM_CONVERT)
 #define SAMPLING (TAPPING | PROGRAM_HELPER)
 #define LISTENING_TO_SDKS (PROGRAM_SERVE | PROGRAM_HELPER)
+#define READING (PROGRAM_CONVERT | PROGRAM_VIEW)
 #define LEAST_MEMORY (8 * MIB)
 
 struct setting;
@@ -255,6 +256,12 @@ static const struct setting table[] = {
      "samples a second, as in 100 or 1/60s (default: 100)"},
     {"rate", "RATE", PROGRAM_CONVERT, false, read_rate, AT(period), NULL,
      "count time at this rate, as in 100 (default: count the recorded samples)"},
+    {"event", "NAME", READING, false, read_text, AT(event), NULL,
+     "which of the file's events to read, as in cycles or alloc_space (default: its first)"},
+    {"per-sample", NULL, READING, false, read_switch, AT(per_sample), NULL,
+     "count the samples of `perf script`, whatever their periods"},
+    {"map", "FILE", READING, true, read_text, AT(maps), NULL,
+     "a perf map or a jitdump, to name bare addresses"},
     {"format", "FORMAT", WRITING, false, read_format, 0, NULL,
      "folded, top, speedscope or flametap (default: by the output's name, else folded)"},
     {"output", "FILE", WRITING, false, read_text, AT(output), NULL,
@@ -408,6 +415,7 @@ void settings_free(struct settings *settings)
     buffer_free(&settings->allowed_hosts);
     buffer_free(&settings->activity_sources);
     buffer_free(&settings->sinks);
+    buffer_free(&settings->maps);
     query_free(&settings->query);
     arena_free(&settings->text);
 }

@@ -52,6 +52,9 @@ struct settings {
     const char *while_command;
     const struct format *format;
     const char *output;
+    struct buffer maps; /* const char * */
+    const char *event;
+    bool per_sample;
     struct query query;
     bool top;
     bool transactions;

@@ -68,6 +68,7 @@ struct target_info {
     const struct tag *labels;
     size_t label_count;
     struct losses losses;
+    struct counted counted;
 };
 
 struct answer {

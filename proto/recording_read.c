@@ -109,7 +109,8 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
                                .history = read_range(reader, from->history),
                                .untraced = untraced,
                                .samples = from->samples,
-                               .labels = labels};
+                               .labels = labels,
+ .counted = counted_make(from->counted, from->unit)};
 
     for (size_t i = 0; labels && i < MIN(from->n_labels, QUERY_MAX_TAGS); i++)
         labels[info.label_count++] = (struct tag){read_text(reader, from->labels[i]->key),
