@@ -46,6 +46,7 @@ NATIVE    := $(BUILD)/workloads/native
 OPTIMISED := $(BUILD)/workloads/optimised
 ODDITIES  := $(BUILD)/workloads/oddities
 DENY_PERF := $(BUILD)/workloads/deny_perf
+STUCK_DNS := $(BUILD)/workloads/stuck_dns.so
 JAVA      := $(BUILD)/workloads/workload/Split.class
 ERLANG    := $(BUILD)/workloads/split.beam
 
@@ -64,6 +65,10 @@ $(ODDITIES): tests/workloads/tools/oddities.c $(wildcard tests/workloads/native/
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -no-pie -o $@ $< tests/workloads/native/work.c \
 	    tests/workloads/native/slots.c
+
+$(STUCK_DNS): tests/workloads/tools/stuck_dns.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC -o $@ $< -ldl
 
 $(DENY_PERF): tests/workloads/tools/deny_perf.c
 	@mkdir -p $(@D)
@@ -88,7 +93,7 @@ packages:
 	@$(MAKE) $(SUBMAKE_FLAGS) $(PACKAGE_FILES)
 
 workloads: $(SDK_WORKLOADS) $(SHOP) $(SERVICE) $(NATIVE) $(OPTIMISED) $(ODDITIES) $(DENY_PERF) \
-    $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
+    $(STUCK_DNS) $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
 
 # The shop needs a .NET SDK, which is installed only when asked for.
 demo:
