@@ -5,6 +5,7 @@
 /** @import { State } from "./state.js" */
 
 const BEAT = 200;
+const UNTIMED = 2000;
 
 /** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -20,6 +21,16 @@ export class Targets extends EventTarget {
   constructor(connection) {
     super();
     void this.#poll(connection);
+  }
+
+  /** What weights count, if they are not sampled time. Only an imported file has such targets. */
+  get measure() {
+    return this.list?.find(({ counted }) => counted);
+  }
+
+  /** A file that tells no times has all its samples at the start of 1970. */
+  get timed() {
+    return !this.list?.length || this.history.end > UNTIMED;
   }
 
   get running() {

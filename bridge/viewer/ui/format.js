@@ -28,10 +28,31 @@ export function percent(fraction) {
 }
 
 /**
- * How to write a weight that a comparison has divided.
- * @param {string} per
+ * @param {number} amount
+ * @param {number} base
+ * @param {string[]} units
  */
-export const writerFor = (per) => (per === "share" ? percent : duration);
+function scaled(amount, base, units) {
+  let index = 0;
+  for (; amount >= 999.5 && index + 1 < units.length; index++) amount /= base;
+  return `${amount < 100 ? +amount.toPrecision(3) : Math.round(amount)} ${units[index]}`.trim();
+}
+
+/**
+ * How to write a weight.
+ * @param {{ unit: string } | undefined} measure what it counts, if not sampled time
+ * @param {string} [per] what a comparison has divided it by
+ * @returns {(weight: number) => string}
+ */
+export function writerFor(measure, per) {
+  if (per === "share") return percent;
+  if (!measure || measure.unit === "nanoseconds") return duration;
+  if (measure.unit === "bytes") return (size) => scaled(size, 1024, ["B", "KB", "MB", "GB", "TB"]);
+  return (events) =>
+    events >= 100 && events < 1e6
+      ? count(Math.round(events))
+      : scaled(events, 1000, ["", "k", "M", "G", "T"]);
+}
 
 /**
  * @param {number} change

@@ -2,7 +2,7 @@
 
 import { BASELINE, SUBJECT } from "../model/tree.js";
 import { byId } from "./dom.js";
-import { count, duration, percent, signed, writerFor } from "./format.js";
+import { count, percent, signed, writerFor } from "./format.js";
 import { Table } from "./table.js";
 
 /** @import { App } from "../app.js" */
@@ -44,7 +44,7 @@ export class Functions {
     const key = this.#app.state.order === "total" ? total : self;
     /** @type {(time: number) => Cell} */
     const cell = (time) => ({
-      content: duration(time),
+      content: writerFor(this.#app.targets.measure)(time),
       title: percent(time / weight),
       share: time / weight,
     });
@@ -64,7 +64,7 @@ export class Functions {
   #changes(picture) {
     const { self, total } = picture.aggregate;
     const { per, factors } = picture.scale(this.#app.state.per);
-    const write = writerFor(per);
+    const write = writerFor(this.#app.targets.measure, per);
     const key = this.#app.state.order === "total" ? total : self;
 
     /** @type {(times: number[][], frame: number) => number[]} */

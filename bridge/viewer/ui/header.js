@@ -2,7 +2,7 @@
 
 import { during, isTrace, selectionOf } from "../model/queries.js";
 import { byId, element, onMenu, setChildren, setText } from "./dom.js";
-import { count, counted, duration, sentence } from "./format.js";
+import { count, counted, sentence, writerFor } from "./format.js";
 
 /** @import { App } from "../app.js" */
 /** @import { State } from "../model/state.js" */
@@ -90,6 +90,7 @@ export class Header {
 
     const kind = state.kind || picture.value?.kind || "cpu";
     for (const each of ["cpu", "wall"]) byId(`kind-${each}`).ariaPressed = String(each === kind);
+    byId("kinds").hidden = Boolean(targets.measure);
     for (const tab of ["functions", "transactions"])
       byId(`tab-${tab}`).ariaSelected = String(tab === state.tab);
     setText(byId("tab-functions"), state.base ? "Biggest changes" : "Functions");
@@ -184,7 +185,7 @@ export class Header {
 
     const busiest = [...times].sort((a, b) => b[1].time - a[1].time).slice(0, MOST_CHOICES);
     const items = busiest.map(([id, { name, time }]) =>
-      checkItem(`${name || "Thread"} · ${id}`, duration(time), {
+      checkItem(`${name || "Thread"} · ${id}`, writerFor(this.#app.targets.measure)(time), {
         checked: store.state.thread.includes(id),
         onchange() {
           const { thread } = store.state;

@@ -1,7 +1,7 @@
 // What a flame graph says of each node: its colour, and its numbers in words.
 
 import { BASELINE, ROOT, SUBJECT } from "../model/tree.js";
-import { duration, percent, signed, writerFor } from "./format.js";
+import { percent, signed, writerFor } from "./format.js";
 import { KINDS } from "./theme.js";
 
 /** @import { App } from "../app.js" */
@@ -10,15 +10,16 @@ import { KINDS } from "./theme.js";
 /** @import { Scene } from "./flame.js" */
 
 /**
+ * @param {App["targets"]["measure"]} measure
  * @param {Picture} picture
  * @param {Scale} scale
  * @param {Tree} tree
  * @param {number} node
  */
-function factsOf(picture, scale, tree, node) {
+function factsOf(measure, picture, scale, tree, node) {
   const total = tree.total[SUBJECT][node];
   if (picture.baseline) {
-    const write = writerFor(scale.per);
+    const write = writerFor(measure, scale.per);
     const now = total * scale.factors[SUBJECT];
     const before = tree.total[BASELINE][node] * scale.factors[BASELINE];
     return [
@@ -33,7 +34,7 @@ function factsOf(picture, scale, tree, node) {
   const fromLeaves = shape.inverted && !shape.focus;
   const self = fromLeaves ? total * Number(tree.parent[node] === ROOT) : tree.self(node, SUBJECT);
   /** @param {number} time */
-  const write = (time) => `${duration(time)} (${percent(time / picture.weight)})`;
+  const write = (time) => `${writerFor(measure)(time)} (${percent(time / picture.weight)})`;
   return [["Total", write(total)], ...(tree === callers ? [] : [["Self", write(self)]])];
 }
 
@@ -44,7 +45,7 @@ function factsOf(picture, scale, tree, node) {
  * @param {string} zoom
  * @returns {Scene}
  */
-export function sceneOf({ theme, matches, state }, picture, tree, zoom) {
+export function sceneOf({ theme, matches, state, targets }, picture, tree, zoom) {
   const { plain } = theme;
   const scale = picture.scale(state.per);
   const byFrame = new Int32Array(tree.frames.length);
@@ -72,7 +73,8 @@ export function sceneOf({ theme, matches, state }, picture, tree, zoom) {
       const frame = tree.frames[tree.frame[node]];
       const place = frame?.file && `${frame.file}${frame.line ? `:${frame.line}` : ""}`;
       const detail = [KINDS[frame?.kind]?.label, frame?.module, place].filter(Boolean).join(" · ");
-      return { title: tree.name(node), detail, facts: factsOf(picture, scale, tree, node) };
+      const facts = factsOf(targets.measure, picture, scale, tree, node);
+      return { title: tree.name(node), detail, facts };
     },
   };
 }

@@ -33,6 +33,16 @@ function describe({ request, percentile, name, tag, pid, thread }) {
   return parts.filter(Boolean).join(", ") || "All samples";
 }
 
+/**
+ * @param {Picture} picture
+ * @param {App["targets"]["measure"]} measure
+ */
+function describeWeight({ weight, kind }, measure) {
+  const amount = writerFor(measure)(weight);
+  if (!measure) return `${amount} of ${kind === "cpu" ? "CPU" : kind} time`;
+  return `${amount} ${measure.unit === "count" ? "" : "of "}${measure.counted}`;
+}
+
 export class Stage {
   #app;
   #flame;
@@ -156,11 +166,13 @@ export class Stage {
 
     const parts = picture?.kind
       ? [
-          `${duration(picture.weight)} of ${picture.kind === "cpu" ? "CPU" : picture.kind} time`,
+          describeWeight(picture, this.#app.targets.measure),
           picture.transactions && (!state.request || isTrace(state.request))
             ? counted(picture.transactions, "transaction")
             : "",
-          picture.range.end && !state.request ? timeRange(picture.range) : "",
+          picture.range.end && !state.request && this.#app.targets.timed
+            ? timeRange(picture.range)
+            : "",
         ]
       : [];
     setText(byId("summary"), parts.filter(Boolean).join(" · ") || "\u00a0");
@@ -176,7 +188,7 @@ export class Stage {
 
     const { baseline } = picture;
     const { per, choices, factors } = picture.scale(wanted);
-    const write = writerFor(per);
+    const write = writerFor(this.#app.targets.measure, per);
     const [now, before] = [SUBJECT, BASELINE].map(
       (side) => picture.aggregate.tree.total[side][ROOT] * factors[side],
     );

@@ -2,7 +2,7 @@
 
 import { fixedRange } from "../model/queries.js";
 import { beginDrawing, byId } from "./dom.js";
-import { count, duration, roundStep, timeOfDay, timeRange } from "./format.js";
+import { count, duration, roundStep, timeOfDay, timeRange, writerFor } from "./format.js";
 import { hideTip, showTip } from "./tooltip.js";
 
 /** @import { App } from "../app.js" */
@@ -45,6 +45,9 @@ export class Timeline {
   }
 
   render() {
+    this.#canvas.hidden = !this.#app.targets.timed;
+    if (this.#canvas.hidden) return;
+
     const { targets, connection, activity, theme } = this.#app;
     const { context, width, height } = beginDrawing(this.#canvas);
     const { start, end } = targets.history;
@@ -218,6 +221,8 @@ export class Timeline {
     const bar = activity.bars.get(Math.floor(time / activity.step) * activity.step);
     const busy = ((bar?.weight ?? 0) / 1e6 / activity.step).toFixed(2);
     const facts = [this.#app.state.kind === "wall" ? ["Threads", busy] : ["CPUs in use", busy]];
+    const { measure } = this.#app.targets;
+    if (measure) facts[0] = [measure.counted, writerFor(measure)(bar?.weight ?? 0)];
     if (bar?.losses) facts.push(["Lost", `${count(bar.losses)}; select this time to see what`]);
 
     const gap = this.#gaps().find(({ start, end }) => start <= time && time < end);

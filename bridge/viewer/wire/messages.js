@@ -85,6 +85,8 @@ const target = message({
   requests: [10, string],
   untraced: [11, repeated(range)],
   hint: [16, string],
+  counted: [30, string],
+  unit: [31, string],
 });
 
 const reply = message({
