@@ -1,0 +1,208 @@
+// Keeps one thread connected to a bridge, and runs V8's sampler where the bridge needs it.
+"use strict";
+
+const { existsSync, readlinkSync } = require("node:fs");
+const { isMainThread } = require("node:worker_threads");
+const { version } = require("../package.json");
+const { debug, later, now, reason, text, within } = require("./basics");
+const { Connection } = require("./connection");
+const { detached } = require("./context");
+const { findHelper } = require("./helper");
+const { Recorder } = require("./recorder");
+const { Sampler } = require("./sampler");
+const { Samples } = require("./samples");
+const { rivalOfV8Sampler } = require("./settings");
+
+/** @typedef {import("..").Bridge} Bridge */
+/** @typedef {{ profile: Buffer | null, problem: string | null }} Answer */
+
+const SHARED_SOCKET = "/run/flametap/socket";
+const FIRST_DELAY_MS = 100;
+const LONGEST_DELAY_MS = 5000;
+const STABLE_NS = 10e9;
+// Starting V8's sampler is costly, so it outlasts a bridge that may come back.
+const LINGER_NS = 60e9;
+// Samples cannot be sent while the event loop is blocked, and answers wait for them this long.
+const PUSHES = { pushes: ["cpu", "wall"], sampler: "v8", push_delay: "5s" };
+
+class Client {
+  #settings;
+  #thread = threadId();
+  #delay = FIRST_DELAY_MS;
+  #welcomedAt = Infinity;
+  #lingerUntil = 0;
+  /** @type {Sampler | null} */
+  #sampler = null;
+  #wantsV8;
+  #v8Problem = "";
+  /** @type {Set<(bridge: Bridge | null) => void>} */
+  #waiting = new Set();
+
+  /** @type {Recorder | null} It is there while a connection is open or on its way. */
+  recorder = null;
+  /** @type {Bridge | null} */
+  bridge = null;
+  /** Why there is no recorder. */
+  problem = "Flametap needs Linux, and /proc for a worker thread";
+
+  /** @param {import("./settings").Settings} settings */
+  constructor(settings) {
+    this.#settings = settings;
+    this.#wantsV8 = settings.v8First;
+    if (this.#thread === 0) return;
+    // Before the connection is certain, so that the program's first work is sampled.
+    this.#startSampler();
+    this.#connect();
+    process.on("exit", () => {
+      this.#stopSampler();
+      this.recorder?.flush();
+      this.recorder?.connection.sendQueued();
+    });
+  }
+
+  /**
+   * @param {number} timeout
+   * @returns {Promise<Bridge | null>}
+   */
+  async ready(timeout) {
+    if (this.bridge || !this.recorder) return this.bridge;
+    return within(timeout, /** @type {Bridge | null} */ (null), (settle) => {
+      this.#waiting.add(settle);
+      return () => this.#waiting.delete(settle);
+    });
+  }
+
+  /**
+   * @param {Recorder} recorder The one that the span began on.
+   * @param {object} request
+   * @param {number} timeout
+   * @returns {Promise<Answer>}
+   */
+  export(recorder, request, timeout) {
+    /** @type {Answer} */
+    const expired = { profile: null, problem: `the bridge gave no answer in ${timeout} ms` };
+    return within(timeout, expired, (settle) => {
+      /** @type {(() => void) | null} */
+      let abandon = () => {};
+      const ask = () => {
+        if (!abandon) return;
+        recorder.flush();
+        abandon = recorder.connection.ask({ export: request }, (reply) => settle(answer(reply)));
+      };
+      if (this.#sampler && recorder === this.recorder) this.#sampler.collect(ask);
+      else ask();
+      return () => {
+        abandon?.();
+        abandon = null;
+      };
+    });
+  }
+
+  #connect() {
+    const { socket } = this.#settings;
+    const connection = new Connection((problem) => this.#lose(problem));
+    const useHelper = () =>
+      findHelper(this.#settings).then(
+        (address) => connection.open(address),
+        (error) => connection.close(reason(error)),
+      );
+    this.recorder = new Recorder(connection, this.#thread);
+    this.#greet(this.recorder);
+    if (connection.problem !== null) return;
+    if (socket) connection.open(socket);
+    else if (existsSync(SHARED_SOCKET)) connection.open(SHARED_SOCKET, useHelper);
+    else useHelper();
+  }
+
+  /** @param {Recorder} recorder */
+  #greet(recorder) {
+    const { service, labels, v8Allowed } = this.#settings;
+    const pushes = this.#wantsV8;
+    const hello = { sdk: `node/${version}`, service, labels, ...(pushes && PUSHES) };
+    recorder.connection.ask({ hello }, ({ welcome, error }) => {
+      if (!welcome) return recorder.connection.close(text(error?.message) || "no welcome");
+      // It is already `v8` where another thread of this process pushes.
+      if (v8Allowed && !this.#v8Problem && ["none", "v8"].includes(welcome.sampler)) {
+        this.#wantsV8 = true;
+      }
+      this.#startSampler();
+      if (this.#wantsV8 && !pushes) return this.#greet(recorder);
+
+      recorder.onDemand = welcome.on_demand === true;
+      this.#welcomedAt = now();
+      this.#announce({
+        sampler: text(welcome.sampler),
+        hint: [text(welcome.hint), this.#v8Problem].filter(Boolean).join("; "),
+        profilerId: text(welcome.profiler_id),
+      });
+      debug("connected: %j", this.bridge);
+    });
+  }
+
+  /** @param {string} problem */
+  #lose(problem) {
+    debug("%s", problem);
+    if (this.bridge) this.#lingerUntil = now() + LINGER_NS;
+    if (now() - this.#welcomedAt >= STABLE_NS) this.#delay = FIRST_DELAY_MS;
+    this.#welcomedAt = Infinity;
+    this.recorder = null;
+    this.problem = problem;
+    this.#announce(null);
+    if (now() > this.#lingerUntil) this.#stopSampler();
+    detached(() => later(this.#delay, () => this.#connect()));
+    this.#delay = Math.min(2 * this.#delay, LONGEST_DELAY_MS);
+  }
+
+  /** @param {Bridge | null} bridge */
+  #announce(bridge) {
+    this.bridge = bridge;
+    for (const settle of this.#waiting) settle(bridge);
+    this.#waiting.clear();
+  }
+
+  #startSampler() {
+    if (!this.#wantsV8 || this.#sampler) return;
+    const interval = this.#settings.v8Interval;
+    try {
+      const rival = rivalOfV8Sampler();
+      if (rival) throw new Error(`${rival} uses it`);
+      const samples = new Samples(this.#thread, interval);
+      this.#sampler = new Sampler(interval, (profile, until) => {
+        const { recorder } = this;
+        if (recorder) samples.encode(profile, until, (batch) => recorder.push(batch));
+      });
+    } catch (error) {
+      this.#wantsV8 = false;
+      this.#v8Problem = `V8's sampler is off: ${reason(error)}`;
+    }
+  }
+
+  #stopSampler() {
+    const sampler = this.#sampler;
+    this.#sampler = null;
+    sampler?.stop();
+  }
+}
+
+/**
+ * @param {import("./connection").Reply} reply
+ * @returns {Answer}
+ */
+function answer({ file, error }) {
+  return typeof file?.data === "string"
+    ? { profile: Buffer.from(file.data, "base64"), problem: null }
+    : { profile: null, problem: text(error?.message) || "the reply holds no profile" };
+}
+
+/** The kernel's id of this thread, or 0 where there is none to be had. */
+function threadId() {
+  if (process.platform !== "linux") return 0;
+  if (isMainThread) return process.pid;
+  try {
+    return Number(readlinkSync("/proc/thread-self").split("/").pop());
+  } catch {
+    return 0;
+  }
+}
+
+module.exports = { Client };

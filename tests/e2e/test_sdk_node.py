@@ -1,0 +1,40 @@
+"""The cases that all SDKs share, for Node's: under the kernel's sampler and under V8's."""
+
+import unittest
+
+from bridge import Bridge
+from harness import BINARY
+from sdk_cases import BridgeCases, ProtocolCases
+from sdk_kit import SANITIZED, SdkCase
+from workloads import DENY_PERF, NODE_MAP, SOURCES, installed
+
+DRIVER = SOURCES / "sdk/node/driver.js"
+
+
+@unittest.skipIf(SANITIZED, "it runs none of the bridge")
+class NodeProtocolTest(ProtocolCases, SdkCase):
+    @classmethod
+    def command(cls):
+        return [installed("node"), DRIVER]
+
+
+class NodeKernelSamplerTest(BridgeCases, SdkCase):
+    @classmethod
+    def command(cls):
+        # The kernel's samples give an inlined function's time to its caller.
+        return [installed("node"), "--no-turbo-inlining", *NODE_MAP, DRIVER]
+
+
+class NodeV8SamplerTest(BridgeCases, SdkCase):
+    """The process has the flags, so it learns only from the bridge that it must sample itself."""
+
+    @classmethod
+    def command(cls):
+        return [DENY_PERF, installed("node"), *NODE_MAP, DRIVER]
+
+    @classmethod
+    def variables(cls):
+        return {"FLAMETAP_RATE": str(cls.rate)}
+
+    def serve(self, path):
+        return self.enterContext(Bridge("--socket", path, program=(DENY_PERF, BINARY)))
