@@ -2,6 +2,7 @@
 #include "bridge/access.h"
 
 #include <arpa/inet.h>
+#include <libwebsockets.h>
 #include <strings.h>
 
 #include "bridge/address.h"
@@ -67,6 +68,16 @@ static bool is_token(const char *token, const char *offered)
     return difference == 0;
 }
 
+static bool is_password(const char *token, const char *encoded)
+{
+    char decoded[ACCESS_MAX_HEADER];
+    int length = lws_b64_decode_string(encoded + strspn(encoded, " "), decoded, sizeof decoded);
+    const char *colon =
+        length > 0 && strlen(decoded) == (size_t)length ? strchr(decoded, ':') : NULL;
+
+    return colon && is_token(token, colon + 1);
+}
+
 bool access_is_ticket(const char *ticket, const char *subprotocol)
 {
     const char *offered = text_after(subprotocol, "ticket.");
@@ -75,21 +86,27 @@ bool access_is_ticket(const char *ticket, const char *subprotocol)
 }
 
 struct refusal access_check(const struct access *access, const struct credentials *credentials,
-                            bool needs_token)
+                            enum token_use use)
 {
+    static const struct refusal wrong = {
+        401, "the token is wrong; use FLAMETAP_TOKEN, or the one in the link that serve printed"};
     const char *authorization = credentials->authorization;
 
     if (!allows_host(access, credentials->host))
         return (struct refusal){403, "that Host is not ours; use localhost, or add --allow-host"};
     if (!allows_origin(access, credentials->origin, credentials->host))
         return (struct refusal){403, "pages from that Origin are not let in; see --allow-host"};
-    if (!needs_token)
+    if (use == TOKEN_NONE)
         return (struct refusal){0};
+    if (use == TOKEN_PASSWORD && authorization && strncasecmp(authorization, "Basic ", 6) == 0)
+        return is_password(access->token, authorization + 6) ? (struct refusal){0} : wrong;
+    if (use == TOKEN_PASSWORD && (!authorization || !*authorization))
+        return (struct refusal){401, "a token is needed; send the header 'Authorization: Bearer "
+                                     "TOKEN', or use http://:TOKEN@HOST"};
     if (!authorization || strncasecmp(authorization, "Bearer ", 7) != 0)
         return (struct refusal){401,
                                 "a token is needed; send the header 'Authorization: Bearer TOKEN'"};
     if (!is_token(access->token, authorization + 7 + strspn(authorization + 7, " ")))
-        return (struct refusal){401, "the token is wrong; use FLAMETAP_TOKEN, or the one in the "
-                                     "link that serve printed"};
+        return wrong;
     return (struct refusal){0};
 }

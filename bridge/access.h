@@ -5,6 +5,7 @@
 #include "core/buffer.h"
 
 #define ACCESS_MAX_TOKEN 1024
+#define ACCESS_MAX_HEADER (2 * ACCESS_MAX_TOKEN) /* Authorization, which may hold it in base64 */
 
 struct access {
     const char *token;
@@ -24,9 +25,17 @@ struct refusal {
     const char *reason;
 };
 
+enum token_use {
+    TOKEN_NONE,
+    TOKEN_BEARER,
+    /* Or as the password of Basic, for a client that can only be given a URL. We never ask for
+     * Basic, so no browser learns to send it unbidden. */
+    TOKEN_PASSWORD,
+};
+
 /* Host stops a page that has pointed its own name at us. Origin stops a page on another site. */
 struct refusal access_check(const struct access *access, const struct credentials *credentials,
-                            bool needs_token);
+                            enum token_use use);
 
 /* Whether a subprotocol that a client offers is "ticket." and the ticket. */
 bool access_is_ticket(const char *ticket, const char *subprotocol);

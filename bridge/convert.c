@@ -12,6 +12,7 @@ struct conversion {
     struct output output;
     struct hub *hub;
     struct answer *answer;
+    bool asks_at_end;
 };
 
 static void keep_answer(void *context, struct answer *answer)
@@ -19,42 +20,54 @@ static void keep_answer(void *context, struct answer *answer)
     ((struct conversion *)context)->answer = answer;
 }
 
+/* Hands over the query of the settings. */
+static void submit(struct conversion *conversion, enum command_type type, int64_t now)
+{
+    struct command command = {.type = type, .ticket = TICKET, .query = conversion->settings->query};
+
+    conversion->settings->query = (struct query){0};
+    hub_submit(conversion->hub, &command, now);
+}
+
 static void begin(void *context, enum kind recorded)
 {
     struct conversion *conversion = context;
     struct query *query = &conversion->settings->query;
-    struct command command = {.type = COMMAND_RECORD, .ticket = TICKET, .query = *query};
 
-    if (command.query.kind == KIND_DEFAULT)
-        command.query.kind = recorded;
-    *query = (struct query){0};
-    hub_submit(conversion->hub, &command, INPUT_AFTERWARDS);
+    if (query->kind == KIND_DEFAULT && !query_names_transactions(query))
+        query->kind = recorded;
+    if (!conversion->asks_at_end)
+        submit(conversion, COMMAND_RECORD, INPUT_AFTERWARDS);
 }
 
 static bool convert(struct conversion *conversion, struct error *error)
 {
-    const struct settings *settings = conversion->settings;
+    struct settings *settings = conversion->settings;
     struct input *input = &conversion->input;
 
-    /* Unless they are to be saved, a trace's samples are folded away as they are read. */
-    struct hub_limits limits =
-        settings->query.with_history ? INPUT_KEEP_ALL : (struct hub_limits){0, 0};
-    conversion->hub =
-        hub_create(limits, (struct outlet){.deliver = keep_answer, .context = conversion});
+    /* Unless they are to be saved or picked from, samples are folded away as they are read. */
+    conversion->asks_at_end = output_needs_history(&settings->query) || settings->query.pids.size;
+    settings->query.alone = true;
+
+    bool keeps = conversion->asks_at_end || settings->query.with_history;
+    conversion->hub = hub_create(keeps ? INPUT_KEEP_ALL : (struct hub_limits){0, 0},
+                                 (struct outlet){.deliver = keep_answer, .context = conversion});
     if (!conversion->hub)
         return error_no_memory(error);
     if (!input_read(input, conversion->hub, begin, conversion, error))
         return false;
 
-    hub_submit(conversion->hub, &(struct command){.type = COMMAND_STOP, .ticket = TICKET},
-               input->end);
+    submit(conversion, conversion->asks_at_end ? COMMAND_PROFILE : COMMAND_STOP, input->end);
     while (!conversion->answer && hub_step(conversion->hub, INPUT_AFTERWARDS))
         continue;
+    if (conversion->answer && conversion->answer->failure)
+        return output_explain(conversion->answer, input->name, error);
     if (!conversion->answer || !conversion->answer->profile)
         return error_no_memory(error);
-    return output_write(
-        &conversion->output, conversion->answer->profile, settings->format,
-        &(struct format_options){.period = settings->period, .source = input->title}, error);
+    settings->options.period = settings->period;
+    settings->options.source = input->title;
+    return output_write(&conversion->output, conversion->answer->profile, settings->format,
+                        &settings->options, error);
 }
 
 int convert_main(struct settings *settings)

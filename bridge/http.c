@@ -6,6 +6,7 @@
 #include "bridge/routes.h"
 #include "bridge/server.h"
 #include "bridge/stream.h"
+#include "core/clock.h"
 #include "core/util.h"
 #include "proto/wire.h"
 
@@ -103,7 +104,7 @@ static bool read_arguments(struct exchange *exchange, struct error *error)
                              MAX_ARGUMENT - 1);
         if (lws_hdr_copy_fragment(connection, argument, sizeof argument, WSI_TOKEN_HTTP_URI_ARGS,
                                   i) < 0)
-            return query_check(&exchange->request.command.query, error);
+            return route_complete(&exchange->request, clock_now() + clock_wall_offset(), error);
         /* libwebsockets makes a slash of an empty last argument, as in "?last=1s&". */
         if (strcmp(argument, "/") != 0 && !route_apply(&exchange->request, argument, error))
             return false;
@@ -136,10 +137,13 @@ static void dispatch(struct exchange *exchange, const char *path)
     const struct server *server = server_of(connection);
     bool hello = strcmp(path, HELLO_PATH) == 0;
     bool sinks = server->write_sinks && strcmp(path, SINKS_PATH) == 0;
-    struct refusal refusal = server_check_access(connection, !file && !(route && route->text));
+    struct refusal refusal = server_check_access(connection, file    ? TOKEN_NONE
+                                                             : route ? route->token
+                                                                     : TOKEN_BEARER);
     struct error error;
 
-    exchange->request.command.type = route ? route->command : COMMAND_PROFILE;
+    if (route)
+        route_begin(&exchange->request, route);
     if (refusal.status)
         response_set_text(response, refusal.status, refusal.reason);
     else if (strcmp(path, STREAM_PATH) == 0)
@@ -172,11 +176,10 @@ static int begin_exchange(struct lws *connection, const char *path)
     end_exchange(connection);
     if (!exchange)
         return -1;
-    *exchange = (struct exchange){
-        .call.answered = answered,
-        .connection = connection,
-        .request = {.format = format_default(), .options.period = server_of(connection)->period},
-        .head = lws_hdr_total_length(connection, WSI_TOKEN_HEAD_URI) > 0};
+    *exchange = (struct exchange){.call.answered = answered,
+                                  .connection = connection,
+                                  .request = {.options.period = server_of(connection)->period},
+                                  .head = lws_hdr_total_length(connection, WSI_TOKEN_HEAD_URI) > 0};
     lws_set_opaque_user_data(connection, exchange);
     (void)buffer_extend(&exchange->response.body, LWS_PRE);
     dispatch(exchange, path);
@@ -242,7 +245,8 @@ static struct offer read_offer(struct lws *connection)
 static struct refusal check_upgrade(struct lws *connection, const char *protocol)
 {
     struct offer offer = read_offer(connection);
-    struct refusal refusal = server_check_access(connection, !offer.ticket);
+    struct refusal refusal =
+        server_check_access(connection, offer.ticket ? TOKEN_NONE : TOKEN_BEARER);
     char path[sizeof STREAM_PATH + 1] = "";
 
     (void)lws_hdr_copy(connection, path, sizeof path, WSI_TOKEN_GET_URI);

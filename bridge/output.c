@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/coarsen.h"
 #include "core/log.h"
 
 static bool fail(const struct output *output, struct error *error)
@@ -63,13 +64,27 @@ static bool write_all(struct output *output, const struct buffer *bytes, struct 
     return true;
 }
 
-bool output_write(struct output *output, const struct profile *profile, const struct format *format,
+bool output_needs_history(const struct query *query)
+{
+    return query_names_transactions(query) || query->tags.size || query->last || query->from ||
+           query->to;
+}
+
+bool output_explain(const struct answer *answer, const char *source, struct error *error)
+{
+    /* What follows a semicolon is advice for those who ask a server. */
+    return error_set(error, ERROR_FAILED, "%s: %.*s", source, (int)strcspn(answer->message, ";"),
+                     answer->message);
+}
+
+bool output_write(struct output *output, struct profile *profile, const struct format *format,
                   const struct format_options *options, struct error *error)
 {
     struct format_options dated = *options;
     struct buffer bytes = {0};
     struct buffer notes = {0};
 
+    coarsen(profile);
     dated.now = clock_now() + clock_wall_offset();
 
     bool written = format_write(format, profile, &dated, &bytes, &notes, error) &&

@@ -6,6 +6,7 @@
 #define BRIDGE_OUTPUT_H
 
 #include "bridge/settings.h"
+#include "core/answer.h"
 
 struct output {
     const char *path; /* NULL for standard output */
@@ -17,8 +18,14 @@ struct output {
 /* Refuses to be the same file as `input`, a descriptor or -1. */
 bool output_open(struct output *output, const char *path, int input, struct error *error);
 
+/* Whether the query can be answered only once all is known, and so needs history to be kept. */
+bool output_needs_history(const struct query *query);
+
+/* Sets the error for an answer that failed, and returns false. `source` is what was asked. */
+bool output_explain(const struct answer *answer, const char *source, struct error *error);
+
 /* Writes the profile, and its notes to standard error where the format has no place for them. */
-bool output_write(struct output *output, const struct profile *profile, const struct format *format,
+bool output_write(struct output *output, struct profile *profile, const struct format *format,
                   const struct format_options *options, struct error *error);
 
 /* Removes a file that it created and never wrote. */

@@ -18,6 +18,9 @@
  * rundown, or the last buffer of a jitdump. */
 static const struct hub_limits limits = {.history = 60 * SECOND, .memory = 512 * MIB};
 
+/* A query that picks from the whole of it is asked at the end. */
+static const struct hub_limits whole_limits = {.history = INT64_MAX, .memory = 512 * MIB};
+
 #define TURN (100 * MILLISECOND)
 #define MAX_NAMED_CHILDREN 8
 #define SHELL_NOT_EXECUTABLE 126
@@ -34,7 +37,31 @@ struct run {
     int64_t start; /* after any delay */
     int64_t deadline;
     bool wants_lines;
+    bool asks_at_end; /* and until then the settings keep the query */
 };
+
+/* Hands over the query of the settings. */
+static bool submit(struct run *run, enum command_type type)
+{
+    struct command command = {.type = type, .ticket = run->ticket, .query = run->settings->query};
+
+    run->settings->query = (struct query){0};
+    return engine_submit(targets_engine(run->targets), &command);
+}
+
+/* Narrows the query to the time of the recording. A launched command's is all of history. */
+static void confine(const struct run *run, int64_t end)
+{
+    struct query *query = &run->settings->query;
+
+    query->alone = true;
+    query->to = query->to ? MIN(query->to, end) : end;
+    if (run->settings->delay || !run->settings->launch) {
+        query->from = MAX(query->last ? query->to - query->last : query->from,
+                          run->start + clock_wall_offset());
+        query->last = 0;
+    }
+}
 
 static bool begin(struct run *run, struct error *error)
 {
@@ -45,15 +72,13 @@ static bool begin(struct run *run, struct error *error)
     if (!run->answers || !targets_attach(run->targets, error))
         return false;
 
-    struct command command = {
-        .type = COMMAND_RECORD, .ticket = ++run->ticket, .query = settings->query};
+    run->ticket++;
     run->wants_lines = settings->query.lines;
-    settings->query = (struct query){0};
     run->start = clock_now() + settings->delay;
     run->deadline = settings->duration ? run->start + settings->duration : TIME_LATEST;
-    if (settings->delay || settings->duration)
-        command.query.from = run->start + clock_wall_offset();
-    if (!engine_submit(targets_engine(run->targets), &command))
+    if (!run->asks_at_end && (settings->delay || settings->duration))
+        settings->query.from = run->start + clock_wall_offset();
+    if (!run->asks_at_end && !submit(run, COMMAND_RECORD))
         return error_no_memory(error);
     return targets_launch(run->targets, divert, error) &&
            (!settings->while_command ||
@@ -94,12 +119,10 @@ static void wait_for_end(struct run *run)
 /* One more signal gives up waiting for a target that does not answer. */
 static struct answer *collect(struct run *run)
 {
-    struct command stop = {.type = COMMAND_STOP,
-                           .ticket = run->ticket,
-                           .query.to = MIN(run->deadline, clock_now()) + clock_wall_offset()};
     struct letter *letter = NULL;
 
-    if (!engine_submit(targets_engine(run->targets), &stop))
+    confine(run, MIN(run->deadline, clock_now()) + clock_wall_offset());
+    if (!submit(run, run->asks_at_end ? COMMAND_PROFILE : COMMAND_STOP))
         return NULL;
     while (!(letter = mailbox_take(run->answers))) {
         (void)poll(&(struct pollfd){run->answers->fd, POLLIN, 0}, 1, TURN / MILLISECOND);
@@ -196,9 +219,13 @@ static bool was_cut_short(struct targets_state state)
 static bool write_profile(struct run *run, struct profile *profile, struct error *error)
 {
     const struct settings *settings = run->settings;
-    struct format_options options = {.period = settings->period ? settings->period : DEFAULT_PERIOD,
-                                     .source = "flametap record"};
+    struct format_options options = settings->options;
 
+    options.period = settings->period ? settings->period : DEFAULT_PERIOD;
+    options.source = "flametap record";
+    /* A worker that was born later has no earlier history, and lacks nothing. */
+    if (run->asks_at_end)
+        profile->flags &= ~(unsigned)PROFILE_BEFORE_HISTORY;
     if (!was_cut_short(run->state))
         profile->flags &= ~(unsigned)PROFILE_TARGET_ENDED;
     /* Each target's hint has been logged, so only a file that keeps them needs them again. */
@@ -206,7 +233,8 @@ static bool write_profile(struct run *run, struct profile *profile, struct error
         buffer_clear(&profile->hints);
     if (!output_write(&run->output, profile, settings->format, &options, error))
         return false;
-    if (!profile_total(profile).time)
+    if (!profile_total(profile).time &&
+        !(profile->flags & (PROFILE_NO_FOCUS | PROFILE_NO_TRANSACTION)))
         explain_empty(settings, profile->kind);
     else if (run->wants_lines && !has_lines(profile))
         log_line("note: --lines found no source lines: only a jitdump has them, such as Node "
@@ -228,6 +256,8 @@ static bool finish(struct run *run, struct error *error)
              run->client.shell.status == SHELL_NOT_EXECUTABLE)
         error_set(error, ERROR_FAILED,
                   "the shell could not run the command of --while; check its name and PATH");
+    else if (answer && answer->failure)
+        output_explain(answer, "the recording", error);
     else if (!answer || !answer->profile)
         error_no_memory(error);
     else
@@ -246,12 +276,18 @@ static int status_after_signal(int status)
 
 int record_main(struct settings *settings)
 {
-    struct run run = {.settings = settings};
+    struct run run = {.settings = settings, .asks_at_end = output_needs_history(&settings->query)};
     struct error error;
     bool done = false;
 
+    if (query_names_transactions(&settings->query) && !settings->requests &&
+        !settings->activity_sources.size) {
+        error_set(&error, ERROR_INVALID,
+                  "there are no transactions to choose from; add --requests or --activity-source");
+        return command_misused(&error);
+    }
     if (output_open(&run.output, settings->output, -1, &error))
-        run.targets = targets_create(settings, limits, &error);
+        run.targets = targets_create(settings, run.asks_at_end ? whole_limits : limits, &error);
     if (run.targets && begin(&run, &error)) {
         wait_for_end(&run);
         done = finish(&run, &error);

@@ -2,15 +2,20 @@
 #include "bridge/routes.h"
 
 #include "core/clock.h"
+#include "core/units.h"
 #include "core/util.h"
 #include "proto/json.h"
 #include "proto/reply.h"
 
+#define USUAL_SECONDS 30
+#define MOST_SECONDS 3600
+
 static const struct route routes[] = {
-    {"/healthz", "ok", 0},
-    {"/v1/profile", NULL, COMMAND_PROFILE},
-    {"/v1/targets", NULL, COMMAND_TARGETS},
-    {"/v1/transactions", NULL, COMMAND_TRANSACTIONS},
+    {"/debug/pprof/profile", NULL, COMMAND_PROFILE, TOKEN_PASSWORD, true},
+    {"/healthz", "ok", 0, TOKEN_NONE, false},
+    {"/v1/profile", NULL, COMMAND_PROFILE, TOKEN_BEARER, false},
+    {"/v1/targets", NULL, COMMAND_TARGETS, TOKEN_BEARER, false},
+    {"/v1/transactions", NULL, COMMAND_TRANSACTIONS, TOKEN_BEARER, false},
 };
 
 const struct route *route_find(const char *path)
@@ -20,6 +25,17 @@ const struct route *route_find(const char *path)
             return &routes[i];
     }
     return NULL;
+}
+
+void route_begin(struct route_request *request, const struct route *route)
+{
+    struct error never;
+
+    request->route = route;
+    request->command.type = route->command;
+    request->command.query.kind = route->scraped ? KIND_CPU : KIND_DEFAULT;
+    request->format = route->scraped ? format_find("pprof", &never) : format_default();
+    format_prepare(request->format, &request->command.query);
 }
 
 bool route_apply(struct route_request *request, char *argument, struct error *error)
@@ -40,9 +56,27 @@ bool route_apply(struct route_request *request, char *argument, struct error *er
     }
     if (strcmp(name, "step") == 0)
         return error_set(error, ERROR_INVALID, "step: timelines are only on the WebSocket");
+    if (request->route->scraped && strcmp(name, "seconds") == 0)
+        return units_read_count(value, 1, MOST_SECONDS, &request->seconds, error) ||
+               error_set(error, error->code, "seconds: %s", error->text);
     if (format_options_has(name))
         return format_options_set(&request->options, name, value, error);
     return query_set(&request->command.query, name, value, error);
+}
+
+bool route_complete(struct route_request *request, int64_t now, struct error *error)
+{
+    struct query *query = &request->command.query;
+    bool has_time = query->last || query->from || query->to;
+
+    if (request->seconds && has_time)
+        return error_set(error, ERROR_INVALID, "give seconds, or else last, from and to");
+    if (request->route->scraped && !has_time && (request->seconds || !query_has_id(query))) {
+        query->from = now;
+        query->to = now + (int64_t)(request->seconds ? request->seconds : USUAL_SECONDS) * SECOND;
+    }
+    request->options.now = now;
+    return query_check(query, error);
 }
 
 void response_set_text(struct response *response, unsigned status, const char *line)
@@ -103,11 +137,10 @@ void response_set_answer(struct response *response, const struct route_request *
         return;
     }
 
-    struct format_options options = request->options;
     struct buffer *notes = &response->notes;
     struct error error;
-    options.now = clock_now() + clock_wall_offset();
-    if (!format_write(request->format, answer->profile, &options, &response->body, notes, &error)) {
+    if (!format_write(request->format, answer->profile, &request->options, &response->body, notes,
+                      &error)) {
         response_set_error(response, error.code, error.text);
         return;
     }

@@ -2,6 +2,7 @@
 #ifndef BRIDGE_ROUTES_H
 #define BRIDGE_ROUTES_H
 
+#include "bridge/access.h"
 #include "bridge/page.h"
 #include "core/answer.h"
 #include "core/command.h"
@@ -12,21 +13,31 @@
 
 struct route {
     const char *path;
-    const char *text; /* its whole response; it needs no token. NULL if it has a command. */
+    const char *text; /* its whole response; NULL if it has a command. */
     enum command_type command;
+    enum token_use token;
+    bool scraped; /* its profile is pprof, of the CPU, and of the next `seconds`, unless it is told
+                   */
 };
 
 /* NULL if there is none. */
 const struct route *route_find(const char *path);
 
 struct route_request {
+    const struct route *route;
     struct command command;
     const struct format *format;
     struct format_options options;
+    uint64_t seconds;
 };
+
+void route_begin(struct route_request *request, const struct route *route);
 
 /* Applies one decoded "name=value" of the URL. */
 bool route_apply(struct route_request *request, char *argument, struct error *error);
+
+/* After the last argument. `now` counts from the Unix epoch. */
+bool route_complete(struct route_request *request, int64_t now, struct error *error);
 
 struct response {
     unsigned status;

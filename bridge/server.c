@@ -33,17 +33,17 @@ static const char *copy_header(struct lws *connection, enum lws_token_indexes na
     return lws_hdr_copy(connection, out, (int)size, name) < 0 ? NULL : out;
 }
 
-struct refusal server_check_access(struct lws *connection, bool needs_token)
+struct refusal server_check_access(struct lws *connection, enum token_use use)
 {
     char host[300];
     char origin[300];
-    char authorization[ACCESS_MAX_TOKEN + 32];
+    char authorization[ACCESS_MAX_HEADER];
     struct credentials credentials = {
         copy_header(connection, WSI_TOKEN_HOST, host, sizeof host),
         copy_header(connection, WSI_TOKEN_ORIGIN, origin, sizeof origin),
         copy_header(connection, WSI_TOKEN_HTTP_AUTHORIZATION, authorization, sizeof authorization)};
 
-    return access_check(&server_of(connection)->access, &credentials, needs_token);
+    return access_check(&server_of(connection)->access, &credentials, use);
 }
 
 static void accept_connections(struct server *server, struct lws *listener)

@@ -43,7 +43,7 @@ void server_wind_down(struct server *server, int64_t deadline);
 /* The rest is for the two kinds of connection. */
 
 struct server *server_of(struct lws *connection);
-struct refusal server_check_access(struct lws *connection, bool needs_token);
+struct refusal server_check_access(struct lws *connection, enum token_use use);
 
 static inline bool server_call(struct server *server, struct call *call, struct command *command,
                                struct error *error)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/text.h"
@@ -162,7 +163,8 @@ static bool read_choice(struct settings *settings, const struct setting *setting
     return error_set(error, ERROR_INVALID, "'%.64s' is not one of %s", text, setting->value);
 }
 
-/* The option --min-duration is the query's parameter min_duration. */
+/* The option --min-duration is the URL's parameter min_duration: one of the query, or of the
+ * format. */
 static bool read_parameter(struct settings *settings, const struct setting *setting,
                            const char *text, struct error *error)
 {
@@ -171,8 +173,13 @@ static bool read_parameter(struct settings *settings, const struct setting *sett
     (void)snprintf(parameter, sizeof parameter, "%s", setting->name);
     if (strchr(parameter, '-'))
         *strchr(parameter, '-') = '_';
-    return query_set(&settings->query, parameter, text, error) ||
-           error_set(error, error->code, "%s", error->text + strlen(parameter) + 2);
+    if (!*text)
+        return error_set(error, ERROR_INVALID, "it must not be empty");
+
+    bool valid = format_options_has(parameter)
+                     ? format_options_set(&settings->options, parameter, text, error)
+                     : query_set(&settings->query, parameter, text, error);
+    return valid || error_set(error, error->code, "%s", error->text + strlen(parameter) + 2);
 }
 
 #define AT(member) offsetof(struct settings, member)
@@ -242,9 +249,9 @@ static const struct setting table[] = {
      AT(duration), NULL, "stop after this long"},
     {"delay", "DURATION", PROGRAM_RECORD, false, read_duration, AT(delay), NULL,
      "leave out this much at the start, as for a JIT's warm-up"},
-    {"lines", NULL, PROGRAM_RECORD, false, read_parameter, 0, NULL,
+    {"lines", NULL, WRITING, false, read_parameter, 0, NULL,
      "a frame for each source line, where a jitdump gives lines"},
-    {"idle", NULL, PROGRAM_RECORD, false, read_parameter, 0, NULL,
+    {"idle", NULL, WRITING, false, read_parameter, 0, NULL,
      "keep the idle threads of pools in a wall profile"},
     {"as-is", NULL, TAPPING, false, read_switch, AT(as_is), NULL,
      "launch the command without adding its runtime's flags"},
@@ -263,7 +270,8 @@ static const struct setting table[] = {
     {"map", "FILE", READING, true, read_text, AT(maps), NULL,
      "a perf map or a jitdump, to name bare addresses"},
     {"format", "FORMAT", WRITING, false, read_format, 0, NULL,
-     "folded, top, speedscope or flametap (default: by the output's name, else folded)"},
+     "folded, top, speedscope, svg, dot, pprof, otlp, sentry, sentry-chunk or flametap (default: "
+     "by the output's name, else folded)"},
     {"output", "FILE", WRITING, false, read_text, AT(output), NULL,
      "where to write, also -o (default: standard output)"},
     {"transactions", NULL, PROGRAM_WATCH, false, read_switch, AT(transactions), NULL,
@@ -271,15 +279,50 @@ static const struct setting table[] = {
     {"top", NULL, PROGRAM_WATCH, false, read_switch, AT(top), NULL,
      "show the hottest functions of each interval"},
     {"interval", "DURATION", PROGRAM_WATCH, false, read_duration, AT(interval), "2s", "for --top"},
-    {"pid", "PID", PROGRAM_WATCH, true, read_parameter, 0, NULL, "only this target"},
-    {"name", "NAME", PROGRAM_WATCH, false, read_parameter, 0, NULL,
+    {"pid", "PID", PROGRAM_CONVERT | PROGRAM_WATCH, true, read_parameter, 0, NULL,
+     "only this target"},
+    {"name", "NAME", WRITING | PROGRAM_WATCH, false, read_parameter, 0, NULL,
      "only transactions of this name, as in 'GET /orders/{id}'"},
-    {"status", "STATUS", PROGRAM_WATCH, false, read_parameter, 0, NULL,
+    {"status", "STATUS", WRITING | PROGRAM_WATCH, false, read_parameter, 0, NULL,
      "only those with this status, as in 404 or 5xx"},
-    {"min-duration", "DURATION", PROGRAM_WATCH, false, read_parameter, 0, NULL,
+    {"min-duration", "DURATION", WRITING | PROGRAM_WATCH, false, read_parameter, 0, NULL,
      "only those that took this long"},
-    {"tag", "KEY:VALUE", PROGRAM_WATCH, true, read_parameter, 0, NULL,
+    {"tag", "KEY:VALUE", WRITING | PROGRAM_WATCH, true, read_parameter, 0, NULL,
      "only those with this tag, or targets with this label"},
+    {"trace-id", "ID", WRITING, false, read_parameter, 0, NULL, "only those of this trace"},
+    {"span-id", "ID", WRITING, false, read_parameter, 0, NULL, "only the one with this span"},
+    {"percentile", "P", WRITING, false, read_parameter, 0, NULL,
+     "only those from this percentile of duration up"},
+    {"max-percentile", "P", WRITING, false, read_parameter, 0, NULL,
+     "only those up to this percentile"},
+    {"focus", "FUNCTION", WRITING, false, read_parameter, 0, NULL,
+     "only stacks that hold this function"},
+    {"thread", "ID", WRITING, true, read_parameter, 0, NULL, "only this thread"},
+    {"last", "DURATION", WRITING, false, read_parameter, 0, NULL, "only this much at the end"},
+    {"from", "TIME", WRITING, false, read_parameter, 0, NULL,
+     "only what follows, in RFC 3339 or Unix seconds"},
+    {"to", "TIME", WRITING, false, read_parameter, 0, NULL, "only what went before"},
+    {"max-stacks", "N", WRITING, false, read_parameter, 0, NULL,
+     "cut the lightest stacks short, to leave this many"},
+    {"title", "TEXT", WRITING, false, read_parameter, 0, NULL, "what the profile is called"},
+    {"nodes", "N", WRITING, false, read_parameter, 0, NULL,
+     "the most boxes in svg (default: 20000) or dot (default: 80)"},
+    {"labels", "all|ids|none", WRITING, false, read_parameter, 0, NULL,
+     "what samples carry in pprof and otlp (default: all)"},
+    {"release", "TEXT", WRITING, false, read_parameter, 0, NULL,
+     "for Sentry and otlp (default: the target's service and version)"},
+    {"environment", "TEXT", WRITING, false, read_parameter, 0, NULL, "for Sentry and otlp"},
+    {"platform", "NAME", WRITING, false, read_parameter, 0, NULL,
+     "for Sentry (default: by the runtime)"},
+    {"in-app", "PREFIXES", WRITING, false, read_parameter, 0, NULL,
+     "for Sentry: how the program's own functions, modules or files begin"},
+    {"event-id", "ID", WRITING, false, read_parameter, 0, NULL, "for sentry: the profile's id"},
+    {"transaction-id", "ID", WRITING, false, read_parameter, 0, NULL,
+     "for sentry: the id of the transaction's event"},
+    {"thread-id", "ID", WRITING, false, read_parameter, 0, NULL,
+     "for sentry: the id to give the transaction's thread"},
+    {"profiler-id", "ID", WRITING, false, read_parameter, 0, NULL,
+     "for sentry-chunk (default: the target's own)"},
 };
 
 static const struct setting *find_setting(unsigned programs, const char *name, size_t length)
@@ -364,6 +407,15 @@ static bool read_word(struct settings *settings, enum program program, char ***w
     return true;
 }
 
+static bool check_writing(const struct settings *settings, struct error *error)
+{
+    if (settings->format->binary && !settings->output && isatty(STDOUT_FILENO))
+        return error_set(error, ERROR_INVALID,
+                         "%s is not text; give -o FILE, or redirect the output",
+                         settings->format->name);
+    return query_check(&settings->query, error);
+}
+
 bool settings_read(struct settings *settings, enum program program, char **words,
                    struct error *error)
 {
@@ -390,6 +442,8 @@ bool settings_read(struct settings *settings, enum program program, char **words
     bool has_targets = settings->pids.size || settings->match || settings->launch;
     for (size_t i = 0; i < COUNT_OF(table) && !settings->help; i++) {
         given[i] |= has_targets && (table[i].read == read_pid || table[i].member == AT(match));
+        /* FLAMETAP_PID names a live target, and says nothing about a file. */
+        given[i] |= program == PROGRAM_CONVERT && strcmp(table[i].name, "pid") == 0;
         if ((table[i].programs & program) && !given[i] &&
             !read_variable(settings, &table[i], error))
             return false;
@@ -404,6 +458,8 @@ bool settings_read(struct settings *settings, enum program program, char **words
         settings->format = format_for_path(settings->output, error);
     if (!settings->format)
         return error_set(error, ERROR_INVALID, "--output: %s", error->text);
+    if ((program & WRITING) && !settings->help && !check_writing(settings, error))
+        return false;
     format_prepare(settings->format, &settings->query);
     return !settings->text.failed || error_no_memory(error);
 }

@@ -51,6 +51,7 @@ struct settings {
     int64_t duration;
     const char *while_command;
     const struct format *format;
+    struct format_options options; /* but for the rate */
     const char *output;
     struct buffer maps; /* const char * */
     const char *event;

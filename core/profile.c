@@ -307,6 +307,7 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
          "it is too long to be all in order of time; the rest is merged by stack, and comes last"},
         {PROFILE_LINKS_LOST, "it has too many transactions to tell them all apart, so some samples "
                              "lack their ids and tags"},
+        {PROFILE_ONLY_END, "it did not all fit in memory, so the query saw only its end"},
         {PROFILE_COARSE,
          "it has too many stacks, so the lightest end early, in [other]; focus on a "
          "function to see all of its own"},

@@ -64,6 +64,7 @@ enum profile_flag {
     PROFILE_BARE_WAITS = 8192,    /* the kernel gave no stacks for waits, and some have none */
     PROFILE_FAST_WAITS = 16384,   /* they came too fast, and many have none */
     PROFILE_LINKS_LOST = 32768,   /* it is linked, and some rows do not say their transaction */
+    PROFILE_ONLY_END = 65536, /* it was to be of all history, whose start did not fit in memory */
 };
 
 /* One index serves all the lists; these keep their keys apart. */

@@ -46,6 +46,7 @@ struct query {
     bool in_order; /* the profile should keep the order of time, and a list tell each one's parts */
     bool idle;     /* idle threads of pools are shown */
     bool linked;   /* its rows should say whose time they are; see core/links.h */
+    bool alone;    /* it is the only job of the program, and of all that history ever held */
     bool with_history;   /* the profile should come with a recording of the time that it covers */
     uint32_t max_stacks; /* see core/coarsen.h */
     int64_t step;        /* the profile should be a timeline with bars this wide, and no stacks */

@@ -9,7 +9,15 @@ static unsigned status_of(const char *host, const char *origin, const char *auth
     struct buffer allowed = {.data = (uint8_t *)names, .size = sizeof names};
     struct access access = {"secret", "192.0.2.1", &allowed};
 
-    return access_check(&access, &(struct credentials){host, origin, authorization}, true).status;
+    return access_check(&access, &(struct credentials){host, origin, authorization}, TOKEN_BEARER)
+        .status;
+}
+
+static unsigned status_for(enum token_use use, const char *authorization)
+{
+    struct access access = {"secret", "192.0.2.1", &(struct buffer){0}};
+
+    return access_check(&access, &(struct credentials){"localhost", "", authorization}, use).status;
 }
 
 TEST(host_must_be_loopback_or_allowed)
@@ -60,12 +68,34 @@ TEST(only_the_whole_token_will_do)
     assert_int_equal(status_of("localhost", "", NULL), 401);
 }
 
+TEST(the_token_is_a_password_only_where_that_is_allowed)
+{
+    /* ":secre", "secret", "secret:", ":secret" with a NUL and more after it, and no base64. */
+    static const char *const wrong[] = {"Basic OnNlY3Jl",
+                                        "Basic c2VjcmV0",
+                                        "Basic c2VjcmV0Og==",
+                                        "Basic OnNlY3JldAB4",
+                                        "Basic ",
+                                        "Basic %%%",
+                                        "",
+                                        NULL};
+
+    assert_int_equal(status_for(TOKEN_PASSWORD, "Basic OnNlY3JldA=="), 0);
+    assert_int_equal(status_for(TOKEN_PASSWORD, "basic bWU6c2VjcmV0"), 0);
+    assert_int_equal(status_for(TOKEN_PASSWORD, "Bearer secret"), 0);
+    assert_int_equal(status_for(TOKEN_BEARER, "Basic OnNlY3JldA=="), 401);
+    for (const char *const *offered = wrong; *offered; offered++)
+        assert_int_equal(status_for(TOKEN_PASSWORD, *offered), 401);
+    assert_int_equal(status_for(TOKEN_PASSWORD, NULL), 401);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(host_must_be_loopback_or_allowed),
         cmocka_unit_test(origin_must_be_the_host_itself_or_allowed),
         cmocka_unit_test(only_the_whole_token_will_do),
+        cmocka_unit_test(the_token_is_a_password_only_where_that_is_allowed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
