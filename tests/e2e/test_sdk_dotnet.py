@@ -1,0 +1,126 @@
+"""The .NET SDK: the shared cases, and what only it has."""
+
+import unittest
+from urllib.parse import quote
+
+from harness import RUNTIMES, get, traceparent, wait_for
+from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
+from sdk_dotnet import driver_command
+from sdk_kit import SANITIZED, SdkCase
+
+
+class OnRuntime(SdkCase):
+    runtime = RUNTIMES[0]
+
+    @classmethod
+    def command(cls):
+        return driver_command(cls.runtime)
+
+
+@unittest.skipIf(SANITIZED, "it runs none of our C")
+class DotnetProtocolTest(ProtocolCases, OnRuntime):
+    runtime = 8
+
+
+class DotnetBridgeTest(BridgeCases, OnRuntime):
+    pass
+
+
+def running(connection, thread, time):
+    """The span that the marks have a thread run at a time, by the rules of docs/socket.md."""
+    span, ended = None, set()
+
+    def lineage(each):
+        while each:
+            yield each.begin.key
+            each = each.parent
+
+    for mark in list(connection.marks):
+        if mark.time > time:
+            break
+        if mark.thread == thread and mark.type in ("BEGIN", "SWITCH"):
+            span = None if mark.key in ended else connection.spans.get(mark.key)
+        elif mark.type == "END":
+            ended.add(mark.key)
+            if mark.key in lineage(span):
+                span = connection.spans[mark.key].parent
+    return span
+
+
+@unittest.skipIf(SANITIZED, "it runs none of our C")
+class DotnetFollowingTest(OnRuntime):
+    def named(self, mock, name):
+        def found():
+            spans = list(mock.connections[0].spans.values())
+            return [span for span in spans if span.name == name and span.end]
+        return wait_for(found, f"a span named {name}")[-1]
+
+    def test_spans_follow_awaits_threads_and_activities(self):
+        mock, driver = self.connected()
+        probes = [probe.split(":") for probe in driver.do("flow")]
+        driver.reach(mock)
+
+        self.assertGreater(len(probes), 25)
+        for where, expected, thread, time in probes:
+            with self.subTest(where):
+                span = running(mock.connections[0], int(thread), int(time))
+                self.assertEqual(span.begin.texts[0] if span else "", expected)
+
+        job, query = self.named(mock, "renamed"), self.named(mock, "query")
+        self.assertEqual((job.parent, job.end.texts, job.end.flags), (None, ("error",), 1))
+        self.assertEqual(job.begin.flags & 2, 0, "no tracer recorded it")
+        self.assertEqual((query.parent.name, query.begin.trace_id), ("by-hand", job.begin.trace_id))
+        self.assertIsNone(self.named(mock, "message").parent)
+        self.assertEqual(self.named(mock, "block").parent.name, "around")
+        self.assertEqual(self.named(mock, "throws").end.flags, 1)
+
+    def serve(self, logs):
+        mock, driver = self.connected()
+        port = int(driver.do("web", logs)[0])
+
+        def request(path, name, sampled=False):
+            """Gives the response, and the transaction."""
+            before = len(mock.connections[0].spans)
+            response = get(port, path, {"traceparent": traceparent(TRACE, sampled)})
+
+            def ended():
+                return [span for span in list(mock.connections[0].spans.values())[before:]
+                        if span.end and span.name == name]
+            return response, wait_for(ended, f"{name} for {path}")[0]
+        return mock, request
+
+    def test_one_line_makes_transactions_of_requests(self):
+        mock, request = self.serve(logs=1)
+
+        response, span = request("/orders/7?secret=1", "GET /orders/{id}", sampled=True)
+        self.assertEqual((span.begin.trace_id, span.begin.span_id), (TRACE, response.text))
+        self.assertEqual(span.tags, {"http.method": "GET", "http.route": "/orders/{id}"})
+        self.assertEqual((span.begin.flags & 2, span.end.flags, span.end.texts), (2, 0, ("200",)))
+
+        for path, name, status in (("/throw/1", "GET /throw/{id}", 500),
+                                   ("/throw/1?handled", "GET /throw/{id}", 500),
+                                   ("/mvc/carts/show/3", "GET /mvc/Carts/Show/{id?}", 200),
+                                   ("/" + quote("no such"), "GET", 404)):
+            with self.subTest(path):
+                response, span = request(path, name)
+                self.assertEqual((response.status, span.end.texts, span.end.flags,
+                                  span.begin.flags & 2), (status, (str(status),), status == 500, 0))
+
+        for sampled in (False, True):
+            with self.subTest("a call is a nested span, and passes the trace on", sampled=sampled):
+                response, span = request("/call", "GET /call", sampled)
+                call = self.named(mock, "HTTP")
+                self.assertIs(call.parent, span)
+                self.assertEqual(response.text, f"00-{TRACE}-{call.begin.span_id}-{sampled:02x}")
+
+    def test_requests_need_no_activity(self):
+        _, request = self.serve(logs=0)
+
+        response, span = request("/orders/7", "GET /orders/{id}", sampled=True)
+        self.assertEqual((response.text, span.begin.trace_id, span.begin.flags & 2), ("", TRACE, 2))
+        self.assertNotEqual(span.begin.span_id, SPAN)
+        self.assertEqual(request("/call", "GET /call")[0].text, "", "calls get no new header")
+
+
+class Dotnet8FollowingTest(DotnetFollowingTest):
+    runtime = 8
