@@ -1,0 +1,86 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Flametap;
+
+/**
+ * One of Excimer's timers, taking one kind of sample.
+ *
+ * Its first sample is due at a random point of the first period, so a request of any length is
+ * sampled in proportion to it. ExcimerProfiler would choose that point with mt_rand(), which the
+ * application may have seeded, and in some versions always chooses the period's end.
+ *
+ * @internal
+ */
+final class Timer
+{
+    public const CPU = 0;
+    public const WALL = 1;
+
+    // The kernel looks at CPU timers only at its tick, and no tick is longer.
+    private const TICK_NS = 10_000_000;
+
+    private readonly \ExcimerTimer $timer;
+    private readonly int $firstDue;
+    private int $fired = 0;
+    private int $reported = 0;
+
+    /** @param \Closure(int, int, list<string>): void $report Takes a kind, a weight and a stack. */
+    public function __construct(
+        private readonly int $kind,
+        private readonly int $period,
+        private readonly \Closure $report,
+    ) {
+        $delay = random_int(1, $period);
+        $this->timer = new \ExcimerTimer();
+        $this->timer->setEventType($kind === self::CPU ? EXCIMER_CPU : EXCIMER_REAL);
+        $this->timer->setPeriod($period / 1e9);
+        $this->timer->setInterval($delay / 1e9);
+        $this->timer->setCallback(function (int $periods): void {
+            $trace = \debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, Stack::MAX_DEPTH);
+            $this->reportUpTo($this->fired += $periods, Stack::fromTrace($trace));
+        });
+        $this->timer->start();
+        $this->firstDue = $this->now() + $delay;
+    }
+
+    /** Reports the samples that are due but have not come, or short requests would lack them. */
+    public function settle(): void
+    {
+        // With threads, getrusage() counts the other requests too.
+        if (($this->kind === self::CPU && PHP_ZTS) || ($since = $this->now() - $this->firstDue) < 0) {
+            return;
+        }
+        $due = intdiv($since, $this->period) + 1;
+        if ($this->kind === self::CPU) {
+            // It also counts Excimer's own threads, which adds up in a long run.
+            $due = min($due, $this->fired + intdiv(self::TICK_NS - 1, $this->period) + 1);
+        }
+        $this->reportUpTo($due, Stack::unsampled());
+    }
+
+    public function stop(): void
+    {
+        $this->timer->stop();
+    }
+
+    /** @param list<string> $stack */
+    private function reportUpTo(int $periods, array $stack): void
+    {
+        if (($new = $periods - $this->reported) > 0) {
+            $this->reported = $periods;
+            ($this->report)($this->kind, $new * $this->period, $stack);
+        }
+    }
+
+    private function now(): int
+    {
+        if ($this->kind === self::WALL) {
+            return hrtime(true);
+        }
+        $used = getrusage();
+        return ($used['ru_utime.tv_sec'] + $used['ru_stime.tv_sec']) * 1_000_000_000
+            + ($used['ru_utime.tv_usec'] + $used['ru_stime.tv_usec']) * 1000;
+    }
+}

@@ -1,0 +1,86 @@
+"""Marks as they go over the socket, and the queue in which they wait for it."""
+
+import struct
+from collections.abc import Callable
+from threading import get_native_id
+from time import monotonic_ns
+
+BEGIN, END, SWITCH, NAME, TAG, LOST = range(1, 7)
+RUNS, SAMPLED = 1, 2
+
+_MAX_TEXT = 255
+_HEAD = struct.Struct("<BBHIQQ")
+_BATCH = struct.Struct("<IBQ")
+_HEAD_SIZE, _pack_head = _HEAD.size, _HEAD.pack
+
+# The protocol's limit, less room for the marks of threads that find the queue not full at once.
+_CAPACITY = (1 << 20) - (64 << 10)
+
+
+def text(value: object) -> bytes:
+    """As UTF-8 without NUL, cut between characters."""
+    data = str(value).replace("\0", " ").encode("utf-8", "replace")
+    return data if len(data) <= _MAX_TEXT else data[:_MAX_TEXT].decode("utf-8", "ignore").encode()
+
+
+class MarkQueue:
+    """Any thread adds, and the link's thread does the rest.
+
+    There is no lock, because a signal handler or a finalizer may add in the middle of an add.
+    Appending to a bytearray and deleting from its front are each atomic."""
+
+    __slots__ = ("_marks", "_room", "_lost", "_lost_since", "_wake")
+
+    def __init__(self) -> None:
+        self._marks = bytearray()
+        self._room = self._lost = self._lost_since = 0
+        self._wake: Callable[[], None] | None = None
+
+    def add(self, kind: int, flags: int, key: int, rest: bytes = b"") -> None:
+        marks = self._marks
+        if len(marks) < self._room:
+            marks += _pack_head(kind, flags, _HEAD_SIZE + len(rest), get_native_id(),
+                                monotonic_ns(), key) + rest
+            if wake := self._wake:
+                self._wake = None
+                wake()
+        else:
+            if not self._lost:
+                self._lost_since = monotonic_ns()
+            self._lost += 1
+
+    def open(self) -> None:
+        self._lost = 0
+        self._room = _CAPACITY
+
+    def close(self) -> None:
+        """Discards what it holds, and what is added until it is opened again."""
+        self._room = self._lost = 0
+        self._wake = None
+        self._marks.clear()
+
+    def reserve(self, unsent: int) -> None:
+        """What was taken but is not sent yet counts against the limit."""
+        self._room = _CAPACITY - unsent
+
+    def take(self) -> bytes:
+        """All that it holds as one message, or nothing."""
+        # In this order, so that LOST follows the BEGIN of every transaction that it touches.
+        until, lost = monotonic_ns(), self._lost
+        marks = self._marks[:]
+        del self._marks[:len(marks)]
+        if lost:
+            marks += _pack_head(LOST, 0, _HEAD_SIZE, 0, self._lost_since, lost)
+            self._lost -= lost
+        return _BATCH.pack(_BATCH.size - 4 + len(marks), 2, until) + marks if marks else b""
+
+    def rest(self, wake: Callable[[], None]) -> bool:
+        """True if there is nothing to take, and then the next add calls `wake`."""
+        self._wake = wake
+        if self._marks or self._lost:
+            self._wake = None
+            return False
+        return True
+
+
+queue = MarkQueue()
