@@ -6,7 +6,9 @@ import socket
 import struct
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 from harness import TIMEOUT, children, wait_for
 from workloads import SOURCES, installed, remove_jit_litter
@@ -19,20 +21,26 @@ BEGIN, END, PARAMETERS, STDIN, STDOUT = 1, 3, 4, 5, 6
 
 
 class Pool:
-    """Use it in a `with`. Under root its workers change user, as they do in production."""
+    """Use it in a `with`. Under root its workers change user, as they do in production.
 
-    def __init__(self) -> None:
+    It serves copies of `folders`. `settings` are PHP's, and `pool` are lines of the pool's section,
+    where {folder} stands for the copies' place."""
+
+    def __init__(self, settings: Sequence[str] = JIT, pool: Sequence[str] = (),
+                 **folders: Path) -> None:
         program = installed("php-fpm")
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
         self.folder.chmod(0o755)
-        shutil.copytree(SOURCES / "php", self.folder / "www")
+        for name, source in (folders or {"www": SOURCES / "php"}).items():
+            shutil.copytree(source, self.folder / name)
         (self.folder / "fpm.conf").write_text("\n".join([
             "[global]", f"error_log = {self.folder}/log", "[www]", f"listen = {self.folder}/socket",
             "pm = static", f"pm.max_children = {WORKERS}",
+            *(line.format(folder=self.folder) for line in pool),
             *(["user = nobody"] if os.geteuid() == 0 else []), ""]))
         command = [program, "--nodaemonize", "--fpm-config", str(self.folder / "fpm.conf"),
-                   *_opcache(program), *(f"-d{setting}" for setting in JIT)]
+                   *_opcache(program), *(f"-d{setting}" for setting in settings)]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         self.pid = self.process.pid
         try:
@@ -43,8 +51,12 @@ class Pool:
 
     def split(self, ms: int) -> int:
         """Returns the pid of the worker that did it."""
-        parameters = {"REQUEST_METHOD": "GET", "QUERY_STRING": f"ms={ms}",
-                      "SCRIPT_FILENAME": f"{self.folder}/www/index.php"}
+        return int(self.get("www/index.php", ms=ms))
+
+    def get(self, script: str, traceparent: str = "", **query: object) -> str:
+        """The body of the response."""
+        parameters = {"REQUEST_METHOD": "GET", "QUERY_STRING": urlencode(query),
+                      "SCRIPT_FILENAME": f"{self.folder}/{script}", "HTTP_TRACEPARENT": traceparent}
         pairs = b"".join(struct.pack(">2I", len(name) | 1 << 31, len(value.encode()) | 1 << 31)
                          + (name + value).encode() for name, value in parameters.items())
         responder = struct.pack(">H6x", 1)
@@ -59,7 +71,7 @@ class Pool:
                 _, kind, _, size, padding = HEADER.unpack(replies.read(HEADER.size))
                 body = replies.read(size + padding)[:size]
                 page += body if kind == STDOUT else b""
-        return int(page.partition(b"\r\n\r\n")[2])
+        return page.partition(b"\r\n\r\n")[2].decode()
 
     def __enter__(self) -> "Pool":
         return self

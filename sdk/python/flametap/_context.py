@@ -6,9 +6,11 @@ Python has no hook for a change of context, so the places where event loops make
 import asyncio
 import contextlib
 import functools
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from threading import get_ident
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from ._marks import SWITCH, queue
@@ -27,7 +29,7 @@ _following = False
 
 def still_open(span: "Span | None") -> "Span | None":
     """A context may outlive its span, and then belongs to the one that was interrupted by it."""
-    while span is not None and span._ended:
+    while span is not None and (span._ended or (span._root and span._root._ended)):
         span = span._interrupted
     return span
 
@@ -49,15 +51,20 @@ def swap(span: "Span | None") -> "Span | None":
 
 def bind(function: Callable[P, T]) -> Callable[P, T]:
     """Gives a function that works for the current span in whichever thread calls it."""
-    span = running.get()
+    span, home = running.get(), get_ident()
 
     @functools.wraps(function)
     def bound(*args: P.args, **kwargs: P.kwargs) -> T:
-        before = swap(span)
+        before = running.get()
+        # A pool's thread that was given a copy of the context has the span but does not run it.
+        ran = None if before is span and get_ident() != home else before
+        running.set(span)
+        switch(span)
         try:
             return function(*args, **kwargs)
         finally:
-            swap(before)
+            running.set(before)
+            switch(ran)
     return bound
 
 
@@ -86,6 +93,20 @@ def follow_asyncio() -> None:
     if loop := asyncio._get_running_loop():
         # The step that is under way is not wrapped, so a later one has to leave its span.
         loop.call_soon(_leave)
+
+
+def follow_anyio() -> None:
+    """Starlette and FastAPI run plain functions in AnyIO's threads."""
+    to_thread: Any = sys.modules.get("anyio.to_thread")
+    if to_thread is None or hasattr(to_thread, "_flametap_followed"):
+        return
+    run_sync = to_thread.run_sync
+
+    @functools.wraps(run_sync)
+    async def run_bound(func: Any, *args: object, **kwargs: object) -> object:
+        return await run_sync(func if running.get() is None else bind(func), *args, **kwargs)
+
+    to_thread._flametap_followed, to_thread.run_sync = True, run_bound
 
 
 def follow_other_loop(loop: Any) -> None:

@@ -95,7 +95,8 @@ class Span:
         self._interrupted = still_open(self._interrupted)
         _add(END, 1 if failed else 0, self._key,
              (b"error" if failed else b"ok") if status is None else text(status))
-        if running.get() is self:
+        now = running.get()
+        if now is self or (now is not None and now._root is self):
             running.set(self._interrupted)
             if self._interrupted is not None:
                 switch(self._interrupted)
@@ -165,8 +166,7 @@ def span(name: str, *, span_id: str | None = None) -> Span:
 
 
 def innermost() -> Span | None:
-    found = still_open(running.get())
-    return None if found is None or (found._root or found)._ended else found
+    return still_open(running.get())
 
 
 def current() -> Span | None:
