@@ -119,15 +119,15 @@ static void post_pieces(struct job *job,
     (void)try_posting(job, profile, true);
 }
 
-/* A process that has called exec is several targets with one pid. A query can tell them apart only
- * by their service, so of those that share that too, the last stands for all. */
+/* A process that has called exec is several targets with one pid. A query tells them apart only by
+ * their service, so of those that share that too, the last stands for all. */
 static void list_members(struct buffer *members, const struct window *window, bool each_target)
 {
     struct table seen = {0};
 
     for (size_t i = window->target_count; i-- > 0;) {
         const struct target_info *target = &window->targets[i];
-        uint64_t identity = hash_text(target->service, target->pid);
+        uint64_t identity = hash_text(target->service, hash_text(target->host, target->pid));
         struct member member = {each_target ? identity : 0, target};
 
         for (size_t j = 0; j < target->label_count && !each_target; j++)
@@ -148,7 +148,7 @@ static struct answer *ask(const struct job *job, enum kind kind, const struct me
 {
     struct command command = {.type = COMMAND_PROFILE, .query.kind = kind};
     struct query *query = &command.query;
-    const char *service = members[0].target->service;
+    const struct target_info *target = members[0].target;
 
     (void)sink_query(job->sink, job->piece.window, query);
     format_prepare(job->packing->format, query);
@@ -156,10 +156,14 @@ static struct answer *ask(const struct job *job, enum kind kind, const struct me
     buffer_clear(&query->pids);
     for (size_t i = 0; i < count; i++)
         BUFFER_PUSH(&query->pids, members[i].target->pid);
-    if (service[0]) {
-        struct tag tag = {"service", arena_text(&query->text, service)};
+    for (size_t i = 0; i < target->label_count; i++) {
+        struct tag label = target->labels[i];
 
-        BUFFER_PUSH(&query->tags, tag);
+        if (strcmp(label.key, "service") != 0 && strcmp(label.key, "host") != 0)
+            continue;
+        label = (struct tag){arena_text(&query->text, label.key),
+                             arena_text(&query->text, label.value)};
+        BUFFER_PUSH(&query->tags, label);
     }
     return sink_ask(job->sink, &command);
 }

@@ -75,15 +75,14 @@ static void answered(struct call *call, struct answer *answer)
     sink->answer = answer;
 }
 
-struct answer *sink_ask(struct sink *sink, struct command *command)
+/* The command's answer, whatever that says. NULL if shutdown could not wait for it. */
+static struct answer *await_answer(struct sink *sink, struct command *command)
 {
-    const struct query *query = &command->query;
-    bool damaged = query->pids.failed || query->tags.failed || query->text.failed;
     struct error ignored;
     bool called = false;
 
     /* An engine that is behind takes no queries. History keeps, so there is time to wait. */
-    while (!damaged && (!called || sink->call.ticket) && clock_now() < sink->deadline) {
+    while ((!called || sink->call.ticket) && clock_now() < sink->deadline) {
         called = called || switchboard_call(&sink->board, &sink->call, command, &ignored);
         doze(sink, sink->board.answers->fd, called ? TIME_LATEST : clock_now() + ASK_AGAIN);
         switchboard_route(&sink->board);
@@ -92,10 +91,19 @@ struct answer *sink_ask(struct sink *sink, struct command *command)
     struct answer *answer = sink->answer;
     sink->answer = NULL;
     switchboard_cancel(&sink->board, &sink->call);
-    query_free(&command->query);
-    if (answer && answer->last && !answer->failure)
+    return answer;
+}
+
+struct answer *sink_ask(struct sink *sink, struct command *command)
+{
+    struct query *query = &command->query;
+    bool damaged = query->pids.failed || query->tags.failed || query->text.failed;
+    struct answer *answer = damaged ? NULL : await_answer(sink, command);
+
+    query_free(query);
+    if (answer && !answer->failure)
         return answer;
-    if (answer && answer->failure)
+    if (answer)
         note_gap(sink, answer->message);
     else
         note_gap(sink, damaged ? "out of memory" : "shutdown could not wait for it");
@@ -141,23 +149,33 @@ static void choose_targets(struct sink *sink, struct buffer *targets, const stru
     for (size_t i = 0; i < BUFFER_COUNT(targets, struct target_info); i++) {
         const struct target_info *target = &items[i];
         bool ended = strcmp(target->state, "running") != 0;
+        uint64_t key = hash_text(target->host, target->pid);
 
         if (!is_wanted(&query, target) || (ended && target->history.end <= window->time.start))
             continue;
-        if (table_get(&sink->running, target->pid) && target->history.start > window->time.start)
+        if (table_get(&sink->running, key) && target->history.start > window->time.start)
             note_gap(sink, "it left memory before it was read; give more --memory, or a shorter "
                            "interval");
-        table_remove(&sink->running, target->pid);
+        table_remove(&sink->running, key);
         if (target->history.start >= window->time.end)
             continue;
         if (!ended)
-            (void)table_put(&running, target->pid, 1);
+            (void)table_put(&running, key, 1);
         items[kept++] = *target;
     }
     targets->size = kept * sizeof *items;
     table_free(&sink->running);
     sink->running = running;
     query_free(&query);
+}
+
+/* A process becomes a target a moment after it began, with the samples of that moment. So a
+ * window's targets are all known only once its last instant is final. */
+static void await_end(struct sink *sink, int64_t end)
+{
+    struct command command = {.type = COMMAND_PROFILE, .query = {.from = end - 1, .to = end}};
+
+    answer_destroy(await_answer(sink, &command));
 }
 
 static void collect(struct sink *sink, int64_t end, bool last)
@@ -171,6 +189,8 @@ static void collect(struct sink *sink, int64_t end, bool last)
     struct window window = {.time = {sink->cursor + sink->wall_offset, end + sink->wall_offset},
                             .period = sink->period,
                             .last = last};
+    await_end(sink, window.time.end);
+
     struct answer *list = sink_ask(sink, &(struct command){.type = COMMAND_TARGETS});
     if (list) {
         choose_targets(sink, &list->targets, &window);

@@ -168,7 +168,7 @@ static void *open_otlp(const struct sink_spec *spec, struct error *error)
 
 const struct sink_kind sink_otlp = {
     .name = "otlp",
-    .options = (const char *const[]){"release", "labels", "max_size", NULL},
+    .options = (const char *const[]){"release", "environment", "labels", "max_size", NULL},
     .variable = "OTEL_EXPORTER_OTLP_HEADERS",
     .url_variable = "OTEL_EXPORTER_OTLP_ENDPOINT",
     .interval = 10 * SECOND,

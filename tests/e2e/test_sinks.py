@@ -7,7 +7,7 @@ from bridge import Bridge, flametap
 from case import Case, request
 from harness import Service, wait_for
 from redis_server import RedisServer
-from workloads import Workload
+from workloads import NATIVE, Workload
 
 WHOLE_RUN = "1m"
 
@@ -63,11 +63,6 @@ class Delivery(Case):
                 self.assertComplete(backend.stacks, len(backend.received))
         self.assertComplete(self.arclamp.stacks, len(self.plain["otlp"].received))
 
-    def test_windows_neither_overlap_nor_leave_gaps(self):
-        in_windows, at_once = (sum(each.nanoseconds for each in backend["pyroscope"].received)
-                               for backend in (self.plain, self.flushed))
-        self.assertAlmostEqual(in_windows, at_once, delta=0.002 * at_once)
-
     def test_the_last_window_is_flushed_at_shutdown(self):
         self.assertEqual(self.early, [0, 0, 0])
         for name, backend in self.flushed.items():
@@ -121,6 +116,17 @@ class Delivery(Case):
         self.assertNotIn("sink", self.log)
         self.assertEqual((self.status["dropped"]["parcels"], self.status["refused"]["parcels"],
                           self.status["gaps"], self.status["trouble"]), (0, 0, 0, ""))
+
+
+class Windows(Case):
+    def test_each_sample_of_processes_that_come_and_go_is_sent_once(self):
+        in_windows, at_once = self.enterContext(Otlp()), self.enterContext(Otlp())
+        flametap("serve", "--listen", "127.0.0.1:0", "--rate", 2000,
+                 *sink(in_windows, interval="100ms"), *sink(at_once, interval=WHOLE_RUN), "--",
+                 "sh", "-c", 'for _ in $(seq 30); do echo split 20 | "$0"; done', NATIVE).expect(0)
+        self.assertGreater(at_once.stacks.under("outer"), 1000)
+        self.assertAlmostEqual(in_windows.stacks.under("outer"), at_once.stacks.under("outer"),
+                               delta=0.01 * at_once.stacks.total)
 
 
 class Requests(Case):
