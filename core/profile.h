@@ -65,6 +65,7 @@ enum profile_flag {
     PROFILE_FAST_WAITS = 16384,   /* they came too fast, and many have none */
     PROFILE_LINKS_LOST = 32768,   /* it is linked, and some rows do not say their transaction */
     PROFILE_ONLY_END = 65536, /* it was to be of all history, whose start did not fit in memory */
+    PROFILE_SAMPLER_OFF = 131072, /* a sampler that runs on demand was off for some of it */
 };
 
 /* One index serves all the lists; these keep their keys apart. */

@@ -50,6 +50,13 @@ enum kind tally_record_kind(const struct tally *tally)
     return session_is_live(tally->session) ? tally->profile->kind : KIND_WALL;
 }
 
+void tally_note_rests(struct tally *tally, int64_t from, int64_t to)
+{
+    if ((!tally->session->kernel_sampled || tally_has_intervals(tally)) &&
+        session_was_resting(tally->session, from, to))
+        tally->profile->flags |= PROFILE_SAMPLER_OFF;
+}
+
 /* The position of the record's entry plus one, or 0 if there is no room for it. */
 static size_t find_entry(struct tally *tally, const struct record *record, uint32_t link)
 {
@@ -210,7 +217,9 @@ static void name_entry(struct tally *tally, struct entry *entry, struct arena *t
     entry->wanted = true;
     entry->row.stack = profile_add_stack(profile, indexes, depth);
     if (entry->state == SAMPLE_MISSED && !entry->thread)
-        profile->flags |= PROFILE_CPU_MISSED;
+        profile->flags |= session->kernel_sampled || !session_is_on_demand(session)
+                              ? PROFILE_CPU_MISSED
+                              : PROFILE_SAMPLER_OFF;
     else
         entry->row.thread = profile_add_thread(profile, &thread);
 }

@@ -34,6 +34,9 @@ enum kind tally_record_kind(const struct tally *tally);
  * no stack among its samples in the same state, up to their slack. */
 bool tally_has_intervals(const struct tally *tally);
 
+/* Notes if a sampler that the profile relies on rested in (from, to]. */
+void tally_note_rests(struct tally *tally, int64_t from, int64_t to);
+
 /* Adds weight to the stack and thread of `record`, for its part that begins at `start`. */
 void tally_add(struct tally *tally, const struct record *record, int64_t start,
                struct weight weight);

@@ -74,6 +74,13 @@ def most_wakeups(pid, work):
     return max(count - before.get(thread, 0) for thread, count in after.items()) / seconds
 
 
+def bytes_drained(pid):
+    """All that a bridge has read of the runtimes' streams."""
+    task, = (path.parent for path in Path(f"/proc/{pid}/task").glob("*/comm")
+             if path.read_text().endswith("drain\n"))
+    return int((task / "io").read_text().split()[1])
+
+
 class DotnetOnDemandTest(Denied):
     def samples(self):
         return self.bridge.targets()[0]["samples"]
@@ -101,6 +108,7 @@ class DotnetOnDemandTest(Denied):
             profile = self.transact(1, sampled=True)["ms"]
             self.assertGreater(self.works(profile)[1], 50, profile)
             self.assertGreater(profile.named_share(), 0.99, profile)
+        first_burst = bytes_drained(self.bridge.process.pid)
 
         with self.subTest("then the sampler stops, and the CPU time is still accounted for"):
             def rest():
@@ -116,8 +124,11 @@ class DotnetOnDemandTest(Denied):
             self.assertLess(resting, 50)
 
         with self.subTest("a later burst has the names of code that was compiled in between"):
+            before = bytes_drained(self.bridge.process.pid)
             profile = self.transact(2, sampled=True)["ms"]
             self.assertGreater(self.works(profile)[2], 50, profile)
+            self.assertLess(bytes_drained(self.bridge.process.pid) - before, first_burst / 2,
+                            "it took another rundown")
 
         with self.subTest("a time that was all sampled has no note"):
             self.driver.begin("open", sampled=True)
