@@ -16,14 +16,13 @@ const Type = Object.freeze({
 const BATCH_HEAD = 13;
 const MARK_HEAD = 24;
 const TEXT_LIMIT = 255;
-const FULL = 32 * 1024;
 // Room for any one mark: a frame's three texts, or a stack of V8's greatest depth.
 const LONGEST_MARK = 4096;
 // Up to this length, copying ASCII by hand is faster than a call into Node.
 const SHORT_TEXT = 48;
 
 class Batch {
-  #bytes = Buffer.alloc(FULL + 2 * LONGEST_MARK);
+  #bytes = Buffer.alloc(2 * LONGEST_MARK);
   #view = new DataView(this.#bytes.buffer);
   #end = BATCH_HEAD;
   #mark = 0;
@@ -38,8 +37,8 @@ class Batch {
     this.#thread = thread;
   }
 
-  get full() {
-    return this.#end >= FULL;
+  get size() {
+    return this.#end;
   }
 
   /**
@@ -136,7 +135,6 @@ class Batch {
     this.#view.setUint32(at + 4, value / 2 ** 32, true);
   }
 
-  // A sample's frames must be in its own batch, however many are new.
   #grow() {
     const bytes = Buffer.alloc(2 * this.#bytes.length);
     this.#bytes.copy(bytes);

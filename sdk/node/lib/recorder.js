@@ -6,6 +6,7 @@ const { Batch, Type } = require("./batch");
 const { detached } = require("./context");
 
 const FLUSH_MS = 20;
+const FLUSH_BYTES = 32 * 1024;
 // Timers do not fire while the event loop is busy, so a new mark also sends those this old.
 const OVERDUE_NS = 40e6;
 // A shorter gap between two callbacks goes to the second, which saves one mark or both.
@@ -130,7 +131,8 @@ class Recorder {
   #add(type, flags, time, key) {
     const batch = this.#batch;
     if (this.#leaving) this.#leave();
-    if (batch.full || (batch.count > 0 && time - batch.since > OVERDUE_NS)) this.flush(time);
+    if (batch.size >= FLUSH_BYTES || (batch.count > 0 && time - batch.since > OVERDUE_NS))
+      this.flush(time);
     if (!this.#scheduled) this.#schedule();
     batch.add(type, flags, time, key);
     return batch;

@@ -13,6 +13,8 @@ const WALL = 1;
 const MANAGED = 0;
 const NATIVE = 1;
 const FRAME_TEXT = 1023;
+// Each batch must spell its frames out again, so they are large.
+const BATCH_BYTES = 256 * 1024;
 // CPU time that no sample has accounted for waits for later ones, up to this many intervals.
 const CREDIT_INTERVALS = 10;
 
@@ -39,27 +41,30 @@ class Samples {
    */
   encode(profile, until, send) {
     const nodes = new Map(profile.nodes.map((node) => [node.id, node]));
-    const parents = new Map(
-      profile.nodes.flatMap((node) => (node.children ?? []).map((id) => [id, node])),
-    );
+    /** @type {Map<number, ProfileNode>} */
+    const parents = new Map();
+    for (const node of profile.nodes) for (const id of node.children ?? []) parents.set(id, node);
     const samples = this.#weigh(ticks(profile, nodes));
     const share = this.#cpuShare(samples.reduce((sum, { weight }) => sum + weight, 0));
     const batch = this.#batch;
-    /** @type {Map<ProfileNode, number>} */
+    /** @type {Map<string, number>} */
     const numbers = new Map();
 
     for (const { node, time, weight } of samples) {
       const stack = [];
       for (let at = node, parent; (parent = parents.get(at.id)); at = parent) {
-        if (!numbers.has(at)) {
-          numbers.set(at, numbers.size);
+        const { scriptId, lineNumber, functionName } = at.callFrame;
+        const frame = `${scriptId}:${lineNumber}:${functionName}`;
+        let number = numbers.get(frame);
+        if (number === undefined) {
+          numbers.set(frame, (number = numbers.size));
           addFrame(batch, at.callFrame, time);
         }
-        stack.push(Number(numbers.get(at)));
+        stack.push(number);
       }
       addSample(batch, WALL, time, weight, stack);
       addSample(batch, CPU, time, share * weight, stack);
-      if (batch.full) {
+      if (batch.size >= BATCH_BYTES) {
         send(batch);
         numbers.clear();
       }
