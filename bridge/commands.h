@@ -15,6 +15,7 @@ int convert_main(struct settings *settings);
 int view_main(struct settings *settings);
 int watch_main(struct settings *settings);
 int ps_main(struct settings *settings);
+int helper_main(struct settings *settings);
 int demo_main(struct settings *settings);
 
 /* serve_main(), telling `listening` the link with its token before a command is launched. */

@@ -5,9 +5,9 @@
 #include <sys/queue.h>
 #include <sys/random.h>
 
+#include "core/clock.h"
 #include "core/util.h"
 #include "proto/reply.h"
-#include "proto/request.h"
 
 /* What may wait for a slow client before it loses updates, then single answers, then its line. */
 #define UPDATE_BACKLOG (4 * MIB)
@@ -17,11 +17,19 @@
 /* Attached transactions cost nothing while they are open, and do not count. */
 #define MAX_QUERIES 1024
 
+/* How to send an answer that is not sent as it is. */
+struct form {
+    enum reply_form reply;
+    const struct format *format;
+    struct format_options options;
+};
+
 /* A request that has more replies to come. */
 struct topic {
     struct call call;
     struct conversation *conversation;
     enum command_type type;
+    struct form *form; /* or NULL */
     uint64_t dropped;
     char id[];
 };
@@ -29,6 +37,7 @@ struct topic {
 struct waiting {
     STAILQ_ENTRY(waiting) link;
     struct answer *answer;
+    struct form *form; /* or NULL */
     size_t bytes;
     char id[];
 };
@@ -36,6 +45,7 @@ struct waiting {
 struct conversation {
     struct switchboard *board;
     enum wire_encoding encoding;
+    int64_t period;
     void (*has_reply)(void *context);
     void *context;
     struct table topics; /* the hash of an id -> struct topic */
@@ -47,13 +57,17 @@ struct conversation {
 };
 
 struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
-                                         void (*has_reply)(void *context), void *context)
+                                         int64_t period, void (*has_reply)(void *context),
+                                         void *context)
 {
     struct conversation *conversation = malloc(sizeof *conversation);
 
     if (conversation) {
-        *conversation = (struct conversation){
-            .board = board, .encoding = encoding, .has_reply = has_reply, .context = context};
+        *conversation = (struct conversation){.board = board,
+                                              .encoding = encoding,
+                                              .period = period,
+                                              .has_reply = has_reply,
+                                              .context = context};
         STAILQ_INIT(&conversation->queue);
     }
     return conversation;
@@ -66,6 +80,7 @@ static void remove_first(struct conversation *conversation)
     STAILQ_REMOVE_HEAD(&conversation->queue, link);
     conversation->backlog -= first->bytes;
     answer_destroy(first->answer);
+    free(first->form);
     free(first);
 }
 
@@ -77,6 +92,7 @@ void conversation_destroy(struct conversation *conversation)
         struct topic *topic = table_pointer(slot->value);
 
         switchboard_cancel(conversation->board, &topic->call);
+        free(topic->form);
         free(topic);
     }
     while (!STAILQ_EMPTY(&conversation->queue))
@@ -86,17 +102,20 @@ void conversation_destroy(struct conversation *conversation)
     free(conversation);
 }
 
-/* Takes over the answer, which may be NULL for want of memory. */
-static bool enqueue(struct conversation *conversation, const char *id, struct answer *answer)
+/* Takes over the answer, which may be NULL for want of memory, and the form. */
+static bool enqueue(struct conversation *conversation, const char *id, struct answer *answer,
+                    struct form *form)
 {
     size_t size = strlen(id) + 1;
     struct waiting *waiting = answer ? malloc(sizeof *waiting + size) : NULL;
 
     if (!waiting) {
         answer_destroy(answer);
+        free(form);
         return false;
     }
     waiting->answer = answer;
+    waiting->form = form;
     waiting->bytes = sizeof *waiting + size + answer_bytes(answer);
     memcpy(waiting->id, id, size);
     STAILQ_INSERT_TAIL(&conversation->queue, waiting, link);
@@ -112,6 +131,7 @@ static void remove_topic(struct topic *topic)
     switchboard_cancel(conversation->board, &topic->call);
     conversation->queries -= topic->type != COMMAND_ATTACH;
     table_remove(&conversation->topics, hash_text(topic->id, 0));
+    free(topic->form);
     free(topic);
 }
 
@@ -134,9 +154,24 @@ static void answered(struct call *call, struct answer *answer)
         answer_fail(answer, &error);
     }
     answer->dropped = topic->dropped;
-    topic->dropped = enqueue(conversation, topic->id, answer) ? 0 : topic->dropped + 1;
+    topic->dropped = enqueue(conversation, topic->id, answer, topic->form) ? 0 : topic->dropped + 1;
+    topic->form = NULL;
     if (last)
         remove_topic(topic);
+}
+
+static bool choose_form(struct topic *topic, const struct request *request, struct error *error)
+{
+    if (request->reply == REPLY_PLAIN)
+        return true;
+    topic->form = malloc(sizeof *topic->form);
+    if (!topic->form)
+        return error_no_memory(error);
+    *topic->form = (struct form){request->reply, request->format, request->options};
+    if (!request->options.period)
+        topic->form->options.period = topic->conversation->period;
+    topic->form->options.now = clock_now() + clock_wall_offset();
+    return true;
 }
 
 static bool begin_topic(struct conversation *conversation, struct request *request,
@@ -164,6 +199,7 @@ static bool begin_topic(struct conversation *conversation, struct request *reque
     conversation->queries += topic->type != COMMAND_ATTACH;
     if ((table_put_pointer(&conversation->topics, hash_text(topic->id, 0), topic) ||
          error_no_memory(error)) &&
+        choose_form(topic, request, error) &&
         switchboard_call(conversation->board, &topic->call, command, error))
         return true;
     remove_topic(topic);
@@ -197,25 +233,37 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
     return true;
 }
 
-bool conversation_hear(struct conversation *conversation, const struct buffer *message)
+bool conversation_take(struct conversation *conversation, struct request *request,
+                       struct error *error)
 {
-    struct request request;
-    struct error error;
-    bool valid = request_read(&request, conversation->encoding, message, &error);
-    struct topic *topic = table_get_pointer(&conversation->topics, hash_text(request.id, 0));
+    struct topic *topic = table_get_pointer(&conversation->topics, hash_text(request->id, 0));
 
-    valid = valid && obey(conversation, topic, &request, &error);
-    query_free(&request.command.query);
-    if (valid)
+    if (!error->code && obey(conversation, topic, request, error))
         return conversation->backlog < LARGEST_BACKLOG;
 
     struct answer *answer = answer_create(0);
     if (answer) {
-        answer_fail(answer, &error);
+        answer_fail(answer, error);
         /* A wrong request does not end what was already under way with its id. */
         answer->last = !topic;
     }
-    return enqueue(conversation, request.id, answer) && conversation->backlog < LARGEST_BACKLOG;
+    return enqueue(conversation, request->id, answer, NULL) &&
+           conversation->backlog < LARGEST_BACKLOG;
+}
+
+bool conversation_hear(struct conversation *conversation, const struct buffer *message)
+{
+    struct request request;
+    struct error error;
+
+    if (request_read(&request, conversation->encoding, message, &error))
+        error.code = ERROR_NONE;
+    if (!error.code && request.reply == REPLY_WELCOME)
+        error_set(&error, ERROR_INVALID, "hello is only for the SDK socket");
+
+    bool fine = conversation_take(conversation, &request, &error);
+    request_free(&request);
+    return fine;
 }
 
 /* A client that has caught up must hear of its losses even if no update follows. */
@@ -241,7 +289,16 @@ bool conversation_speak(struct conversation *conversation, struct buffer *out)
     const struct waiting *first = STAILQ_FIRST(&conversation->queue);
     if (!first)
         return false;
-    reply_write(out, conversation->encoding, first->id, first->answer, &conversation->dictionary);
+
+    const struct form *form = first->form;
+    if (form && form->reply == REPLY_FILE && first->answer->profile)
+        reply_write_file(out, conversation->encoding, first->id, first->answer->profile,
+                         form->format, &form->options);
+    else if (form && form->reply == REPLY_WELCOME && first->answer->list && !first->answer->failure)
+        reply_write_welcome(out, conversation->encoding, first->id, first->answer);
+    else
+        reply_write(out, conversation->encoding, first->id, first->answer,
+                    &conversation->dictionary);
     remove_first(conversation);
     return true;
 }

@@ -6,19 +6,26 @@
 #define BRIDGE_CONVERSATION_H
 
 #include "bridge/switchboard.h"
-#include "proto/wire.h"
+#include "proto/request.h"
 
 struct conversation;
 
-/* `has_reply` is called whenever there is something new to send. NULL when out of memory. */
+/* `period` is for formats that count samples. `has_reply` is called whenever there is something new
+ * to send. NULL when out of memory. */
 struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
-                                         void (*has_reply)(void *context), void *context);
+                                         int64_t period, void (*has_reply)(void *context),
+                                         void *context);
 
 /* Cancels all that is under way. */
 void conversation_destroy(struct conversation *conversation);
 
 /* False if the client should be disconnected: it keeps asking, and does not read. */
 bool conversation_hear(struct conversation *conversation, const struct buffer *message);
+
+/* The same for a request that has been read already, and that is refused if `error` has a code.
+ * The request is still to be freed. */
+bool conversation_take(struct conversation *conversation, struct request *request,
+                       struct error *error);
 
 /* Appends the next reply to `out`. False if there is none. */
 bool conversation_speak(struct conversation *conversation, struct buffer *out);

@@ -26,6 +26,8 @@ static const struct entry {
      "show a bridge's transactions as they end, or its hottest functions"},
     {"ps", PROGRAM_PS, ps_main, "[OPTIONS]",
      "list the processes that can be profiled, and what each one lacks"},
+    {"helper", PROGRAM_HELPER, helper_main, "--pid PID [OPTIONS]",
+     "serve one process's SDK, which starts it, on a private socket"},
     {"demo", PROGRAM_DEMO, demo_main, "[OPTIONS]",
      "run a sample service under load, and show its profiles"},
 };

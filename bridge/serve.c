@@ -30,7 +30,8 @@ static struct targets_state run(struct bridge *bridge)
         if (state.command.ended || state.interrupts > (state.command.pid ? 1 : 0) ||
             clock_now() >= deadline)
             return state;
-        if (!settings->match && !state.command.pid && !state.running && !orphaned) {
+        if (!settings->match && !settings->socket && !state.command.pid && !state.running &&
+            !orphaned) {
             orphaned = true;
             deadline = clock_now() + settings->history;
             log_line("no target is left; their history is served for another %s",

@@ -50,8 +50,8 @@ static int open_stream(struct lws *connection)
         return -1;
     stream->connection = connection;
     stream->encoding = (enum wire_encoding)lws_get_protocol(connection)->id;
-    stream->conversation =
-        conversation_create(&server_of(connection)->board, stream->encoding, has_reply, stream);
+    stream->conversation = conversation_create(&server_of(connection)->board, stream->encoding,
+                                               server_of(connection)->period, has_reply, stream);
     if (!stream->conversation) {
         free(stream);
         return -1;

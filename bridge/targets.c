@@ -9,6 +9,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "bridge/sdk_door.h"
+#include "bridge/sdk_socket.h"
 #include "core/log.h"
 #include "core/util.h"
 #include "session/dotnet_socket.h"
@@ -25,6 +27,8 @@ struct targets {
     struct arena text;
     int signals;
     struct targets_state state;
+    struct sdk_socket socket;
+    struct sdk_door *door;
 
     struct launch_flags flags;
     struct port *port;
@@ -97,12 +101,39 @@ static struct tracker_options choose_for_kernel(const struct settings *settings)
     bool traces = settings->requests || settings->activity_sources.size;
 
     /* A transaction's profile is of wall time unless asked otherwise. */
-    return (struct tracker_options){.period = settings->period ? settings->period : DEFAULT_PERIOD,
-                                    .labels = &settings->labels,
-                                    .wall = kind == KIND_WALL || (kind == KIND_DEFAULT && traces),
-                                    .traces = traces,
-                                    .at_any_cost = kind == KIND_WALL &&
-                                                   choose_sampler(settings) != SAMPLER_PERF};
+    return (struct tracker_options){
+        .period = settings->period ? settings->period : DEFAULT_PERIOD,
+        .labels = &settings->labels,
+        .wall = kind == KIND_WALL ||
+                (kind == KIND_DEFAULT && (traces || settings->socket || settings->parent)),
+        .traces = traces,
+        .at_any_cost = kind == KIND_WALL && choose_sampler(settings) != SAMPLER_PERF};
+}
+
+/* A launched command's SDK comes to us, unless it has been told of another bridge. */
+static bool open_socket(struct targets *targets, struct error *error)
+{
+    const struct settings *settings = targets->settings;
+
+    return !(settings->socket || settings->parent ||
+             (settings->launch && !getenv("FLAMETAP_SOCKET"))) ||
+           sdk_socket_open(&targets->socket, settings->socket, settings->socket_mode, error);
+}
+
+static bool open_door(struct targets *targets, struct error *error)
+{
+    const struct settings *settings = targets->settings;
+    struct sdk_house house = {.engine = targets_engine(targets),
+                              .roster = targets->roster,
+                              .labels = &settings->labels,
+                              .tag_values = settings->tag_values,
+                              .ancestor = (pid_t)settings->parent,
+                              .own_user = !settings->socket && !settings->parent};
+
+    if (targets->socket.fd >= 0)
+        targets->door =
+            sdk_door_open(targets->socket.fd, house, targets->options.kernel.period, error);
+    return targets->socket.fd < 0 || targets->door;
 }
 
 static bool start(struct targets *targets, struct hub_limits limits, struct error *error)
@@ -116,14 +147,18 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
                                 BUFFER_ITEMS(sources, const char *),
                                 BUFFER_COUNT(sources, const char *), &targets->text, error))
         return false;
-    if (!catch_signals(targets, error) || (settings->launch && !prepare_launch(targets, error)))
+    if (!catch_signals(targets, error) || (settings->launch && !prepare_launch(targets, error)) ||
+        !open_socket(targets, error))
         return false;
     taps->engine = engine_start(limits, error);
     taps->drain = taps->engine ? drain_start(taps->engine, error) : NULL;
     targets->roster = taps->drain ? roster_start(&targets->options, error) : NULL;
-    if (targets->roster)
-        engine_expect_targets(taps->engine, settings->match || settings->launch);
-    return targets->roster != NULL;
+    if (!targets->roster)
+        return false;
+    engine_expect_targets(taps->engine,
+                          settings->match || settings->launch || targets->socket.fd >= 0);
+    engine_set_keeping(taps->engine, settings->keep, settings->keep_memory);
+    return open_door(targets, error);
 }
 
 struct targets *targets_create(const struct settings *settings, struct hub_limits limits,
@@ -135,12 +170,14 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
         error_no_memory(error);
         return NULL;
     }
-    *targets = (struct targets){
-        .settings = settings,
-        .options = {{.request_limit = settings->request_limit, .labels = &settings->labels},
-                    choose_for_kernel(settings),
-                    choose_sampler(settings)},
-        .signals = -1};
+    *targets = (struct targets){.settings = settings,
+                                .options = {{.request_limit = settings->request_limit,
+                                             .on_demand = settings->on_demand,
+                                             .labels = &settings->labels},
+                                            choose_for_kernel(settings),
+                                            choose_sampler(settings)},
+                                .signals = -1,
+                                .socket.fd = -1};
     if (start(targets, limits, error))
         return targets;
     targets_destroy(targets);
@@ -150,6 +187,11 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
 struct engine *targets_engine(const struct targets *targets)
 {
     return targets->options.taps.engine;
+}
+
+const char *targets_socket(const struct targets *targets)
+{
+    return targets->socket.name;
 }
 
 bool targets_attach(struct targets *targets, struct error *error)
@@ -205,9 +247,14 @@ static pid_t start_command(void *context, struct error *error)
     char *const *words =
         adds_flags(targets) ? BUFFER_ITEMS(&flags->words, char *) : targets->settings->launch;
     struct buffer variables = {0};
+    char socket_variable[32 + SDK_SOCKET_NAME_SIZE];
 
+    (void)snprintf(socket_variable, sizeof socket_variable, "FLAMETAP_SOCKET=%s",
+                   targets->socket.name);
     if (adds_flags(targets))
         buffer_append(&variables, flags->variables.data, flags->variables.size);
+    if (targets->door)
+        buffer_append(&variables, &(const char *){socket_variable}, sizeof(char *));
     if (targets->port)
         add_dotnet_variables(targets, &variables);
     if (buffer_append(&variables, &(const char *){NULL}, sizeof(char *)))
@@ -255,7 +302,8 @@ static void count_targets(struct targets *targets)
 {
     struct tracker_count count = roster_count(targets->roster);
 
-    targets->state.tapped = count.sessions;
+    targets->state.tapped = MAX(targets->state.tapped, count.sessions);
+    targets->state.clients = targets->door ? sdk_door_count(targets->door) : 0;
     targets->state.running = count.running;
 }
 
@@ -313,6 +361,9 @@ void targets_detach(struct targets *targets)
         port_destroy(targets->port);
     }
     targets->port = NULL;
+    sdk_door_close(targets->door);
+    targets->door = NULL;
+    sdk_socket_close(&targets->socket);
     if (!targets->roster)
         return;
     if (targets->state.command.pid)

@@ -11,6 +11,7 @@ struct targets;
 struct targets_state {
     size_t tapped;        /* ever */
     size_t running;       /* of those */
+    size_t clients;       /* SDKs that are connected */
     unsigned interrupts;  /* signals that asked us to stop */
     struct child command; /* the launched one, if any */
 };
@@ -21,6 +22,9 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
                                struct error *error);
 
 struct engine *targets_engine(const struct targets *targets);
+
+/* The name on which SDKs are served, or "". */
+const char *targets_socket(const struct targets *targets);
 
 /* Attaches to the processes that were named or that match. */
 bool targets_attach(struct targets *targets, struct error *error);

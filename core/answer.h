@@ -69,6 +69,7 @@ struct target_info {
     size_t label_count;
     struct losses losses;
     struct counted counted;
+    bool on_demand; /* it is sampled only while a sampled transaction is open */
 };
 
 struct answer {

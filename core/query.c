@@ -150,6 +150,8 @@ static bool apply(struct query *query, const char *name, const char *value, stru
         return units_read_switch(value, &query->lines, error);
     if (strcmp(name, "idle") == 0)
         return units_read_switch(value, &query->idle, error);
+    if (strcmp(name, "kept") == 0)
+        return units_read_switch(value, &query->kept, error);
     if (strcmp(name, "limit") == 0)
         return read_limit(&query->limit, LONGEST_LIST, value, error);
     if (strcmp(name, "max_percentile") == 0)
@@ -163,7 +165,7 @@ static bool apply(struct query *query, const char *name, const char *value, stru
     return error_set(error, ERROR_INVALID,
                      "there is no such parameter; use kind, pid, thread, last, from, to, trace_id, "
                      "span_id, name, status, min_duration, percentile, max_percentile, tag, focus, "
-                     "lines, idle, max_stacks or limit");
+                     "kept, lines, idle, max_stacks or limit");
 }
 
 bool query_set(struct query *query, const char *parameter, const char *value, struct error *error)
@@ -208,7 +210,7 @@ bool query_has_percentile(const struct query *query)
 bool query_names_transactions(const struct query *query)
 {
     return query_has_id(query) || query->name || query->status || query->min_duration ||
-           query_has_percentile(query);
+           query_has_percentile(query) || query->kept;
 }
 
 static bool allows(const struct buffer *list, uint32_t number)

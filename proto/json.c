@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/units.h"
+#include "core/util.h"
 #include "proto/fields.h"
 
 /* NOLINTBEGIN(misc-no-recursion) */
@@ -24,6 +25,26 @@ void json_write_text(struct buffer *out, const char *text)
     buffer_append_byte(out, '"');
 }
 
+static void write_base64(struct buffer *out, const ProtobufCBinaryData *bytes)
+{
+    static const char digits[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+
+    buffer_append_byte(out, '"');
+
+    uint8_t *text = buffer_extend(out, (bytes->len + 2) / 3 * 4);
+    for (size_t i = 0; text && i < bytes->len; i += 3) {
+        size_t count = MIN(bytes->len - i, 3);
+        uint32_t group = 0;
+
+        for (size_t j = 0; j < count; j++)
+            group |= (uint32_t)bytes->data[i + j] << (16 - 8 * j);
+        for (size_t j = 0; j < 4; j++)
+            *text++ = (uint8_t)digits[j <= count ? group >> (18 - 6 * j) & 63 : 64];
+    }
+    buffer_append_byte(out, '"');
+}
+
 static void write_value(struct buffer *out, const ProtobufCFieldDescriptor *field,
                         const void *value)
 {
@@ -38,6 +59,8 @@ static void write_value(struct buffer *out, const ProtobufCFieldDescriptor *fiel
         json_write_message(out, *(ProtobufCMessage *const *)value);
     } else if (field->type == PROTOBUF_C_TYPE_STRING) {
         json_write_text(out, *(char *const *)value);
+    } else if (field->type == PROTOBUF_C_TYPE_BYTES) {
+        write_base64(out, value);
     } else if (field->type == PROTOBUF_C_TYPE_BOOL) {
         buffer_append_text(out, *(const protobuf_c_boolean *)value ? "true" : "false");
     } else if (field->type == PROTOBUF_C_TYPE_DOUBLE) {

@@ -108,22 +108,29 @@ Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target
     return message;
 }
 
+static char **split_lines(struct arena *arena, struct buffer *text, size_t *count)
+{
+    size_t most = 0;
+
+    for (size_t i = 0; i < text->size; i++)
+        most += text->data[i] == '\n';
+
+    char *line = (char *)arena_text(arena, buffer_borrow_text(text));
+    char **lines = arena_alloc(arena, most * sizeof(char *));
+    for (char *end; lines && (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        lines[(*count)++] = line;
+    }
+    return lines;
+}
+
 static void add_notes(struct arena *arena, Flametap__V1__Profile *message,
                       const struct profile *profile)
 {
     struct buffer notes = {0};
-    size_t count = 0;
 
     profile_write_notes(profile, &notes);
-    for (size_t i = 0; i < notes.size; i++)
-        count += notes.data[i] == '\n';
-
-    char *line = (char *)arena_text(arena, buffer_borrow_text(&notes));
-    message->notes = arena_alloc(arena, count * sizeof(char *));
-    for (char *end; message->notes && (end = strchr(line, '\n')); line = end + 1) {
-        *end = '\0';
-        message->notes[message->n_notes++] = line;
-    }
+    message->notes = split_lines(arena, &notes, &message->n_notes);
     buffer_free(&notes);
 }
 
@@ -272,6 +279,69 @@ void reply_write(struct buffer *out, enum wire_encoding encoding, const char *id
         wire_write(out, encoding, &reply.base);
     dictionary->must_reset |= out->failed;
     arena_free(&arena);
+}
+
+static void write_failure(struct buffer *out, enum wire_encoding encoding, const char *id,
+                          const struct error *error)
+{
+    reply_write(out, encoding, id,
+                &(struct answer){.last = true, .failure = error->code, .message = error->text},
+                &(struct dictionary){0});
+}
+
+void reply_write_file(struct buffer *out, enum wire_encoding encoding, const char *id,
+                      const struct profile *profile, const struct format *format,
+                      const struct format_options *options)
+{
+    Flametap__V1__Reply reply = FLAMETAP__V1__REPLY__INIT;
+    Flametap__V1__File file = FLAMETAP__V1__FILE__INIT;
+    struct buffer data = {0};
+    struct buffer notes = {0};
+    struct arena arena = {0};
+    struct error error;
+
+    if (format_write(format, profile, options, &data, &notes, &error)) {
+        file.data = (ProtobufCBinaryData){data.size, data.data};
+        file.content_type = (char *)format->content_type;
+        file.notes = split_lines(&arena, &notes, &file.n_notes);
+        reply.id = (char *)id;
+        reply.last = true;
+        reply.file = &file;
+        wire_write(out, encoding, &reply.base);
+    } else {
+        write_failure(out, encoding, id, &error);
+    }
+    buffer_free(&data);
+    buffer_free(&notes);
+    arena_free(&arena);
+}
+
+void reply_write_welcome(struct buffer *out, enum wire_encoding encoding, const char *id,
+                         const struct answer *answer)
+{
+    Flametap__V1__Reply reply = FLAMETAP__V1__REPLY__INIT;
+    Flametap__V1__Welcome welcome = FLAMETAP__V1__WELCOME__INIT;
+    size_t count = BUFFER_COUNT(&answer->targets, struct target_info);
+
+    if (!count) {
+        write_failure(out, encoding, id,
+                      &(struct error){ERROR_NOT_FOUND, "your process could not be made a target"});
+        return;
+    }
+
+    /* Those before it are of the programs that the process ran before. */
+    const struct target_info *target =
+        &BUFFER_ITEMS(&answer->targets, struct target_info)[count - 1];
+    struct hex_id profiler_id = profiler_id_of(target->host, target->pid, target->started);
+    welcome.pid = target->pid;
+    welcome.sampler = (char *)target->sampler;
+    welcome.hint = (char *)target->hint;
+    welcome.on_demand = target->on_demand;
+    welcome.profiler_id = profiler_id.text;
+    reply.id = (char *)id;
+    reply.last = true;
+    reply.welcome = &welcome;
+    wire_write(out, encoding, &reply.base);
 }
 
 void reply_write_list(struct buffer *out, const struct answer *answer)

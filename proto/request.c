@@ -10,6 +10,8 @@
 #include "proto/fields.h"
 
 #define DEFAULT_INTERVAL SECOND
+#define DEFAULT_PUSH_DELAY (150 * MILLISECOND)
+#define LONGEST_PUSH_DELAY (10 * SECOND)
 #define SHORTEST_INTERVAL (10 * MILLISECOND)
 
 static bool apply_value(struct query *query, const ProtobufCFieldDescriptor *field,
@@ -67,9 +69,65 @@ static bool read_interval(struct command *command, const char *text, struct erro
                      units_write_duration(SHORTEST_INTERVAL).text);
 }
 
-static bool convert(struct command *command, const Flametap__V1__Request *request,
+static bool read_export(struct request *request, const Flametap__V1__Export *export,
+                        struct error *error)
+{
+    request->command.type = COMMAND_PROFILE;
+    request->reply = REPLY_FILE;
+    request->format = *export->format ? format_find(export->format, error) : format_default();
+    if (!request->format)
+        return error_set(error, error->code, "format: %s", error->text);
+    for (size_t i = 0; i < export->n_options; i++) {
+        if (!format_options_set(&request->options, export->options[i]->key,
+                                export->options[i]->value, error))
+            return error_set(error, error->code, "options: %s", error->text);
+    }
+    if (!apply(&request->command.query, (const void *)export->query, error))
+        return false;
+    format_prepare(request->format, &request->command.query);
+    return !request->command.query.step ||
+           error_set(error, ERROR_INVALID, "step: no format holds a timeline; use get");
+}
+
+static bool add_label(struct hello *hello, const char *field, const char *key, const char *value,
+                      struct error *error)
+{
+    return !*value || query_add_tag(&hello->names, key, strlen(key), value, error) ||
+           error_set(error, error->code, "%s: %s", field, error->text);
+}
+
+static bool read_hello(struct hello *hello, const Flametap__V1__Hello *message, struct error *error)
+{
+    char sampler[32];
+    enum kind kind;
+
+    if (!add_label(hello, "sdk", "sdk", message->sdk, error) ||
+        !add_label(hello, "service", "service", message->service, error))
+        return false;
+    for (size_t i = 0; i < message->n_labels; i++) {
+        if (!add_label(hello, "labels", message->labels[i]->key, message->labels[i]->value, error))
+            return false;
+    }
+    for (size_t i = 0; i < message->n_pushes; i++) {
+        if (!kind_read(message->pushes[i], &kind, error))
+            return error_set(error, error->code, "pushes: %s", error->text);
+        hello->pushes[kind - KIND_CPU] = true;
+    }
+    text_clean(sampler, sizeof sampler, message->sampler, strlen(message->sampler));
+    hello->sampler = arena_text(&hello->names.text, sampler[0] ? sampler : "pushed");
+    hello->push_delay = DEFAULT_PUSH_DELAY;
+    if (*message->push_delay &&
+        !units_read_duration(message->push_delay, &hello->push_delay, error))
+        return error_set(error, error->code, "push_delay: %s", error->text);
+    return (hello->push_delay > 0 && hello->push_delay <= LONGEST_PUSH_DELAY) ||
+           error_set(error, ERROR_INVALID, "push_delay: it must be above 0 and at most %s",
+                     units_write_duration(LONGEST_PUSH_DELAY).text);
+}
+
+static bool convert(struct request *converted, const Flametap__V1__Request *request,
                     struct error *error)
 {
+    struct command *command = &converted->command;
     const void *parameters = NULL;
 
     switch (request->action_case) {
@@ -107,10 +165,16 @@ static bool convert(struct command *command, const Flametap__V1__Request *reques
         command->type = COMMAND_TRANSACTIONS;
         parameters = request->list_transactions;
         break;
+    case FLAMETAP__V1__REQUEST__ACTION_EXPORT:
+        return read_export(converted, request->export, error);
+    case FLAMETAP__V1__REQUEST__ACTION_HELLO:
+        command->type = COMMAND_TARGETS;
+        converted->reply = REPLY_WELCOME;
+        return read_hello(&converted->hello, request->hello, error);
     default:
         return error_set(error, ERROR_INVALID,
-                         "a request needs an action: attach, detach, get, follow, watch, cancel, "
-                         "list_targets or list_transactions");
+                         "a request needs an action: attach, detach, get, export, follow, watch, "
+                         "cancel, list_targets or list_transactions");
     }
     return apply(&command->query, parameters, error);
 }
@@ -132,11 +196,17 @@ bool request_read(struct request *request, enum wire_encoding encoding, const st
     if (valid && !request->id[0])
         valid = error_set(error, ERROR_INVALID, "a request needs an id of 1 to %d bytes of text",
                           REQUEST_MAX_ID - 1);
-    valid = valid && message && convert(&request->command, message, error);
+    valid = valid && message && convert(request, message, error);
     if (!valid)
-        query_free(&request->command.query);
+        request_free(request);
     arena_free(&arena);
     return valid;
+}
+
+void request_free(struct request *request)
+{
+    query_free(&request->command.query);
+    hello_free(&request->hello);
 }
 
 Flametap__V1__Query *request_make_filter(const struct query *query, struct arena *arena)

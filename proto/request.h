@@ -3,21 +3,36 @@
 #define PROTO_REQUEST_H
 
 #include "core/command.h"
+#include "core/hello.h"
 #include "core/util.h"
 #include "proto/flametap.pb-c.h"
+#include "proto/format.h"
 #include "proto/wire.h"
 
 #define REQUEST_MAX_SIZE (64 * KIB)
 #define REQUEST_MAX_ID 128 /* with the terminator */
 
+/* What its answer is to be sent as. */
+enum reply_form {
+    REPLY_PLAIN,
+    REPLY_FILE,
+    REPLY_WELCOME,
+};
+
 struct request {
     char id[REQUEST_MAX_ID]; /* clean text */
     struct command command;  /* all but its ticket */
+    enum reply_form reply;
+    const struct format *format; /* these two for REPLY_FILE */
+    struct format_options options;
+    struct hello hello; /* for REPLY_WELCOME */
 };
 
 /* On failure nothing is left to free, and `id` is set if it could be read. */
 bool request_read(struct request *request, enum wire_encoding encoding, const struct buffer *bytes,
                   struct error *error);
+
+void request_free(struct request *request);
 
 /* For a client: the query's kind, pids, name, status, min_duration and tags as a message, which
  * borrows its text. Check arena->failed. */

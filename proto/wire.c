@@ -56,7 +56,8 @@ void wire_write(struct buffer *out, enum wire_encoding encoding, const ProtobufC
     if (room) {
         room[0] = BODY_PLAIN;
         protobuf_c_message_pack(message, room + 1);
-        compress(out, start);
+        if (encoding == WIRE_BINARY)
+            compress(out, start);
     }
 }
 

@@ -17,6 +17,7 @@
 enum wire_encoding {
     WIRE_BINARY,
     WIRE_JSON,
+    WIRE_UNCOMPRESSED, /* binary, for a client that has no LZ4 */
 };
 
 /* Appends the message to `out`. */

@@ -39,7 +39,8 @@ static void fold(struct session *session, struct transaction *transaction, int64
         else
             join_range(&tally, from, to);
         tally_settle(&tally);
-        history_count_losses(&session->history, from, to, to, &(*folded)->losses);
+        history_count_losses(&session->history, from, MIN(to, transaction->end), to,
+                             &(*folded)->losses);
     }
     transaction_prune(&session->transactions, transaction, transaction->key ? to : TIME_EARLIEST);
 }
@@ -50,14 +51,15 @@ static bool fold_traced(struct session *session, struct transaction *transaction
     const struct slice *first = BUFFER_ITEMS(&transaction->slices, struct slice);
 
     if (!transaction->slices.size || first->start >= horizon ||
-        (transaction->extra && transaction->extra->folded_until >= horizon))
+        (transaction->extra && transaction->extra->folded_until >= MIN(horizon, transaction->end)))
         return false;
     if (!transaction_extend(transaction)) {
         transaction->incomplete = true;
         return false;
     }
 
-    bool fits = transaction->extra->folded[0] || has_room(&session->transactions);
+    bool fits =
+        transaction->kept || transaction->extra->folded[0] || has_room(&session->transactions);
     transaction->incomplete |= !fits;
     fold(session, transaction, fits ? transaction->start : horizon, horizon);
     transaction->extra->folded_until = horizon;
@@ -108,7 +110,8 @@ struct sweep {
 /* False once enough has been done for one call. */
 static bool visit(struct sweep *sweep, struct transaction *transaction)
 {
-    if (transaction->start >= sweep->horizon || transaction->end <= sweep->horizon)
+    if (transaction->start >= sweep->horizon ||
+        (transaction->end <= sweep->horizon && !transaction->kept))
         return true;
     if (transaction->key)
         sweep->folds += fold_traced(sweep->session, transaction, sweep->horizon);
@@ -127,9 +130,16 @@ static bool visit_all(struct sweep *sweep)
     for (struct transaction *open = TAILQ_FIRST(&store->open), *next; open; open = next) {
         next = TAILQ_NEXT(open, link);
         /* One that lived through a loss may have lost its end, and would stay open for ever. */
-        if (open->key && open->incomplete && open->start <= sweep->horizon)
+        if (open->key && !open->marked && open->incomplete && open->start <= sweep->horizon)
             transactions_end(store, open, sweep->session->history.last_tick);
         else if (!visit(sweep, open))
+            return false;
+    }
+    /* Some were retired early, to make room. */
+    TAILQ_FOREACH_REVERSE (transaction, &store->retired, transaction_list, link) {
+        if (transaction->last_end <= sweep->session->history.horizon)
+            break;
+        if (!visit(sweep, transaction))
             return false;
     }
     TAILQ_FOREACH (transaction, &store->ended, link) {
@@ -151,7 +161,7 @@ static void drop_transactions(struct transactions *store, int64_t horizon)
          old && old->end <= horizon + SECOND; old = next) {
         next = TAILQ_NEXT(old, link);
         if (old->end <= horizon)
-            transactions_drop(store, old);
+            transactions_retire(store, old);
     }
 }
 
@@ -178,7 +188,28 @@ void aging_evict(struct session *session,
         buffer_consume(&session->untraced, sizeof *rests);
     /* The tallies of a saved trace are not named until its end. */
     if (session_is_live(session)) {
+        marks_prune(&session->marks, horizon);
         codemap_prune(session->code, horizon);
         thread_names_prune(&session->thread_names, horizon);
     }
+}
+
+bool aging_fold_kept(struct session *session)
+{
+    struct sweep sweep = {.session = session, .horizon = TIME_LATEST - SECOND};
+
+    return visit_all(&sweep);
+}
+
+void aging_strip(struct session *session)
+{
+    drop_transactions(&session->transactions, TIME_LATEST - SECOND);
+    spans_prune(&session->spans);
+    marks_free(&session->marks);
+    history_free(&session->history);
+    history_init(&session->history, 0);
+    session->history.horizon = session->ended;
+    thread_names_prune(&session->thread_names, TIME_LATEST);
+    codemap_destroy(session->code);
+    session->code = NULL;
 }

@@ -14,4 +14,9 @@ void aging_evict(struct session *session,
                  void (*last_chance)(void *context, struct session *session, int64_t horizon),
                  void *context);
 
+/* For a session that has ended, and whose history is due to go. The first does a little, and is
+ * true once the kept transactions need history no more. The second then leaves only those. */
+bool aging_fold_kept(struct session *session);
+void aging_strip(struct session *session);
+
 #endif

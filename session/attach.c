@@ -23,7 +23,7 @@ static struct session *choose_session(const struct query *query, struct session 
     struct session *chosen = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        if (session_has_ended(sessions[i]) || !query_wants_pid(query, sessions[i]->target.pid))
+        if (session_has_ended(sessions[i]) || !selection_reaches(query, sessions[i]))
             continue;
         if (chosen) {
             error_set(error, ERROR_INVALID, "there are several targets; give the pid of one");

@@ -138,7 +138,7 @@ bool consumer_check(const struct consumer *consumer, int64_t wall_offset, struct
         return error_set(error, ERROR_INVALID, "from is in the future; give to as well");
     for (size_t i = 0; i < reader_count(consumer); i++)
         oldest = MIN(oldest, session_oldest(reader_session(reader_at(consumer, i))));
-    if (query->to && reader_count(consumer) && consumer->to <= oldest)
+    if (query->to && !query->kept && reader_count(consumer) && consumer->to <= oldest)
         return error_set(error, ERROR_GONE,
                          "that time is not in history, which begins at %s; a longer --history and "
                          "more --memory keep more",
@@ -200,7 +200,7 @@ static void finish_reader(struct consumer *consumer, struct reader *reader)
     if (consumer->command.type == COMMAND_PROFILE && reader->by_transaction &&
         !consumer->profile->transactions)
         consumer->profile->flags |= PROFILE_NO_TRANSACTION;
-    if (!one && (query->from || query->last) && consumer->from < oldest &&
+    if (!one && !query->kept && (query->from || query->last) && consumer->from < oldest &&
         consumer->command.type == COMMAND_PROFILE)
         consumer->profile->flags |= PROFILE_BEFORE_HISTORY;
 }
@@ -293,6 +293,72 @@ static enum progress list_transactions(struct consumer *consumer, struct buffer 
     return PROGRESS_DONE;
 }
 
+/* An SDK's span has one place, so once it is found, no other target need be heard from. */
+static bool look_up(struct consumer *consumer, struct buffer *selection)
+{
+    const struct query *query = &consumer->command.query;
+    bool by_span = id_is_set(query->span_id, sizeof query->span_id) && !query->from && !query->last;
+
+    for (size_t i = 0; by_span && i < reader_count(consumer) && !selection->size; i++)
+        selection_look_up(selection, query, reader_session(reader_at(consumer, i)));
+    return selection->size > 0;
+}
+
+/* False while some target has not yet said what ended by `to`. */
+static bool gather(struct consumer *consumer, struct buffer *selection, int64_t to, bool open)
+{
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        const struct reader *reader = reader_at(consumer, i);
+
+        if (reader->by_transaction && session_final(reader_session(reader), NEED_SPANS) < to)
+            return false;
+    }
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        if (reader_at(consumer, i)->by_transaction)
+            selection_gather(selection, &consumer->command.query,
+                             reader_session(reader_at(consumer, i)), consumer->from,
+                             open ? TIME_LATEST : to, open);
+    }
+    return true;
+}
+
+/* An excerpt does not change, so one of a span that is still open has to be made again. */
+static bool has_open_excerpt(const struct buffer *selection)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(selection, struct selected); i++) {
+        const struct transaction *transaction =
+            BUFFER_ITEMS(selection, struct selected)[i].transaction;
+
+        if (transaction->dropped && transaction_is_open(transaction))
+            return true;
+    }
+    return false;
+}
+
+static void remove_reader(struct consumer *consumer, struct reader *reader)
+{
+    reader_free(reader);
+    consumer->readers.size -= sizeof *reader;
+    *reader = BUFFER_ITEMS(&consumer->readers, struct reader)[reader_count(consumer)];
+}
+
+/* The targets that have no part in an id's profile neither delay it nor add their notes. */
+static void narrow_to_id(struct consumer *consumer, const struct buffer *selection)
+{
+    const struct transaction *first = BUFFER_ITEMS(selection, struct selected)->transaction;
+
+    for (size_t i = reader_count(consumer); i-- > 0;) {
+        struct reader *reader = reader_at(consumer, i);
+
+        if (!reader->queue.size) {
+            remove_reader(consumer, reader);
+        } else if (selection->size == sizeof(struct selected) && first->marked) {
+            reader->needs &= ~(unsigned)NEED_SPANS;
+            reader->marked_key = first->key;
+        }
+    }
+}
+
 /* Chooses the transactions of a single answer, once all that ended by its end are known. */
 static enum progress select_transactions(struct consumer *consumer, int64_t now)
 {
@@ -304,16 +370,10 @@ static enum progress select_transactions(struct consumer *consumer, int64_t now)
     struct buffer selection = {0};
     struct error error;
 
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        const struct reader *reader = reader_at(consumer, i);
-
-        if (reader->by_transaction && session_final(reader_session(reader), NEED_SPANS) < to)
-            return PROGRESS_WAITING;
-    }
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        if (reader_at(consumer, i)->by_transaction)
-            selection_gather(&selection, query, reader_session(reader_at(consumer, i)),
-                             consumer->from, open ? TIME_LATEST : to, open);
+    if ((!(open && look_up(consumer, &selection)) && !gather(consumer, &selection, to, open)) ||
+        (!list && has_open_excerpt(&selection))) {
+        buffer_free(&selection);
+        return PROGRESS_WAITING;
     }
     selection_keep_percentiles(&selection, query);
     consumer->selected = true;
@@ -332,6 +392,8 @@ static enum progress select_transactions(struct consumer *consumer, int64_t now)
     for (size_t i = 0; progress != PROGRESS_DONE && i < BUFFER_COUNT(&selection, struct selected);
          i++)
         enqueue(consumer, BUFFER_ITEMS(&selection, struct selected)[i]);
+    if (progress != PROGRESS_DONE && query_has_id(query))
+        narrow_to_id(consumer, &selection);
     buffer_free(&selection);
     return progress;
 }
@@ -542,7 +604,5 @@ void consumer_forget(struct consumer *consumer, struct session *session)
         return;
     if (consumer->profile)
         reader_set_flags(reader, consumer->from, consumer->to);
-    reader_free(reader);
-    consumer->readers.size -= sizeof *reader;
-    *reader = BUFFER_ITEMS(&consumer->readers, struct reader)[reader_count(consumer)];
+    remove_reader(consumer, reader);
 }

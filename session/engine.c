@@ -29,6 +29,11 @@ enum message_type {
     MESSAGE_EVENTS,
     MESSAGE_QUIET,
     MESSAGE_CLOSE,
+    MESSAGE_KEEP,
+    MESSAGE_GREET,
+    MESSAGE_MARKS,
+    MESSAGE_PART,
+    MESSAGE_HEARD,
 };
 
 struct message {
@@ -36,6 +41,7 @@ struct message {
     enum message_type type;
     struct inlet inlet;
     int64_t time;
+    uint64_t client; /* of an SDK */
     union {
         struct command command;
         struct {
@@ -44,6 +50,11 @@ struct message {
         };
         struct event_batch batch;
         struct buffer deliveries;
+        struct {
+            struct keep_rules rules;
+            size_t keep_memory;
+        };
+        struct hello hello;
         bool expected;
         size_t size;
     };
@@ -66,6 +77,7 @@ struct engine {
     struct hub *hub;
     struct hub_limits limits;
     struct table sessions; /* id -> struct session, while it lasts */
+    struct table clients;  /* id -> that of its session */
     int64_t wall_offset;
 };
 
@@ -215,6 +227,60 @@ void inlet_emit(struct inlet inlet, struct event_batch *batch)
     post(message);
 }
 
+void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t memory)
+{
+    struct message *message = create_message(MESSAGE_KEEP, (struct inlet){.engine = engine}, 0, 0);
+
+    if (message) {
+        message->rules = rules;
+        message->keep_memory = memory;
+    }
+    post(message);
+}
+
+static struct message *create_for_client(struct engine *engine, enum message_type type,
+                                         uint64_t client, int64_t time, size_t size)
+{
+    struct message *message = create_message(type, (struct inlet){.engine = engine}, time, size);
+
+    if (message)
+        message->client = client;
+    return message;
+}
+
+bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
+{
+    struct message *message = create_for_client(engine, MESSAGE_GREET, client, clock_now(), 0);
+
+    if (message)
+        message->hello = *hello;
+    else
+        hello_free(hello);
+    *hello = (struct hello){0};
+    return post(message);
+}
+
+bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
+{
+    struct message *message = create_for_client(engine, MESSAGE_MARKS, client, clock_now(), size);
+
+    if (message) {
+        message->size = size;
+        memcpy(message->bytes, bytes, size);
+    }
+    return post(message);
+}
+
+void engine_part(struct engine *engine, uint64_t client)
+{
+    post(create_for_client(engine, MESSAGE_PART, client, clock_now(), 0));
+}
+
+void engine_heard(struct engine *engine, int64_t time)
+{
+    post(create_for_client(engine, MESSAGE_HEARD, 0, time, 0));
+}
+
 static void free_deliveries(struct buffer *deliveries)
 {
     for (size_t i = 0; i < BUFFER_COUNT(deliveries, struct delivery); i++)
@@ -302,6 +368,55 @@ static void handle_for_session(struct engine *engine, struct session *session,
         log_line("cannot read the stream of process %u: %s", session->target.pid, error.text);
 }
 
+static uint64_t find_session(const struct engine *engine, const struct hello *hello)
+{
+    uint64_t newest = 0;
+    size_t position = 0;
+
+    for (struct table_slot *slot; (slot = table_next(&engine->sessions, &position));) {
+        const struct target *target = &((const struct session *)table_pointer(slot->value))->target;
+
+        if (target->owner == hello->owner && target->pid == hello->pid)
+            newest = MAX(newest, slot->key);
+    }
+    return newest;
+}
+
+/* A client stays with its first session, whatever program its process goes on to run. */
+static void greet(struct engine *engine, struct message *message)
+{
+    uint64_t id = table_get(&engine->clients, message->client);
+
+    if (!id)
+        id =
+            message->hello.session ? message->hello.session : find_session(engine, &message->hello);
+
+    struct session *session = table_get_pointer(&engine->sessions, id);
+    if (session && table_put(&engine->clients, message->client, id))
+        marks_greet(session, message->client, &message->hello, message->time);
+    hello_free(&message->hello);
+}
+
+static void handle_for_client(struct engine *engine, struct message *message)
+{
+    struct session *session =
+        table_get_pointer(&engine->sessions, table_get(&engine->clients, message->client));
+    size_t position = 0;
+
+    if (message->type == MESSAGE_GREET) {
+        greet(engine, message);
+    } else if (message->type == MESSAGE_HEARD) {
+        for (struct table_slot *slot; (slot = table_next(&engine->sessions, &position));)
+            ((struct session *)table_pointer(slot->value))->marks.heard_until = message->time;
+    } else if (message->type == MESSAGE_PART) {
+        if (session)
+            marks_part(session, message->client, message->time);
+        table_remove(&engine->clients, message->client);
+    } else if (session) {
+        marks_feed(session, message->client, message->bytes, message->size, message->time);
+    }
+}
+
 static void handle_mail(struct engine *engine)
 {
     for (struct letter *letter = mailbox_take(&engine->inbox), *next; letter; letter = next) {
@@ -317,6 +432,10 @@ static void handle_mail(struct engine *engine)
             take_deliveries(engine, &message->deliveries);
         else if (message->type == MESSAGE_EXPECT)
             hub_expect_targets(engine->hub, message->expected);
+        else if (message->type == MESSAGE_KEEP)
+            hub_set_keeping(engine->hub, message->rules, message->keep_memory);
+        else if (message->client || message->type == MESSAGE_HEARD)
+            handle_for_client(engine, message);
         else if (session)
             handle_for_session(engine, session, message);
         if (message->type == MESSAGE_EVENTS)
@@ -443,6 +562,7 @@ void engine_stop(struct engine *engine)
     hub_destroy(engine->hub);
     for (size_t i = 0; i < engine->line_count; i++)
         close_line(&engine->lines[i]);
+    table_free(&engine->clients);
     table_free(&engine->sessions);
     (void)close(engine->awaited_signal);
     (void)close(engine->due_signal);

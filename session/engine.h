@@ -67,6 +67,18 @@ void engine_end_session(struct engine *engine, uint64_t session);
 /* Empties `deliveries`, a buffer of struct delivery, as one message. */
 void engine_deliver(struct engine *engine, struct buffer *deliveries);
 
+/* See hub_set_keeping(). */
+void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t memory);
+
+/* These mirror session/marks.h, for a client whose id is not 0. Greeting takes over `hello`, and
+ * ties the client to the session that its process has by then. */
+bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello);
+bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size);
+void engine_part(struct engine *engine, uint64_t client);
+
+/* All that any client had sent by `time` has been posted. */
+void engine_heard(struct engine *engine, int64_t time);
+
 /* These mirror session/session.h. */
 bool inlet_open(struct inlet inlet, int64_t time);
 void inlet_quiet(struct inlet inlet, int64_t time);

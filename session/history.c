@@ -149,7 +149,20 @@ void history_add_tickless(struct history *history, const struct record *record)
     history_add_record(history, record);
 }
 
-void history_add_instant(struct history *history, uint32_t thread, int64_t time,
+void history_pass(struct history *history, int64_t now)
+{
+    if (now - history->last_tick < CHUNK_LENGTH)
+        return;
+    provide_chunk(history, now);
+
+    struct chunk *chunk = last_chunk(history);
+    if (chunk) {
+        chunk->start = MIN(chunk->start, now);
+        chunk->end = MAX(chunk->end, now);
+    }
+}
+
+void history_add_instant(struct history *history, enum kind kind, uint32_t thread, int64_t time,
                          const struct event_sample *sample)
 {
     struct record record = {.start = time - 1,
@@ -158,8 +171,9 @@ void history_add_instant(struct history *history, uint32_t thread, int64_t time,
                             .thread = thread,
                             .stack = stacks_get(&history->stacks, sample),
                             .samples = 1,
-                            .kind = KIND_CPU,
-                            .state = SAMPLE_ON_CPU};
+                            .kind = (uint8_t)kind,
+                            .state =
+                                sample->state == SAMPLE_PUSHED ? SAMPLE_PUSHED : SAMPLE_ON_CPU};
 
     if (record.stack == STACK_OTHER)
         history_add_loss(history, LOSS_STACKS, 1, time, time);
@@ -349,7 +363,7 @@ static const struct record *next_open(struct history_walk *walk)
 {
     const struct history *history = walk->history;
 
-    while (walk->kind == KIND_WALL && history->open_until > walk->from &&
+    while (walk->kind == KIND_WALL && !walk->pushed && history->open_until > walk->from &&
            walk->next_open < BUFFER_COUNT(&history->open, struct record)) {
         walk->open = BUFFER_ITEMS(&history->open, struct record)[walk->next_open++];
         walk->open.weight = MIN(history->open_until - walk->open.start, LONGEST_RECORD);
@@ -365,7 +379,7 @@ const struct record *history_next(struct history_walk *walk)
     for (;;) {
         for (const struct record *record = walk->at; record != walk->end; record++) {
             if (record_end(record) > walk->from && record->start < walk->to &&
-                record->kind == walk->kind) {
+                record->kind == walk->kind && (record->state == SAMPLE_PUSHED) == walk->pushed) {
                 walk->at = record + 1;
                 return record;
             }

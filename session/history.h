@@ -8,6 +8,8 @@
  * nanosecond, its instant, with the weight of a whole period. Its wall records are the exact
  * intervals of session/intervals.h, whose `samples` is how many waits their stack stands for.
  *
+ * A sample that the target pushed is an instant too, of either kind, with the weight that it gave.
+ *
  * All intervals are open at the start and closed at the end: (start, end]. */
 #ifndef SESSION_HISTORY_H
 #define SESSION_HISTORY_H
@@ -81,9 +83,12 @@ void history_add_sample(struct history *history, uint32_t thread, int64_t time,
 /* Adds a record that no tick of a sampler brought, in a new chunk if one is due. */
 void history_add_tickless(struct history *history, const struct record *record);
 
-/* Takes a SAMPLE_ON_CPU. */
-void history_add_instant(struct history *history, uint32_t thread, int64_t time,
+/* Takes a SAMPLE_ON_CPU or a SAMPLE_PUSHED. */
+void history_add_instant(struct history *history, enum kind kind, uint32_t thread, int64_t time,
                          const struct event_sample *sample);
+
+/* Time has passed. If no samples come, this makes empty chunks, so that all else still ages. */
+void history_pass(struct history *history, int64_t now);
 
 /* Adds CPU time that belongs to no thread and no stack. */
 void history_add_unsampled(struct history *history, int64_t time,
@@ -129,13 +134,14 @@ static inline int64_t record_share(const struct record *record, int64_t time)
 }
 
 /* Walks the records of one kind that overlap (from, to]; those of one thread come in order.
- * Set the first four members and zero the rest. Adding to history ends the walk, and a record
+ * Set the first five members and zero the rest. Adding to history ends the walk, and a record
  * is borrowed until the next. */
 struct history_walk {
     const struct history *history;
     enum kind kind;
     int64_t from;
     int64_t to;
+    bool pushed; /* only those of SAMPLE_PUSHED, or else only the others */
     size_t next_chunk;
     const struct record *at;
     const struct record *end;

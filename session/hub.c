@@ -6,6 +6,7 @@
 #include "core/util.h"
 #include "session/aging.h"
 #include "session/attach.h"
+#include "session/keeper.h"
 
 #define MAX_CONSUMERS 100000
 
@@ -14,6 +15,7 @@
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16
+#define TRIMS_PER_STEP 256
 
 TAILQ_HEAD(consumer_list, consumer);
 
@@ -22,6 +24,8 @@ struct hub {
     struct outlet outlet;
     int64_t wall_offset;
     bool more_targets;
+    struct keeper keeper;
+    size_t keep_memory;
     struct buffer sessions;      /* struct session * */
     struct consumer_list active; /* all but the parked, which therefore cost nothing per step */
     struct table by_ticket;
@@ -60,6 +64,7 @@ void hub_destroy(struct hub *hub)
         consumer_destroy(table_pointer(slot->value));
     for (size_t i = 0; i < session_count(hub); i++)
         session_destroy(*session_at(hub, i));
+    keeper_free(&hub->keeper);
     table_free(&hub->by_ticket);
     table_free(&hub->parked);
     buffer_free(&hub->sessions);
@@ -69,6 +74,12 @@ void hub_destroy(struct hub *hub)
 void hub_set_limits(struct hub *hub, struct hub_limits limits)
 {
     hub->limits = limits;
+}
+
+void hub_set_keeping(struct hub *hub, struct keep_rules rules, size_t memory)
+{
+    hub->keeper.rules = rules;
+    hub->keep_memory = memory;
 }
 
 void hub_set_wall_offset(struct hub *hub, int64_t offset)
@@ -117,6 +128,7 @@ static void announce_ended(struct hub *hub, struct session *session)
                                  BUFFER_ITEMS(&store->just_ended, struct transaction *)[i]};
         struct consumer *consumer;
 
+        keeper_judge(&hub->keeper, session, ended.transaction);
         /* The consumers of a series are at the front. */
         for (consumer = TAILQ_FIRST(&hub->active); consumer && consumer_is_series(consumer);
              consumer = TAILQ_NEXT(consumer, link))
@@ -271,7 +283,8 @@ static bool step_consumers(struct hub *hub, int64_t now)
     return working;
 }
 
-/* False while an attached transaction of the session has not been answered. */
+/* Only its kept transactions stay, and the session for as long as they do. False while an attached
+ * transaction of it has not been answered. */
 static bool remove_session(struct hub *hub, size_t index)
 {
     struct session *session = *session_at(hub, index);
@@ -281,8 +294,13 @@ static bool remove_session(struct hub *hub, size_t index)
         if (consumer->attached.session == session)
             return false;
     }
+    if (!aging_fold_kept(session))
+        return true;
     TAILQ_FOREACH (consumer, &hub->active, link)
         consumer_forget(consumer, session);
+    aging_strip(session);
+    if (!TAILQ_EMPTY(&session->transactions.retired))
+        return true;
     session_destroy(session);
     hub->sessions.size -= sizeof(struct session *);
     memmove(session_at(hub, index), session_at(hub, index + 1),
@@ -318,6 +336,8 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
         const struct session *session = *session_at(hub, i);
         int64_t time = aging_next_horizon(session);
 
+        if (session_is_stripped(session))
+            continue;
         /* What is not final yet is still needed to estimate CPU time. */
         if (session_is_live(session) && time > session_final(session, NEED_CPU) &&
             now - time < 60 * SECOND)
@@ -338,6 +358,36 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
         return true;
     }
     return !consumers_working && remove_session(hub, chosen);
+}
+
+/* Drops the oldest retired transactions while the kept ones take too much memory. */
+static bool trim_kept(struct hub *hub)
+{
+    int64_t oldest = TIME_LATEST;
+    size_t chosen = 0;
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < session_count(hub); i++) {
+        const struct session *session = *session_at(hub, i);
+        const struct transaction *first = TAILQ_FIRST(&session->transactions.retired);
+
+        bytes += session->transactions.kept_bytes +
+                 (session_is_stripped(session)
+                      ? sizeof *session + session->target.text.bytes + session_bytes(session)
+                      : 0);
+        if (first && first->end < oldest) {
+            oldest = first->end;
+            chosen = i;
+        }
+    }
+    if (oldest == TIME_LATEST || bytes <= hub->keep_memory)
+        return false;
+
+    struct session *session = *session_at(hub, chosen);
+    transactions_drop(&session->transactions, TAILQ_FIRST(&session->transactions.retired));
+    if (session_is_stripped(session) && TAILQ_EMPTY(&session->transactions.retired))
+        (void)remove_session(hub, chosen);
+    return true;
 }
 
 bool hub_is_awaited(const struct hub *hub)
@@ -371,5 +421,7 @@ bool hub_step(struct hub *hub, int64_t now)
     }
 
     bool working = step_consumers(hub, now);
+    for (int i = 0; i < TRIMS_PER_STEP && trim_kept(hub); i++)
+        working |= i + 1 == TRIMS_PER_STEP;
     return age(hub, now, working) || working;
 }

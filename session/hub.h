@@ -5,6 +5,7 @@
 #ifndef SESSION_HUB_H
 #define SESSION_HUB_H
 
+#include "core/keep_rules.h"
 #include "session/consumer.h"
 
 struct hub_limits {
@@ -19,6 +20,10 @@ struct hub *hub_create(struct hub_limits limits, struct outlet outlet);
 void hub_destroy(struct hub *hub);
 
 void hub_set_limits(struct hub *hub, struct hub_limits limits);
+
+/* Until this is called, nothing outlives history. `memory` is in bytes, beside that of the limits.
+ */
+void hub_set_keeping(struct hub *hub, struct keep_rules rules, size_t memory);
 
 /* Add this to a time to get Unix time. It applies to all live sessions. */
 void hub_set_wall_offset(struct hub *hub, int64_t offset);

@@ -80,10 +80,36 @@ static void join_range_of(struct tally *tally, enum kind kind, int64_t from, int
     }
 }
 
+/* The profile is of the target's own samples from this time on, and of ours up to it. */
+static int64_t pushed_since(const struct tally *tally)
+{
+    return tally->session
+        ->pushed_since[session_pushed_kind(tally->session, tally->profile->kind) - KIND_CPU];
+}
+
+static struct history_walk walk_pushed(struct tally *tally, int64_t from, int64_t to)
+{
+    enum kind kind = session_pushed_kind(tally->session, tally->profile->kind);
+
+    if (kind != tally->profile->kind)
+        tally->profile->flags |= PROFILE_NO_WAITS;
+    return (struct history_walk){
+        .history = &tally->session->history, .kind = kind, .from = from, .to = to, .pushed = true};
+}
+
 void join_range(struct tally *tally, int64_t from, int64_t to)
 {
-    for (enum kind kind = first_kind(tally); kind <= tally_record_kind(tally); kind++)
-        join_range_of(tally, kind, from, to);
+    int64_t since = pushed_since(tally);
+
+    for (enum kind kind = first_kind(tally); from < since && kind <= tally_record_kind(tally);
+         kind++)
+        join_range_of(tally, kind, from, MIN(to, since));
+    if (to <= since)
+        return;
+
+    struct history_walk walk = walk_pushed(tally, from, to);
+    for (const struct record *record; (record = history_next(&walk));)
+        tally_add(tally, record, record->start, (struct weight){1, record->weight, 0});
 }
 
 static int order_pieces(const void *left, const void *right)
@@ -200,6 +226,12 @@ static int64_t close_piece_of_intervals(struct tally *tally, const struct piece 
     return rest > ROUNDING ? rest : 0;
 }
 
+static void add_pushed(struct tally *tally, struct piece *piece, const struct record *record)
+{
+    (void)piece;
+    tally_add(tally, record, record->start, (struct weight){1, record->weight, 0});
+}
+
 /* How a sampler's records meet a slice. `close` returns the time that is left unsampled. */
 struct meeting {
     void (*add)(struct tally *tally, struct piece *piece, const struct record *record);
@@ -208,51 +240,90 @@ struct meeting {
 
 static struct meeting choose_meeting(const struct tally *tally)
 {
-    if (tally_has_intervals(tally))
+    if (tally_has_intervals(tally) || tally->session->unsampled)
         return (struct meeting){add_interval, close_piece_of_intervals};
     if (tally->session->kernel_sampled)
         return (struct meeting){add_instant, close_piece_of_instants};
     return (struct meeting){add_overlap, close_piece};
 }
 
-static void join_pieces(struct tally *tally, struct buffer *buffer)
+/* Sorts them, and returns the time that they span. */
+static struct time_range arrange(struct buffer *pieces)
+{
+    struct time_range range = {TIME_LATEST, TIME_EARLIEST};
+
+    buffer_sort(pieces, sizeof(struct piece), order_pieces);
+    for (size_t i = 0; i < BUFFER_COUNT(pieces, struct piece); i++) {
+        range.start = MIN(range.start, BUFFER_ITEMS(pieces, struct piece)[i].slice.start);
+        range.end = MAX(range.end, BUFFER_ITEMS(pieces, struct piece)[i].slice.end);
+    }
+    return range;
+}
+
+static void meet(struct tally *tally, struct buffer *buffer, struct history_walk walk,
+                 struct meeting meeting)
 {
     struct piece *pieces = BUFFER_ITEMS(buffer, struct piece);
-    size_t count = BUFFER_COUNT(buffer, struct piece);
-    struct meeting meeting = choose_meeting(tally);
-    int64_t from = TIME_LATEST;
-    int64_t to = TIME_EARLIEST;
 
-    buffer_sort(buffer, sizeof *pieces, order_pieces);
-    for (size_t i = 0; i < count; i++) {
-        from = MIN(from, pieces[i].slice.start);
-        to = MAX(to, pieces[i].slice.end);
-    }
-    for (enum kind kind = first_kind(tally); count && kind <= tally_record_kind(tally); kind++) {
-        struct history_walk walk = {
-            .history = &tally->session->history, .kind = kind, .from = from, .to = to};
-
-        for (const struct record *record; (record = history_next(&walk));) {
-            for (size_t i = first_piece(buffer, record);
-                 i < count && pieces[i].slice.thread == record->thread &&
-                 pieces[i].slice.start < record_end(record);
-                 i++) {
-                tally->profile->link = pieces[i].link;
-                meeting.add(tally, &pieces[i], record);
-            }
+    for (const struct record *record; (record = history_next(&walk));) {
+        for (size_t i = first_piece(buffer, record);
+             i < BUFFER_COUNT(buffer, struct piece) && pieces[i].slice.thread == record->thread &&
+             pieces[i].slice.start < record_end(record);
+             i++) {
+            tally->profile->link = pieces[i].link;
+            meeting.add(tally, &pieces[i], record);
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        tally->profile->link = pieces[i].link;
-        tally->profile->unsampled += meeting.close(tally, &pieces[i]);
+}
+
+static void join_pieces(struct tally *tally, struct buffer *pieces)
+{
+    struct time_range range = arrange(pieces);
+    struct meeting meeting = choose_meeting(tally);
+
+    for (enum kind kind = first_kind(tally); pieces->size && kind <= tally_record_kind(tally);
+         kind++)
+        meet(tally, pieces,
+             (struct history_walk){.history = &tally->session->history,
+                                   .kind = kind,
+                                   .from = range.start,
+                                   .to = range.end},
+             meeting);
+    for (size_t i = 0; i < BUFFER_COUNT(pieces, struct piece); i++) {
+        const struct piece *piece = &BUFFER_ITEMS(pieces, struct piece)[i];
+
+        tally->profile->link = piece->link;
+        tally->profile->unsampled += meeting.close(tally, piece);
     }
+}
+
+/* They keep their weight, so a slice may have more time than its length, or none. */
+static void join_pushed_pieces(struct tally *tally, struct buffer *pieces)
+{
+    struct time_range range = arrange(pieces);
+
+    if (pieces->size)
+        meet(tally, pieces, walk_pushed(tally, range.start, range.end),
+             (struct meeting){add_pushed, NULL});
+}
+
+static void add_piece(struct buffer *pieces, struct slice slice, int64_t from, int64_t to,
+                      uint32_t link)
+{
+    struct piece piece = {.slice = {MAX(slice.start, from), MIN(slice.end, to), slice.thread, 0},
+                          .link = link};
+
+    if (piece.slice.start < piece.slice.end)
+        BUFFER_PUSH(pieces, piece);
 }
 
 void join_transactions(struct tally *tally, struct transaction *const *transactions, size_t count,
                        int64_t to)
 {
     const struct query *query = tally->query;
+    int64_t since = pushed_since(tally);
     struct buffer pieces = {0};
+    struct buffer pushed = {0};
 
     for (size_t i = 0; i < count; i++) {
         const struct transaction *transaction = transactions[i];
@@ -272,17 +343,18 @@ void join_transactions(struct tally *tally, struct transaction *const *transacti
         }
         for (size_t j = 0; j < BUFFER_COUNT(&transaction->slices, struct slice); j++) {
             struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[j];
-            struct piece piece = {
-                .slice = {MAX(slice.start, start), MIN(slice.end, end), slice.thread},
-                .link = tally->profile->link};
 
-            if (piece.slice.start < piece.slice.end && query_wants_thread(query, slice.thread))
-                BUFFER_PUSH(&pieces, piece);
+            if (!query_wants_thread(query, slice.thread))
+                continue;
+            add_piece(&pieces, slice, start, MIN(end, since), tally->profile->link);
+            add_piece(&pushed, slice, MAX(start, since), end, tally->profile->link);
         }
         if (tally->profile->kind == KIND_WALL)
             awaits_add(tally, transaction, start, end);
     }
-    tally->profile->losses.count[LOSS_SPANS] += pieces.failed;
+    tally->profile->losses.count[LOSS_SPANS] += pieces.failed || pushed.failed;
     join_pieces(tally, &pieces);
+    join_pushed_pieces(tally, &pushed);
     buffer_free(&pieces);
+    buffer_free(&pushed);
 }

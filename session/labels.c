@@ -170,6 +170,13 @@ bool labels_update(struct label_pool *pool, struct labels **labels, const struct
     return fits && updated;
 }
 
+struct labels *labels_get(struct labels *labels)
+{
+    if (labels)
+        labels->references++;
+    return labels;
+}
+
 void labels_put(struct label_pool *pool, struct labels *labels)
 {
     if (!labels || --labels->references)

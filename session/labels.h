@@ -25,6 +25,7 @@ void label_pool_free(struct label_pool *pool);
 /* Replaces *labels by a value that also has the span's name, status and tags, subject to their
  * rank. Text is cut to QUERY_MAX_TEXT. False if something did not fit. */
 bool labels_update(struct label_pool *pool, struct labels **labels, const struct event_span *span);
+struct labels *labels_get(struct labels *labels);
 void labels_put(struct label_pool *pool, struct labels *labels);
 
 /* The value of `key`, or "". */

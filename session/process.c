@@ -299,6 +299,19 @@ int64_t process_started(const struct process *process)
     return clock_now() + clock_wall_offset() - process_age(process);
 }
 
+bool process_is_only_of(const struct process *process, uid_t user)
+{
+    struct buffer status = {0};
+    char line[64];
+
+    (void)snprintf(line, sizeof line, "\nUid:\t%u\t%u\t%u\t", user, user, user);
+
+    bool is =
+        proc_read(process->folder, "status", &status) && strstr(buffer_borrow_text(&status), line);
+    buffer_free(&status);
+    return is;
+}
+
 bool process_descends_from(pid_t pid, pid_t ancestor)
 {
     struct process process;

@@ -52,6 +52,9 @@ bool process_read_thread(const struct process *process, uint32_t id, const char 
 int64_t process_age(const struct process *process);
 int64_t process_started(const struct process *process);
 
+/* Whether its real, effective and saved user are all this one. */
+bool process_is_only_of(const struct process *process, uid_t user);
+
 bool process_descends_from(pid_t pid, pid_t ancestor);
 
 /* Whether /proc gives pids as we see them. */

@@ -93,7 +93,7 @@ static void account_for(struct reader *reader, const struct transaction *transac
     if (transaction->too_early ||
         (transaction->dropped && transaction->start < session_oldest(session)))
         profile->flags |= PROFILE_BEFORE_HISTORY;
-    if (transaction->end >= session->ended)
+    if (transaction->end >= session->ended && (!transaction->marked || transaction->incomplete))
         profile->flags |= PROFILE_TARGET_ENDED;
     profile->transactions++;
     profile_cover(profile, transaction->start + session->wall_offset,
@@ -152,7 +152,7 @@ static void settle_if_named(struct reader *reader)
 bool reader_step(struct reader *reader, int64_t to, size_t most)
 {
     const struct session *session = reader_session(reader);
-    int64_t until = MIN(to, session_final(session, reader->needs));
+    int64_t until = MIN(to, session_final_for(session, reader->needs, reader->marked_key));
 
     if (reader->by_transaction) {
         if (!read_transactions(reader, until, most))
@@ -208,7 +208,8 @@ void reader_set_flags(struct reader *reader, int64_t from, int64_t to)
     if (!session_is_live(session))
         profile->flags |= PROFILE_SAVED_TRACE;
     if (session->kernel_sampled && !session->has_intervals && profile->kind == KIND_WALL &&
-        !reader->by_transaction)
+        !reader->by_transaction && !session->unsampled &&
+        session->pushed_since[KIND_WALL - KIND_CPU] >= to)
         profile->flags |= PROFILE_NO_WAITS;
     if (!session->kernel_sampled && profile->kind == KIND_CPU)
         profile->flags |=

@@ -11,6 +11,7 @@ struct reader {
     struct tally tally; /* set its `profile` before each call that reads */
     unsigned needs;     /* enum need */
     bool by_transaction;
+    uint64_t marked_key; /* if it reads only the one marked transaction with this key */
     int64_t cursor;      /* the stretch has been read up to here */
     struct buffer queue; /* struct transaction *, each with a reference */
     size_t next;         /* in `queue` */

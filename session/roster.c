@@ -12,6 +12,9 @@
 #include "session/paths.h"
 #include "session/process.h"
 #include "session/process_list.h"
+#include "session/regions.h"
+#include "session/runtimes.h"
+#include "session/unsampled.h"
 
 #define SCOUT_TURN_MS 250
 
@@ -33,6 +36,7 @@ struct roster {
     struct error denial;     /* why not */
     const char *_Atomic pattern;
     struct table tried; /* the matches that were dealt with; the scout's once there is a pattern */
+    struct unsampled unsampled;
     pthread_t scout;
     int release; /* an eventfd */
 
@@ -125,6 +129,70 @@ bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct err
     if (second.code != ERROR_NOT_FOUND && !roster->tracker)
         *error = second;
     return false;
+}
+
+static void recognise(void *found, const struct region *region)
+{
+    const struct runtime **runtime = found;
+
+    if (*runtime == runtime_native() && runtime_of_file(region->path))
+        *runtime = runtime_of_file(region->path);
+}
+
+/* It becomes a target even if it cannot be sampled, for its transactions and its own samples. */
+static bool take_in(struct roster *roster, const struct process *process, bool wants_sampler,
+                    struct error *error)
+{
+    const struct runtime *runtime = runtime_native();
+    struct error why = {0};
+
+    if (unsampled_has(&roster->unsampled, process) || is_tapped(roster, process->pid))
+        return true;
+    (void)regions_read(process, recognise, (void *)&runtime);
+    if (wants_sampler &&
+        (runtime->channel == CHANNEL_EVENTPIPE ? roster_attach(roster, process->pid, false, &why)
+                                               : attach_kernel(roster, process->pid, false, &why)))
+        return true;
+    if (why.code)
+        log_line("%s", why.text);
+    return unsampled_add(&roster->unsampled, process->pid, runtime->name, why.text, error);
+}
+
+static uint64_t enrol(struct roster *roster, pid_t pid)
+{
+    return roster->tracker ? tracker_enrol(roster->tracker, pid) : 0;
+}
+
+static bool check_owner(const struct process *process, const struct hello *hello,
+                        struct error *error)
+{
+    return process_is_only_of(process, (uid_t)(hello->owner - 1)) ||
+           error_set(error, ERROR_FAILED, "process %d does not run as the user who connected alone",
+                     process->pid);
+}
+
+bool roster_admit(struct roster *roster, struct hello *hello, struct error *error)
+{
+    pid_t pid = (pid_t)hello->pid;
+    struct process process;
+
+    if (!process_open(&process, pid, error))
+        return false;
+
+    bool admitted = check_owner(&process, hello, error);
+    if (admitted) {
+        /* Word that it was forked from a target may still be on its way. */
+        roster_flush(roster);
+        admitted = take_in(roster, &process,
+                           !(hello->pushes[0] && hello->pushes[1]) || enrol(roster, pid), error);
+    }
+    /* It may have run a program of another user meanwhile, whose session it must not get. */
+    hello->session = admitted ? enrol(roster, pid) : 0;
+    admitted = admitted && check_owner(&process, hello, error);
+    if (hello->session)
+        roster_flush(roster);
+    process_close(&process);
+    return admitted;
 }
 
 /* Tells one process from all others, or is 0 for another Flametap that has the same pattern. */
@@ -227,6 +295,7 @@ static void destroy(struct roster *roster)
         tracker_stop(roster->tracker);
     for (size_t i = 0; i < tap_count(roster); i++)
         tap_detach(tap_at(roster, i)->tap);
+    unsampled_free(&roster->unsampled);
     buffer_free(&roster->taps);
     table_free(&roster->tried);
     descriptor_close(&roster->release);
@@ -241,8 +310,12 @@ struct roster *roster_start(const struct roster_options *options, struct error *
         error_no_memory(error);
         return NULL;
     }
-    *roster = (struct roster){
-        .options = options, .release = eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *roster = (struct roster){.options = options,
+                              .release = eventfd(0, EFD_CLOEXEC),
+                              .unsampled = {.engine = options->taps.engine,
+                                            .labels = options->taps.labels,
+                                            .lock = PTHREAD_MUTEX_INITIALIZER},
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
     if (options->sampler == SAMPLER_EVENTPIPE)
         error_set(&roster->denial, ERROR_FAILED, "--sampler eventpipe is only for .NET");
     else
@@ -285,7 +358,10 @@ struct tracker_count roster_count(struct roster *roster)
 {
     struct tracker_count count =
         roster->tracker ? tracker_count(roster->tracker) : (struct tracker_count){0};
+    size_t unsampled = unsampled_sweep(&roster->unsampled);
 
+    count.running += unsampled;
+    count.sessions += unsampled;
     (void)pthread_mutex_lock(&roster->lock);
     for (size_t i = tap_count(roster); i-- > 0;) {
         if (!tap_has_ended(tap_at(roster, i)->tap)) {

@@ -30,6 +30,10 @@ void roster_stop(struct roster *roster);
 /* `from_start` says that a .NET runtime is held before its first method. */
 bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct error *error);
 
+/* Makes the process of an SDK a target, unless it is one, and sets the hello's `session` if it can.
+ * It is refused if it is not its owner's alone. No two calls for one process may overlap. */
+bool roster_admit(struct roster *roster, struct hello *hello, struct error *error);
+
 /* Attaches to the processes whose command line matches, and goes on doing so. It fails if there are
  * none now. `pattern` must outlive the roster. */
 bool roster_match(struct roster *roster, const char *pattern, struct error *error);

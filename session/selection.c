@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/util.h"
+#include "session/excerpt.h"
 #include "session/times.h"
 
 static size_t tag_count(const struct query *query)
@@ -16,6 +17,19 @@ static const struct tag *tag_at(const struct query *query, size_t index)
     return &BUFFER_ITEMS(&query->tags, struct tag)[index];
 }
 
+/* The retired would skew any total, so they are given only to those who ask. */
+static bool wants_retired(const struct query *query)
+{
+    return query->kept || query_has_id(query);
+}
+
+bool selection_reaches(const struct query *query, const struct session *session)
+{
+    return query_wants_pid(query, session->target.pid) &&
+           (!query->owner || query->owner == session->target.owner) &&
+           (!session_is_stripped(session) || wants_retired(query));
+}
+
 bool selection_wants_target(const struct query *query, const struct session *session)
 {
     for (size_t i = 0; i < tag_count(query); i++) {
@@ -24,7 +38,7 @@ bool selection_wants_target(const struct query *query, const struct session *ses
         if (label && strcmp(label, tag_at(query, i)->value) != 0)
             return false;
     }
-    return query_wants_pid(query, session->target.pid);
+    return selection_reaches(query, session);
 }
 
 bool selection_is_by_transaction(const struct query *query, const struct session *session)
@@ -49,6 +63,7 @@ bool selection_wants_transaction(const struct query *query, const struct session
     if (!id_matches(query->trace_id, transaction->trace_id, sizeof query->trace_id) ||
         !id_matches(query->span_id, transaction->span_id, sizeof query->span_id) ||
         transaction->end - transaction->start < query->min_duration ||
+        (query->kept && !transaction->kept) ||
         (query->name && strcmp(query->name, labels_find(labels, LABEL_NAME)) != 0) ||
         (query->status && !query_wants_status(query, labels_find(labels, LABEL_STATUS))))
         return false;
@@ -76,21 +91,48 @@ static struct transaction *first_to_matter(struct transaction_list *ended, int64
     return first;
 }
 
+/* Adds the transaction if it is wanted, or else its nested span if that is. */
+static void consider(struct buffer *selection, const struct query *query, struct selected selected)
+{
+    if (selected.transaction->extra && id_is_set(query->span_id, sizeof query->span_id) &&
+        memcmp(query->span_id, selected.transaction->span_id, sizeof query->span_id) != 0)
+        selected.transaction =
+            excerpt_borrow(&selected.session->transactions, selected.transaction, query->span_id);
+    if (selected.transaction &&
+        selection_wants_transaction(query, selected.session, selected.transaction))
+        BUFFER_PUSH(selection, selected);
+}
+
+static void gather_ended(struct buffer *selection, const struct query *query,
+                         struct session *session, struct transaction_list *list, int64_t from,
+                         int64_t to)
+{
+    for (struct transaction *ended = first_to_matter(list, from); ended;
+         ended = TAILQ_NEXT(ended, link)) {
+        if (ended->end > from && ended->end <= to)
+            consider(selection, query, (struct selected){session, ended});
+    }
+}
+
 void selection_gather(struct buffer *selection, const struct query *query, struct session *session,
                       int64_t from, int64_t to, bool open)
 {
-    struct selected selected = {.session = session};
+    struct transactions *store = &session->transactions;
 
-    for (selected.transaction = first_to_matter(&session->transactions.ended, from);
-         selected.transaction; selected.transaction = TAILQ_NEXT(selected.transaction, link)) {
-        if (selected.transaction->end > from && selected.transaction->end <= to &&
-            selection_wants_transaction(query, session, selected.transaction))
-            BUFFER_PUSH(selection, selected);
-    }
-    TAILQ_FOREACH (selected.transaction, &session->transactions.open, link) {
-        if (open && selection_wants_transaction(query, session, selected.transaction))
-            BUFFER_PUSH(selection, selected);
-    }
+    if (wants_retired(query))
+        gather_ended(selection, query, session, &store->retired, from, to);
+    gather_ended(selection, query, session, &store->ended, from, to);
+    for (struct transaction *unended = open ? TAILQ_FIRST(&store->open) : NULL; unended;
+         unended = TAILQ_NEXT(unended, link))
+        consider(selection, query, (struct selected){session, unended});
+}
+
+void selection_look_up(struct buffer *selection, const struct query *query, struct session *session)
+{
+    struct transaction *transaction = transactions_find(&session->transactions, query->span_id);
+
+    if (transaction)
+        consider(selection, query, (struct selected){session, transaction});
 }
 
 static int64_t duration_of(struct selected selected)
@@ -143,6 +185,14 @@ static struct part clip(const struct transaction *transaction, int64_t duration,
                          .name = ""};
 }
 
+/* Plus one, or 0 if it has no such child. */
+static uint32_t position_of(const struct transaction *transaction, uint32_t number)
+{
+    const struct child_span *child = transaction_numbered_child(transaction, number);
+
+    return child ? (uint32_t)(child - transaction_child(transaction, 0)) + 1 : 0;
+}
+
 static void add_parts(struct transaction_info *info, struct arena *arena,
                       const struct transaction *transaction)
 {
@@ -160,6 +210,7 @@ static void add_parts(struct transaction_info *info, struct arena *arena,
 
         *parts = clip(transaction, info->duration, slice->start, slice->end);
         parts->thread = slice->thread;
+        parts->within = position_of(transaction, slice->span);
     }
     info->spans = parts;
     info->span_count = span_count;
@@ -168,6 +219,8 @@ static void add_parts(struct transaction_info *info, struct arena *arena,
 
         *parts = clip(transaction, info->duration, child->start, child->end);
         parts->name = arena_text(arena, labels_find(child->labels, LABEL_NAME));
+        parts->within = position_of(transaction, child->parent);
+        memcpy(parts->span_id, child->span_id, sizeof parts->span_id);
     }
 }
 
@@ -183,7 +236,9 @@ struct transaction_info selection_transaction_info(struct arena *arena, struct s
         .start = transaction->start + selected.session->wall_offset,
         .duration = MAX((open ? now : transaction->end) - transaction->start, 0),
         .open = open,
-        .incomplete = transaction->incomplete};
+        .incomplete = transaction->incomplete,
+        .failed = transaction->failed,
+        .kept = transaction->kept};
     struct tag tags[QUERY_MAX_TAGS];
     size_t position = 0;
 
@@ -209,7 +264,8 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
 {
     const struct target *target = &session->target;
     const char *service = tags_find(&target->labels, "service");
-    bool traced = session->sources[SOURCE_SPANS].final != TIME_EARLIEST;
+    bool traced =
+        session->sources[SOURCE_SPANS].final != TIME_EARLIEST || session->marks.has_transactions;
     int64_t offset = session->wall_offset;
     int64_t end = MIN(session->ended, now);
     struct tag *labels = arena_alloc(arena, target->labels.size);
@@ -224,6 +280,7 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .state = session_has_ended(session) ? "ended" : "running",
         .requests = session->untraced.size ? "windows" : (traced ? "all" : "off"),
         .started = target->started,
+        .on_demand = session_is_on_demand(session),
         .history = {session_oldest(session) + offset, end + offset},
         .untraced = rests,
         .untraced_count = rests ? BUFFER_COUNT(&session->untraced, struct time_range) : 0,

@@ -6,6 +6,9 @@
 #include "core/query.h"
 #include "session/session.h"
 
+/* Applies only the pid and the owner. */
+bool selection_reaches(const struct query *query, const struct session *session);
+
 /* A tag whose key is one of the target's labels is about the target. Any other is about its
  * transactions. */
 bool selection_wants_target(const struct query *query, const struct session *session);
@@ -21,9 +24,14 @@ struct selected {
 };
 
 /* Appends to `selection`, a buffer of struct selected, the wanted transactions that ended in
- * (from, to], in the order in which they ended, and then the open ones if `open`. */
+ * (from, to], in the order in which they ended, and then the open ones if `open`. A span id may
+ * bring an excerpt (session/excerpt.h). */
 void selection_gather(struct buffer *selection, const struct query *query, struct session *session,
                       int64_t from, int64_t to, bool open);
+
+/* Appends the one that an SDK marked with the query's span id, at no cost for the others. */
+void selection_look_up(struct buffer *selection, const struct query *query,
+                       struct session *session);
 
 /* Keeps those between the query's percentiles of duration: at least one, and the order stays. */
 void selection_keep_percentiles(struct buffer *selection, const struct query *query);

@@ -1,4 +1,4 @@
-/* A session: routes each source's events to where they are kept, and says what is final. */
+/* A session: routes each source's events to where they are kept. */
 #include "session/session.h"
 
 #include <stdlib.h>
@@ -10,15 +10,10 @@
 /* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
 #define DELIVERY_BOUND (150 * MILLISECOND)
 
-/* The sampler never rests, so its silence means that the flush is late, and it is waited for.
- * After this long the target is taken to be stopped. */
-#define SAMPLER_PATIENCE SECOND
-
 /* A target's streams close at most this long before the kernel is done with it. */
 #define ENDING_TIME (3 * SECOND)
 
 #define MAX_RANGES 4096
-#define MAX_TARGET_TEXT (64 * KIB)
 
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
                                int64_t now)
@@ -35,6 +30,9 @@ struct session *session_create(struct target *target, struct demands *demands, s
     }
     session->target = *target;
     session->demands = demands;
+    session->unsampled = target->sampler && strcmp(target->sampler, NO_SAMPLER) == 0;
+    session->pushed_since[0] = session->pushed_since[1] = TIME_LATEST;
+    session->marks.pushed = (struct pushed){.history = &session->history, .code = code};
     session->began = now;
     session->ended = TIME_LATEST;
     session->code = code;
@@ -56,6 +54,7 @@ void session_destroy(struct session *session)
         if (session->sources[id].decoder)
             eventpipe_destroy(session->sources[id].decoder);
     }
+    marks_free(&session->marks);
     spans_free(&session->spans);
     transactions_free(&session->transactions);
     cpu_estimate_free(&session->cpu);
@@ -71,8 +70,8 @@ void session_destroy(struct session *session)
 
 size_t session_bytes(const struct session *session)
 {
-    return history_bytes(&session->history) + codemap_bytes(session->code) +
-           transactions_bytes(&session->transactions);
+    return history_bytes(&session->history) + (session->code ? codemap_bytes(session->code) : 0) +
+           marks_bytes(&session->marks) + transactions_bytes(&session->transactions);
 }
 
 static void lose(struct session *session, enum loss kind, int64_t time)
@@ -113,14 +112,40 @@ static void take_code(struct session *session, struct event *event)
         session->demands->mappings = true;
 }
 
-static void take_runtime(struct target *target, const struct event_runtime *runtime)
+/* What our own sampler lacks then matters no more. */
+static bool only_pushes(const struct session *session)
 {
+    return session->unsampled
+               ? MIN(session->pushed_since[0], session->pushed_since[1]) != TIME_LATEST
+               : MAX(session->pushed_since[0], session->pushed_since[1]) != TIME_LATEST;
+}
+
+void session_name_pusher(struct session *session, const char *sampler)
+{
+    struct target *target = &session->target;
+
+    if (strcmp(target->sampler, sampler) != 0 && target->text.bytes <= TARGET_MAX_TEXT)
+        target->sampler = arena_text(&target->text, sampler);
+    if (only_pushes(session))
+        target->hint = "";
+}
+
+void session_yield_spans(struct session *session, int64_t time)
+{
+    spans_close(&session->spans, time);
+    session->marks.has_transactions = true;
+}
+
+static void take_runtime(struct session *session, const struct event_runtime *runtime)
+{
+    struct target *target = &session->target;
+
     /* A target could make its runtime change without end. */
-    if (target->text.bytes > MAX_TARGET_TEXT)
+    if (target->text.bytes > TARGET_MAX_TEXT)
         return;
     if (runtime->name[0])
         target->runtime = arena_text(&target->text, runtime->name);
-    target->hint = arena_text(&target->text, runtime->hint);
+    target->hint = only_pushes(session) ? "" : arena_text(&target->text, runtime->hint);
 }
 
 static void take_loss(struct source *source, const struct event *event)
@@ -131,7 +156,7 @@ static void take_loss(struct source *source, const struct event *event)
                      event->time);
     if (event->loss.kind != LOSS_DROPPED)
         return;
-    if (source->id == SOURCE_SPANS) {
+    if (source->id == SOURCE_SPANS && !session->marks.has_transactions) {
         spans_add(&session->spans, event);
     } else if (source->id == SOURCE_BURSTS) {
         history_interrupt(&session->history);
@@ -146,7 +171,7 @@ static void take_span(struct source *source, const struct event *event)
 {
     struct session *session = source->session;
 
-    if (source->id != SOURCE_SPANS)
+    if (source->id != SOURCE_SPANS || session->marks.has_transactions)
         return;
     if (event->time < source->final)
         lose(session, LOSS_LATE, event->time);
@@ -161,7 +186,8 @@ static void take_instant(struct source *source, const struct event *event)
         return;
     if (event->time < source->final)
         lose(source->session, LOSS_LATE, event->time);
-    history_add_instant(&source->session->history, event->thread, event->time, &event->sample);
+    history_add_instant(&source->session->history, KIND_CPU, event->thread, event->time,
+                        &event->sample);
 }
 
 static void take_other(struct source *source, const struct event *foreign)
@@ -185,7 +211,7 @@ static void take_other(struct source *source, const struct event *foreign)
         history_add_unsampled(&session->history, event.time, &event.unsampled);
         break;
     case EVENT_RUNTIME:
-        take_runtime(&session->target, &event.runtime);
+        take_runtime(session, &event.runtime);
         break;
     case EVENT_CODE:
         take_code(session, &event);
@@ -322,14 +348,14 @@ static bool close_source(struct source *source, int64_t time, struct error *erro
     bool whole = source->broken || eventpipe_finish(source->decoder, error);
     eventpipe_destroy(source->decoder);
     source->decoder = NULL;
-    if (source->id == SOURCE_SPANS)
+    if (source->id == SOURCE_SPANS && !source->session->marks.has_transactions)
         spans_close(&source->session->spans, time);
     return whole;
 }
 
 bool session_close(struct session *session, enum source_id id, int64_t time, struct error *error)
 {
-    if (id == SOURCE_SPANS && session->sources[id].decoder)
+    if (id == SOURCE_SPANS && session->sources[id].decoder && !session->marks.has_transactions)
         begin_range(&session->untraced, time);
     /* The sampler stops at once, and its stream only at the next flush. */
     if (id == SOURCE_BURSTS)
@@ -352,96 +378,4 @@ void session_end(struct session *session, int64_t time)
         transactions_end(&session->transactions, TAILQ_FIRST(&session->transactions.open), time);
     session->ended = time;
     session_settle(session);
-}
-
-void session_settle(struct session *session)
-{
-    struct source *samples = &session->sources[SOURCE_SAMPLES];
-    struct source *bursts = &session->sources[SOURCE_BURSTS];
-    struct source *spans = &session->sources[SOURCE_SPANS];
-    struct source *kernel = &session->sources[SOURCE_KERNEL];
-
-    if (!session_is_live(session))
-        return;
-    if (spans->decoder) {
-        spans->final = spans->watermark;
-        spans_advance(&session->spans, spans->final);
-    }
-    if (session->kernel_sampled) {
-        kernel->final = kernel->watermark;
-        samples->final = samples->watermark;
-        bursts->final = bursts->watermark;
-        return;
-    }
-    if (session_is_on_demand(session)) {
-        samples->final = samples->watermark;
-        samples = bursts;
-    }
-
-    /* The newest tick may be only half here. */
-    int64_t whole = session->history.tick_count ? session->history.tick_start : session->began;
-    samples->final = MAX(samples->final,
-                         MIN(samples->watermark, MAX(whole, samples->quiet_at - SAMPLER_PATIENCE)));
-    cpu_estimate_advance(&session->cpu, &session->history, session->code,
-                         session_final(session, NEED_SAMPLES));
-}
-
-static int64_t final_if_open(const struct source *source)
-{
-    return source->decoder ? source->final : TIME_LATEST;
-}
-
-int64_t session_final(const struct session *session, unsigned needs)
-{
-    const struct source *sources = session->sources;
-    int64_t sampled = sources[session->kernel_sampled ? SOURCE_KERNEL : SOURCE_SAMPLES].final;
-    int64_t final = TIME_LATEST;
-
-    if (session_has_ended(session))
-        return final;
-    if (needs & NEED_SAMPLES) {
-        int64_t named =
-            MIN(final_if_open(&sources[SOURCE_SAMPLES]), final_if_open(&sources[SOURCE_RUNDOWN]));
-
-        final = MIN(MIN(sampled, final_if_open(&sources[SOURCE_BURSTS])), named);
-    }
-    if (needs & NEED_SPANS)
-        final = MIN(final, final_if_open(&sources[SOURCE_SPANS]));
-    if (needs & NEED_CPU)
-        final = MIN(final, session->kernel_sampled ? sampled : session->cpu.done);
-    return final;
-}
-
-int64_t session_oldest(const struct session *session)
-{
-    return MAX(session->began, session->history.horizon);
-}
-
-bool session_was_windowed(const struct session *session, int64_t from, int64_t to)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(&session->untraced, struct time_range); i++) {
-        const struct time_range *rest = &BUFFER_ITEMS(&session->untraced, struct time_range)[i];
-
-        if (rest->start < to && rest->end > from)
-            return true;
-    }
-    return false;
-}
-
-bool session_was_resting(const struct session *session, int64_t from, int64_t to)
-{
-    const struct time_range *bursts = BUFFER_ITEMS(&session->bursts, struct time_range);
-    int64_t sampled = 0;
-
-    from = MAX(from, session->began);
-    to = MIN(to, session->ended);
-    if (!session_is_on_demand(session) || from >= to)
-        return false;
-    for (size_t i = BUFFER_COUNT(&session->bursts, struct time_range); i-- > 0;) {
-        if (bursts[i].start < to && bursts[i].end > from)
-            sampled += MIN(bursts[i].end, to) - MAX(bursts[i].start, from);
-        if (bursts[i].start <= from)
-            break;
-    }
-    return to - from - sampled > (to - from) / 10;
 }

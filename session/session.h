@@ -10,6 +10,7 @@
 #include "session/codemap.h"
 #include "session/cpu_estimate.h"
 #include "session/history.h"
+#include "session/marks.h"
 #include "session/spans.h"
 #include "session/target.h"
 #include "session/thread_names.h"
@@ -53,13 +54,16 @@ struct session {
     bool kernel_sampled; /* SOURCE_KERNEL has been opened */
     bool has_intervals;  /* it gives wall time too */
     bool waits_lack_stacks;
-    unsigned holders; /* the engine's own */
+    bool unsampled;          /* SOURCE_KERNEL is open, but we run no sampler */
+    int64_t pushed_since[2]; /* by kind - KIND_CPU: its own samples replace ours after this time */
+    unsigned holders;        /* the engine's own */
 
     struct history history;
     struct codemap *code;
     struct thread_names thread_names;
     struct transactions transactions;
     struct spans spans;
+    struct marks marks;
     struct cpu_estimate cpu;
     struct buffer untraced; /* struct time_range: the rests of SOURCE_SPANS */
     struct buffer bursts;   /* struct time_range: when SOURCE_BURSTS was open */
@@ -84,6 +88,21 @@ static inline bool session_has_ended(const struct session *session)
     return session->ended != TIME_LATEST;
 }
 
+/* Nothing is left of it but its target and its kept transactions. */
+static inline bool session_is_stripped(const struct session *session)
+{
+    return !session->code;
+}
+
+/* The kind of the pushed samples that make a profile of this kind. */
+static inline enum kind session_pushed_kind(const struct session *session, enum kind kind)
+{
+    bool only_cpu = session->pushed_since[KIND_WALL - KIND_CPU] == TIME_LATEST &&
+                    session->pushed_since[0] != TIME_LATEST;
+
+    return session->unsampled && only_cpu ? KIND_CPU : kind;
+}
+
 static inline bool session_is_on_demand(const struct session *session)
 {
     return session->demands && session->demands->bursts.on_demand;
@@ -103,14 +122,25 @@ void session_quiet(struct session *session, enum source_id id, int64_t time);
 /* False if the stream was cut short. For SOURCE_SPANS this begins a rest. */
 bool session_close(struct session *session, enum source_id id, int64_t time, struct error *error);
 
+/* An SDK marks its transactions from `time` on, so those of SOURCE_SPANS would count twice. */
+void session_yield_spans(struct session *session, int64_t time);
+
+/* It pushes samples that this profiler takes. */
+void session_name_pusher(struct session *session, const char *sampler);
+
 /* Closes every source and ends every transaction. Everything is final from then on. */
 void session_end(struct session *session, int64_t time);
+
+/* The rest is in session/finality.c. */
 
 /* Works in what has become final. Call it after feeding and before asking. */
 void session_settle(struct session *session);
 
 /* The time up to which all of `needs`, a set of enum need, are complete. */
 int64_t session_final(const struct session *session, unsigned needs);
+
+/* The same for the marked transaction with this key, which needs no other client's samples. */
+int64_t session_final_for(const struct session *session, unsigned needs, uint64_t key);
 
 /* The time after which history is whole. */
 int64_t session_oldest(const struct session *session);

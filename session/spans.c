@@ -18,12 +18,6 @@ struct waiting {
     enum event_type type;
 };
 
-/* A known span: a transaction, or one of its children. */
-struct found_span {
-    struct transaction *transaction;
-    struct child_span *child;
-};
-
 static void leave(struct spans *spans, uint32_t thread, int64_t time)
 {
     struct transaction *transaction = table_get_pointer(&spans->running, thread);
@@ -59,20 +53,7 @@ static void lose(struct spans *spans, enum loss kind, int64_t time)
     history_add_loss(spans->history, kind, 1, time, time);
 }
 
-static struct transaction *find_transaction(const struct spans *spans,
-                                            const struct span_context *context)
-{
-    for (uint32_t i = 0; i < context->count; i++) {
-        struct transaction *transaction =
-            table_get_pointer(&spans->store->by_key, context->keys[i]);
-
-        if (transaction)
-            return transaction;
-    }
-    return NULL;
-}
-
-static struct found_span find_span(const struct spans *spans, uint64_t key)
+struct found_span spans_find(const struct spans *spans, uint64_t key)
 {
     struct transaction *transaction = table_get_pointer(&spans->store->by_key, key);
 
@@ -82,46 +63,118 @@ static struct found_span find_span(const struct spans *spans, uint64_t key)
     return (struct found_span){child ? transaction : NULL, child};
 }
 
-static void switch_thread(struct spans *spans, uint32_t thread, int64_t time,
-                          struct transaction *transaction)
+/* The context's transaction, and its innermost child that is still open. */
+static struct found_span find_innermost(const struct spans *spans,
+                                        const struct span_context *context)
 {
-    if (transaction && time >= transaction->end)
-        transaction = NULL;
-    if (table_get_pointer(&spans->running, thread) == transaction)
+    struct found_span found = {0};
+
+    for (uint32_t i = 0; i < context->count && !found.child; i++) {
+        struct transaction *transaction =
+            table_get_pointer(&spans->store->by_key, context->keys[i]);
+
+        if (!found.transaction)
+            found.transaction = transaction;
+        if (transaction && transaction == found.transaction)
+            found.child = transaction_find_child(transaction, context->keys[i]);
+    }
+    return found;
+}
+
+/* Only a span that has an id can be asked for, so only such a one needs slices of its own. */
+static uint32_t number_for_slices(struct found_span found)
+{
+    const struct child_span *child = found.child;
+
+    while (child && !id_is_set(child->span_id, sizeof child->span_id))
+        child = transaction_numbered_child(found.transaction, child->parent);
+    return child ? child->number : 0;
+}
+
+static uint32_t running_number(const struct transaction *transaction, uint32_t thread)
+{
+    for (size_t i = BUFFER_COUNT(&transaction->slices, struct slice);
+         transaction->extra && i-- > 0;) {
+        if (BUFFER_ITEMS(&transaction->slices, struct slice)[i].thread == thread)
+            return BUFFER_ITEMS(&transaction->slices, struct slice)[i].span;
+    }
+    return 0;
+}
+
+void spans_switch(struct spans *spans, uint32_t thread, int64_t time, struct found_span found)
+{
+    struct transaction *transaction =
+        found.transaction && time < found.transaction->end ? found.transaction : NULL;
+    uint32_t number = number_for_slices(found);
+
+    if (table_get_pointer(&spans->running, thread) == transaction &&
+        (!transaction || running_number(transaction, thread) == number))
         return;
     leave(spans, thread, time);
     if (!transaction)
         return;
     if (table_put_pointer(&spans->running, thread, transaction) &&
-        transaction_enter(spans->store, transaction_get(transaction), thread, time))
+        transaction_enter_child(spans->store, transaction_get(transaction), number, thread, time))
         return;
     lose(spans, LOSS_SPANS, time);
 }
 
-static void begin(struct spans *spans, const struct event *event)
+struct found_span spans_begin(struct spans *spans, const struct event *event)
 {
     const struct event_span *span = &event->span;
-    struct transaction *transaction = find_transaction(spans, &span->context);
+    struct transaction *transaction = find_innermost(spans, &span->context).transaction;
 
-    /* Children may share a key, because .NET 10 repeats some. A transaction's own is unique. */
-    if (transaction && transaction->key == span->context.keys[0])
-        return;
     if (span->role == SPAN_REQUEST || (transaction && event->time >= transaction->end))
         transaction = NULL;
     if (transaction) {
         if (!transaction_begin_child(spans->store, transaction, event->time, span))
             lose(spans, LOSS_SPANS, event->time);
-    } else if (span->role != SPAN_CALL) {
-        while (!(transaction = transactions_begin(spans->store, event->time, span)) &&
-               transactions_drop_stuck(spans->store, event->time - STUCK_TIME))
-            lose(spans, LOSS_TRANSACTIONS, event->time);
-        if (!transaction)
-            lose(spans, LOSS_TRANSACTIONS, event->time);
+        return find_innermost(spans, &span->context);
     }
-    switch_thread(spans, event->thread, event->time, transaction);
+    if (span->role == SPAN_CALL)
+        return (struct found_span){0};
+    while (!(transaction = transactions_begin(spans->store, event->time, span)) &&
+           transactions_drop_stuck(spans->store, event->time - STUCK_TIME))
+        lose(spans, LOSS_TRANSACTIONS, event->time);
+    if (!transaction)
+        lose(spans, LOSS_TRANSACTIONS, event->time);
+    return (struct found_span){transaction, NULL};
 }
 
-static void relabel(struct spans *spans, struct found_span found, const struct event *event)
+static void begin(struct spans *spans, const struct event *event)
+{
+    const struct transaction *around = find_innermost(spans, &event->span.context).transaction;
+
+    /* Children may share a key, because .NET 10 repeats some. A transaction's own is unique. */
+    if (!around || around->key != event->span.context.keys[0])
+        spans_switch(spans, event->thread, event->time, spans_begin(spans, event));
+}
+
+void spans_end(struct spans *spans, struct found_span found, int64_t time)
+{
+    struct transaction *transaction = found.transaction;
+    struct child_span *child = found.child;
+
+    if (!child) {
+        transactions_end(spans->store, transaction, time);
+        return;
+    }
+    child->end = time;
+
+    struct found_span parent = {transaction,
+                                transaction_numbered_child(transaction, child->parent)};
+    for (size_t i = BUFFER_COUNT(&transaction->slices, struct slice); i-- > 0;) {
+        struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[i];
+
+        if (slice.start < child->start)
+            break;
+        if (slice.end == TIME_LATEST &&
+            transaction_is_within(transaction, slice.span, child->number))
+            spans_switch(spans, slice.thread, MAX(time, slice.start), parent);
+    }
+}
+
+void spans_relabel(struct spans *spans, struct found_span found, const struct event *event)
 {
     struct labels **labels = found.child ? &found.child->labels : &found.transaction->labels;
 
@@ -137,10 +190,10 @@ static bool has_role(struct found_span found, enum span_role role)
 static void update(struct spans *spans, const struct event *event)
 {
     for (uint32_t i = 0; i < event->span.context.count; i++) {
-        struct found_span found = find_span(spans, event->span.context.keys[i]);
+        struct found_span found = spans_find(spans, event->span.context.keys[i]);
 
         if (has_role(found, event->span.role)) {
-            relabel(spans, found, event);
+            spans_relabel(spans, found, event);
             return;
         }
     }
@@ -149,17 +202,14 @@ static void update(struct spans *spans, const struct event *event)
 static void end(struct spans *spans, const struct event *event)
 {
     const struct event_span *span = &event->span;
-    struct found_span found = find_span(spans, span->context.keys[0]);
+    struct found_span found = spans_find(spans, span->context.keys[0]);
 
     /* A span that is stopped in another async context ends under that context's key. */
     if (!has_role(found, span->role))
         return;
     if (span->name[0] || span->status[0] || span->tag_count)
-        relabel(spans, found, event);
-    if (found.child)
-        found.child->end = event->time;
-    else
-        transactions_end(spans->store, found.transaction, event->time);
+        spans_relabel(spans, found, event);
+    spans_end(spans, found, event->time);
 }
 
 /* What the thread did since is unknown, and it may have been any of the open transactions. */
@@ -177,7 +227,7 @@ static void apply(struct spans *spans, const struct event *event)
     if (event->type == EVENT_LOSS)
         interrupt(spans, event);
     else if (event->type == EVENT_SWITCH)
-        switch_thread(spans, event->thread, event->time, find_transaction(spans, &event->context));
+        spans_switch(spans, event->thread, event->time, find_innermost(spans, &event->context));
     else if (event->span.context.count == 0)
         return;
     else if (event->type == EVENT_SPAN_BEGIN)
@@ -314,7 +364,7 @@ void spans_close(struct spans *spans, int64_t time)
     leave_all(spans, time);
     for (struct transaction *open = TAILQ_FIRST(&spans->store->open), *next; open; open = next) {
         next = TAILQ_NEXT(open, link);
-        if (open->key) {
+        if (open->key && !open->marked) {
             open->incomplete = true;
             transactions_end(spans->store, open, time);
         }
@@ -326,7 +376,9 @@ void spans_prune(struct spans *spans)
     size_t position = 0;
 
     for (struct table_slot *slot; (slot = table_next(&spans->running, &position));) {
-        if (((const struct transaction *)table_pointer(slot->value))->dropped) {
+        const struct transaction *transaction = table_pointer(slot->value);
+
+        if (transaction->dropped || transaction->retired) {
             leave(spans, (uint32_t)slot->key, TIME_LATEST);
             position = 0;
         }

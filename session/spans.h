@@ -23,6 +23,12 @@ struct spans {
     struct table running; /* thread -> the transaction that it runs, with a reference */
 };
 
+/* A known span: a transaction, or one of its children. */
+struct found_span {
+    struct transaction *transaction;
+    struct child_span *child;
+};
+
 void spans_free(struct spans *spans);
 
 /* Takes an EVENT_SPAN_*, an EVENT_SWITCH, or an EVENT_LOSS of the same source. */
@@ -30,6 +36,16 @@ void spans_add(struct spans *spans, const struct event *event);
 
 /* Applies the events up to `watermark`. */
 void spans_advance(struct spans *spans, int64_t watermark);
+
+/* These four act at once, for a source whose events are in order. A span that is not known, or
+ * did not fit, has no transaction. Beginning one switches no thread to it. */
+struct found_span spans_find(const struct spans *spans, uint64_t key);
+struct found_span spans_begin(struct spans *spans, const struct event *event);
+void spans_switch(struct spans *spans, uint32_t thread, int64_t time, struct found_span found);
+void spans_relabel(struct spans *spans, struct found_span found, const struct event *event);
+
+/* The threads that run a child go on with its parent. */
+void spans_end(struct spans *spans, struct found_span found, int64_t time);
 
 /* The source has closed: applies the rest, and ends what is still open as incomplete. */
 void spans_close(struct spans *spans, int64_t time);

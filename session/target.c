@@ -35,6 +35,18 @@ void target_add_labels(struct target *target, const struct buffer *labels)
                          BUFFER_ITEMS(labels, struct tag)[i].value);
 }
 
+void target_take_labels(struct target *target, const struct buffer *labels)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&target->labels, struct tag); i++) {
+        struct tag *label = &BUFFER_ITEMS(&target->labels, struct tag)[i];
+        const char *value = tags_find(labels, label->key);
+
+        if (value && strcmp(value, label->value) != 0 && target->text.bytes <= TARGET_MAX_TEXT)
+            label->value = arena_text(&target->text, value);
+    }
+    target_add_labels(target, labels);
+}
+
 struct demands *demands_create(void)
 {
     struct demands *demands = calloc(1, sizeof *demands);

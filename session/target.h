@@ -7,7 +7,11 @@
 #include "core/arena.h"
 #include "core/buffer.h"
 #include "core/event.h"
+#include "core/util.h"
 #include "session/bursts.h"
+
+#define NO_SAMPLER "none"
+#define TARGET_MAX_TEXT (64 * KIB) /* past this, what a target says of itself changes no more */
 
 /* It owns its text, and may be moved by assignment. */
 struct target {
@@ -31,6 +35,9 @@ void target_free(struct target *target);
 /* Cleans and copies both. A label that is there already wins. */
 void target_add_label(struct target *target, const char *key, const char *value);
 void target_add_labels(struct target *target, const struct buffer *labels);
+
+/* The same for clean labels that win over those that are there. */
+void target_take_labels(struct target *target, const struct buffer *labels);
 
 /* What a session wants from the thread that talks to its target. Both hold a reference. */
 struct demands {

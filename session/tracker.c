@@ -361,6 +361,19 @@ bool tracker_launch(struct tracker *tracker, const struct launch_flags *flags,
     return launched;
 }
 
+uint64_t tracker_enrol(struct tracker *tracker, pid_t pid)
+{
+    (void)pthread_mutex_lock(&tracker->lock);
+
+    struct subject *subject = find_subject(tracker, (uint32_t)pid);
+    if (subject)
+        subject_begin_session(subject);
+
+    uint64_t session = subject ? subject->session : 0;
+    (void)pthread_mutex_unlock(&tracker->lock);
+    return session;
+}
+
 static struct subject *find_unclaimed(const struct tracker *tracker)
 {
     size_t position = 0;

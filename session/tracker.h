@@ -52,6 +52,9 @@ bool tracker_launch(struct tracker *tracker, const struct launch_flags *flags,
 /* Returns when all that has happened so far has been passed to the engine. */
 void tracker_flush(struct tracker *tracker);
 
+/* The session of a process that is being sampled, which it is given now if it has none; else 0. */
+uint64_t tracker_enrol(struct tracker *tracker, pid_t pid);
+
 /* Claims that process if it is an unclaimed .NET process; for a pid of 0, any that has been one for
  * long enough that it will not come to a diagnostic port. */
 bool tracker_claim(struct tracker *tracker, pid_t pid, struct claim *claim);

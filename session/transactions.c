@@ -14,6 +14,14 @@ void transactions_init(struct transactions *store, size_t budget)
     *store = (struct transactions){.dropped_until = TIME_EARLIEST, .budget = budget};
     TAILQ_INIT(&store->open);
     TAILQ_INIT(&store->ended);
+    TAILQ_INIT(&store->retired);
+}
+
+void transactions_tidy(struct transactions *store)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&store->excerpts, struct transaction *); i++)
+        transaction_put(store, BUFFER_ITEMS(&store->excerpts, struct transaction *)[i]);
+    buffer_free(&store->excerpts);
 }
 
 void transactions_free(struct transactions *store)
@@ -24,7 +32,11 @@ void transactions_free(struct transactions *store)
         transactions_drop(store, TAILQ_FIRST(&store->open));
     while (!TAILQ_EMPTY(&store->ended))
         transactions_drop(store, TAILQ_FIRST(&store->ended));
+    while (!TAILQ_EMPTY(&store->retired))
+        transactions_drop(store, TAILQ_FIRST(&store->retired));
+    transactions_tidy(store);
     buffer_free(&store->just_ended);
+    table_free(&store->by_span_id);
     table_free(&store->by_key);
     label_pool_free(&store->labels);
 }
@@ -32,7 +44,7 @@ void transactions_free(struct transactions *store)
 size_t transactions_bytes(const struct transactions *store)
 {
     return store->bytes + store->labels.bytes + table_bytes(&store->by_key) +
-           table_bytes(&store->labels.by_hash);
+           table_bytes(&store->by_span_id) + table_bytes(&store->labels.by_hash);
 }
 
 static void charge(struct transactions *store, struct transaction *transaction)
@@ -47,8 +59,13 @@ static void charge(struct transactions *store, struct transaction *transaction)
     }
     if (transaction->dropped)
         bytes = 0;
-    store->bytes += bytes - transaction->bytes;
-    transaction->bytes = (uint32_t)bytes;
+
+    bool apart = transaction->retired || (transaction->kept && extra && extra->folded[0]);
+    size_t kept_bytes = apart ? bytes : 0;
+    store->bytes += bytes - kept_bytes - transaction->bytes;
+    store->kept_bytes += kept_bytes - transaction->kept_bytes;
+    transaction->bytes = (uint32_t)(bytes - kept_bytes);
+    transaction->kept_bytes = (uint32_t)kept_bytes;
 }
 
 /* Drops the oldest ended transactions, but never `spared`, until there is room. */
@@ -59,7 +76,7 @@ static bool make_room(struct transactions *store, const struct transaction *spar
 
         if (!oldest || oldest == spared)
             return false;
-        transactions_drop(store, oldest);
+        transactions_retire(store, oldest);
     }
     return true;
 }
@@ -88,6 +105,41 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
     return transaction;
 }
 
+static void forget_key(struct transactions *store, const struct transaction *transaction,
+                       uint64_t key)
+{
+    if (table_get_pointer(&store->by_key, key) == transaction)
+        table_remove(&store->by_key, key);
+}
+
+static uint64_t span_key(const uint8_t span_id[8])
+{
+    uint64_t key;
+
+    memcpy(&key, span_id, sizeof key);
+    return key;
+}
+
+void transactions_index(struct transactions *store, struct transaction *transaction,
+                        const uint8_t span_id[8])
+{
+    if (span_key(span_id))
+        (void)table_put_pointer(&store->by_span_id, span_key(span_id), transaction);
+}
+
+struct transaction *transactions_find(const struct transactions *store, const uint8_t span_id[8])
+{
+    return table_get_pointer(&store->by_span_id, span_key(span_id));
+}
+
+static void forget_span(struct transactions *store, const struct transaction *transaction,
+                        uint64_t key, const uint8_t span_id[8])
+{
+    forget_key(store, transaction, key);
+    if (transactions_find(store, span_id) == transaction)
+        table_remove(&store->by_span_id, span_key(span_id));
+}
+
 void transactions_end(struct transactions *store, struct transaction *transaction, int64_t time)
 {
     if (!transaction_is_open(transaction) || transaction->dropped)
@@ -99,27 +151,14 @@ void transactions_end(struct transactions *store, struct transaction *transactio
     transaction->last_end = last ? MAX(last->last_end, transaction->end) : transaction->end;
     TAILQ_REMOVE(&store->open, transaction, link);
     TAILQ_INSERT_TAIL(&store->ended, transaction, link);
+    store->sampled -= transaction->sampled;
+    /* An SDK says nothing of a transaction after its end. */
+    if (transaction->marked)
+        forget_key(store, transaction, transaction->key);
     buffer_trim(&transaction->slices);
     charge(store, transaction);
     if (buffer_append(&store->just_ended, &transaction, sizeof(struct transaction *)))
         transaction_get(transaction);
-}
-
-static void forget_key(struct transactions *store, const struct transaction *transaction,
-                       uint64_t key)
-{
-    if (table_get_pointer(&store->by_key, key) == transaction)
-        table_remove(&store->by_key, key);
-}
-
-static size_t child_count(const struct transaction *transaction)
-{
-    return transaction->extra ? BUFFER_COUNT(&transaction->extra->children, struct child_span) : 0;
-}
-
-static struct child_span *child_at(const struct transaction *transaction, size_t index)
-{
-    return &BUFFER_ITEMS(&transaction->extra->children, struct child_span)[index];
 }
 
 bool transaction_chain(struct transactions *store, struct transaction *transaction)
@@ -193,18 +232,37 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
         /* Nobody else would end it, and a query may be waiting for that. */
         transaction->end = transaction->start;
         transaction->incomplete = true;
+        store->sampled -= transaction->sampled;
+    } else if (transaction->retired) {
+        TAILQ_REMOVE(&store->retired, transaction, link);
     } else {
         TAILQ_REMOVE(&store->ended, transaction, link);
         store->dropped_until = MAX(store->dropped_until, transaction->end);
     }
     if (!transaction->key && transaction->extra)
         unchain(store, transaction->extra);
-    forget_key(store, transaction, transaction->key);
-    for (size_t i = 0; i < child_count(transaction); i++)
-        forget_key(store, transaction, child_at(transaction, i)->key);
+    forget_span(store, transaction, transaction->key, transaction->span_id);
+    for (size_t i = 0; i < transaction_child_count(transaction); i++) {
+        const struct child_span *child = transaction_child(transaction, i);
+
+        forget_span(store, transaction, child->key, child->span_id);
+    }
     transaction->dropped = true;
     charge(store, transaction);
     transaction_put(store, transaction);
+}
+
+void transactions_retire(struct transactions *store, struct transaction *transaction)
+{
+    if (!transaction->kept) {
+        transactions_drop(store, transaction);
+        return;
+    }
+    TAILQ_REMOVE(&store->ended, transaction, link);
+    TAILQ_INSERT_TAIL(&store->retired, transaction, link);
+    store->dropped_until = MAX(store->dropped_until, transaction->end);
+    transaction->retired = true;
+    charge(store, transaction);
 }
 
 bool transactions_drop_stuck(struct transactions *store, int64_t began_before)
@@ -229,8 +287,8 @@ void transaction_put(struct transactions *store, struct transaction *transaction
 {
     if (--transaction->references)
         return;
-    for (size_t i = 0; i < child_count(transaction); i++)
-        labels_put(&store->labels, child_at(transaction, i)->labels);
+    for (size_t i = 0; i < transaction_child_count(transaction); i++)
+        labels_put(&store->labels, transaction_child(transaction, i)->labels);
     if (transaction->extra) {
         buffer_free(&transaction->extra->children);
         for (size_t i = 0; i < COUNT_OF(transaction->extra->folded); i++)
@@ -245,7 +303,13 @@ void transaction_put(struct transactions *store, struct transaction *transaction
 bool transaction_enter(struct transactions *store, struct transaction *transaction, uint32_t thread,
                        int64_t time)
 {
-    struct slice slice = {time, TIME_LATEST, thread};
+    return transaction_enter_child(store, transaction, 0, thread, time);
+}
+
+bool transaction_enter_child(struct transactions *store, struct transaction *transaction,
+                             uint32_t number, uint32_t thread, int64_t time)
+{
+    struct slice slice = {time, TIME_LATEST, thread, number};
     bool fits = BUFFER_COUNT(&transaction->slices, struct slice) < MAX_SLICES &&
                 make_room(store, transaction) && BUFFER_PUSH(&transaction->slices, slice);
 
@@ -283,13 +347,22 @@ struct transaction_extra *transaction_extend(struct transaction *transaction)
 bool transaction_begin_child(struct transactions *store, struct transaction *transaction,
                              int64_t time, const struct event_span *span)
 {
-    struct child_span child = {time, TIME_LATEST, span->context.keys[0], NULL, span->role};
-    bool fits = child_count(transaction) < MAX_CHILDREN && make_room(store, transaction) &&
-                transaction_extend(transaction) &&
+    struct child_span child = {
+        .start = time, .end = TIME_LATEST, .key = span->context.keys[0], .role = span->role};
+    bool fits = transaction_child_count(transaction) < MAX_CHILDREN &&
+                make_room(store, transaction) && transaction_extend(transaction) &&
                 buffer_reserve(&transaction->extra->children, sizeof child) &&
                 table_put_pointer(&store->by_key, child.key, transaction);
 
     if (fits) {
+        for (uint32_t i = 1; i < span->context.count && !child.parent; i++) {
+            const struct child_span *parent =
+                transaction_find_child(transaction, span->context.keys[i]);
+
+            child.parent = parent ? parent->number : 0;
+        }
+        child.number = ++transaction->extra->children_begun;
+        memcpy(child.span_id, span->span_id, sizeof child.span_id);
         (void)labels_update(&store->labels, &child.labels, span);
         BUFFER_PUSH(&transaction->extra->children, child);
     }
@@ -300,12 +373,35 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
 
 struct child_span *transaction_find_child(const struct transaction *transaction, uint64_t key)
 {
-    for (size_t i = child_count(transaction); i > 0; i--) {
-        if (child_at(transaction, i - 1)->key == key &&
-            child_at(transaction, i - 1)->end == TIME_LATEST)
-            return child_at(transaction, i - 1);
+    for (size_t i = transaction_child_count(transaction); i > 0; i--) {
+        if (transaction_child(transaction, i - 1)->key == key &&
+            transaction_child(transaction, i - 1)->end == TIME_LATEST)
+            return transaction_child(transaction, i - 1);
     }
     return NULL;
+}
+
+static int order_by_number(const void *number, const void *child)
+{
+    return COMPARE(*(const uint32_t *)number, ((const struct child_span *)child)->number);
+}
+
+struct child_span *transaction_numbered_child(const struct transaction *transaction,
+                                              uint32_t number)
+{
+    size_t count = transaction_child_count(transaction);
+
+    return number && count ? bsearch(&number, transaction_child(transaction, 0), count,
+                                     sizeof(struct child_span), order_by_number)
+                           : NULL;
+}
+
+bool transaction_is_within(const struct transaction *transaction, uint32_t inner, uint32_t outer)
+{
+    for (const struct child_span *child;
+         inner > outer && (child = transaction_numbered_child(transaction, inner));)
+        inner = child->parent;
+    return inner == outer;
 }
 
 void transaction_prune(struct transactions *store, struct transaction *transaction, int64_t horizon)
@@ -320,13 +416,13 @@ void transaction_prune(struct transactions *store, struct transaction *transacti
     transaction->slices.size = kept * sizeof *slices;
 
     kept = 0;
-    for (size_t i = 0; i < child_count(transaction); i++) {
-        struct child_span child = *child_at(transaction, i);
+    for (size_t i = 0; i < transaction_child_count(transaction); i++) {
+        struct child_span child = *transaction_child(transaction, i);
 
         if (child.end > horizon) {
-            *child_at(transaction, kept++) = child;
+            *transaction_child(transaction, kept++) = child;
         } else {
-            forget_key(store, transaction, child.key);
+            forget_span(store, transaction, child.key, child.span_id);
             labels_put(&store->labels, child.labels);
         }
     }

@@ -19,6 +19,7 @@ struct slice {
     int64_t start;
     int64_t end;
     uint32_t thread;
+    uint32_t span; /* the number of the child span that the thread ran, or 0 */
 };
 
 struct child_span {
@@ -27,6 +28,9 @@ struct child_span {
     uint64_t key;
     struct labels *labels;
     enum span_role role;
+    uint32_t number; /* from 1, in order of beginning */
+    uint32_t parent; /* the number of the child that it is in, or 0 */
+    uint8_t span_id[8];
 };
 
 /* What most transactions lack.
@@ -38,7 +42,8 @@ struct child_span {
 struct transaction_extra {
     struct buffer children;    /* struct child_span, in order of start */
     struct profile *folded[2]; /* by kind - KIND_CPU */
-    int64_t folded_until;      /* for a traced one */
+    uint32_t children_begun;
+    int64_t folded_until; /* for a traced one */
     struct transaction *earlier;
     struct transaction *later;
 };
@@ -56,25 +61,36 @@ struct transaction {
     struct transaction_extra *extra;
     uint32_t references;
     uint32_t bytes; /* charged to the budget */
-    uint8_t role;   /* enum span_role */
+    uint32_t kept_bytes;
+    uint8_t role; /* enum span_role */
     bool all_threads;
     bool incomplete;
     bool too_early; /* it was back-dated to before history */
     bool dropped;   /* no longer in the store */
+    bool marked;    /* by an SDK */
+    bool sampled;   /* its SDK wants samples of it */
+    bool failed;
+    bool kept;    /* it is to outlive history */
+    bool retired; /* it is kept, and those that ended with it are gone */
 };
 
 TAILQ_HEAD(transaction_list, transaction);
 
 struct transactions {
     struct transaction_list open;
-    struct transaction_list ended; /* in the order in which they ended */
-    struct table by_key;           /* the key of a transaction or of a child span */
+    struct transaction_list ended;   /* in the order in which they ended */
+    struct transaction_list retired; /* likewise */
+    struct table by_span_id;         /* that of a marked transaction or of its child */
+    struct table by_key;             /* the key of a transaction or of a child span */
     struct label_pool labels;
     struct transaction *last_chained;
     struct buffer just_ended; /* struct transaction *, each with a reference for the taker */
     int64_t dropped_until;    /* those that ended by then may be gone */
     int64_t longest;          /* no ended one is longer */
+    struct buffer excerpts;   /* struct transaction *, each with a reference */
     uint64_t begun;
+    size_t sampled;    /* of the open ones */
+    size_t kept_bytes; /* of the retired, and of kept ones' folds; these are outside the budget */
     size_t bytes;
     size_t budget;
 };
@@ -94,6 +110,17 @@ void transactions_end(struct transactions *store, struct transaction *transactio
 /* Takes it out of the store. It lives on for those who hold a reference. */
 void transactions_drop(struct transactions *store, struct transaction *transaction);
 
+/* Drops an ended one, or if it is kept, moves it to the retired. */
+void transactions_retire(struct transactions *store, struct transaction *transaction);
+
+/* Lets go of the excerpts. */
+void transactions_tidy(struct transactions *store);
+
+/* Lets it be found by this span id, its own or a child's, without a search. */
+void transactions_index(struct transactions *store, struct transaction *transaction,
+                        const uint8_t span_id[8]);
+struct transaction *transactions_find(const struct transactions *store, const uint8_t span_id[8]);
+
 /* Drops the oldest open traced transaction, if it is that old. Its span may never end. */
 bool transactions_drop_stuck(struct transactions *store, int64_t began_before);
 
@@ -103,12 +130,21 @@ void transaction_put(struct transactions *store, struct transaction *transaction
 /* Each is false, and marks the transaction incomplete, if it did not fit. */
 bool transaction_enter(struct transactions *store, struct transaction *transaction, uint32_t thread,
                        int64_t time);
+bool transaction_enter_child(struct transactions *store, struct transaction *transaction,
+                             uint32_t number, uint32_t thread, int64_t time);
 bool transaction_begin_child(struct transactions *store, struct transaction *transaction,
                              int64_t time, const struct event_span *span);
 
 void transaction_leave(struct transaction *transaction, uint32_t thread, int64_t time);
 /* The latest open child with this key, or NULL. */
 struct child_span *transaction_find_child(const struct transaction *transaction, uint64_t key);
+
+/* The child with this number, or NULL if there is none any more. */
+struct child_span *transaction_numbered_child(const struct transaction *transaction,
+                                              uint32_t number);
+
+/* Whether the child numbered `inner` is the one numbered `outer`, or lies within it. */
+bool transaction_is_within(const struct transaction *transaction, uint32_t inner, uint32_t outer);
 
 /* Creates `extra` if need be. NULL when out of memory. */
 struct transaction_extra *transaction_extend(struct transaction *transaction);
@@ -123,6 +159,17 @@ void transaction_unfold(const struct transaction *transaction, const struct quer
 /* Frees the slices and child spans that were over by `horizon`, and charges the budget anew. */
 void transaction_prune(struct transactions *store, struct transaction *transaction,
                        int64_t horizon);
+
+static inline size_t transaction_child_count(const struct transaction *transaction)
+{
+    return transaction->extra ? BUFFER_COUNT(&transaction->extra->children, struct child_span) : 0;
+}
+
+static inline struct child_span *transaction_child(const struct transaction *transaction,
+                                                   size_t index)
+{
+    return &BUFFER_ITEMS(&transaction->extra->children, struct child_span)[index];
+}
 
 static inline bool transaction_is_open(const struct transaction *transaction)
 {
