@@ -194,8 +194,8 @@ class ProtocolCases(Base):
             driver.transact()
             self.assertRaises(NoProfile, driver.profile, ms=50)
             mock.awake.set()
-            lost = driver.probe_until(lambda: mock.marks("LOST"), "LOST")
-            self.assertGreater(sum(mark.key for mark in lost), 30000)
+            driver.probe_until(lambda: sum(mark.key for mark in mock.marks("LOST")) > 30000,
+                               "LOST to account for what was dropped")
             self.assertLess(sum(each.size for each in mock.connections), 4 << 20)
             driver.reach(mock)
 
