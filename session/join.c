@@ -101,6 +101,7 @@ void join_range(struct tally *tally, int64_t from, int64_t to)
 {
     int64_t since = pushed_since(tally);
 
+    tally_note_rests(tally, from, MIN(to, since));
     for (enum kind kind = first_kind(tally); from < since && kind <= tally_record_kind(tally);
          kind++)
         join_range_of(tally, kind, from, MIN(to, since));
@@ -341,6 +342,7 @@ void join_transactions(struct tally *tally, struct transaction *const *transacti
             join_range(tally, start, end);
             continue;
         }
+        tally_note_rests(tally, start, MIN(end, since));
         for (size_t j = 0; j < BUFFER_COUNT(&transaction->slices, struct slice); j++) {
             struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[j];
 
