@@ -82,6 +82,6 @@ unit: unit-programs
 clean:
 	rm -rf $(BUILD)
 
-include bridge/viewer/viewer.mk
+include bridge/viewer/viewer.mk bridge/helper/helper.mk
 -include scripts/tasks.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

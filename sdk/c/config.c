@@ -114,7 +114,8 @@ int config_init(struct config *config, const struct flametap_options *given)
     const char *socket = setting(options.socket, "FLAMETAP_SOCKET");
     const char *helper = find_helper(setting(options.helper, "FLAMETAP_HELPER"), path);
 
-    *config = (struct config){.pushes = options.pushes};
+    *config = (struct config){.pushes = options.pushes,
+                              .verbose = setting(NULL, "FLAMETAP_VERBOSE") != NULL};
     write_hello(&config->hello, &options);
 
     int error = config->hello.error;

@@ -12,6 +12,7 @@ struct config {
     char *socket;       /* the only place to try, or NULL */
     char *helper;       /* the program to start, or NULL */
     char **environment; /* the helper's */
+    bool verbose;       /* the helper gets our standard error */
 };
 
 /* Leaves nothing to free if it fails. */

@@ -38,10 +38,12 @@ static struct {
     pid_t parent, helper;
 } adopted;
 
-static void close_all(void)
+static void close_all_but_errors(void)
 {
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
 #ifdef SYS_close_range
-    if (syscall(SYS_close_range, 0, ~0U, 0) == 0)
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0)
         return;
 #endif
     /* Before Linux 5.9. Not opendir(), which would take the allocator's locks. */
@@ -53,29 +55,34 @@ static void close_all(void)
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
             int fd = (int)strtol(entry->d_name, NULL, 10);
 
-            if (fd != folder)
+            if (fd > STDERR_FILENO)
                 close(fd);
             at += entry->d_reclen;
         }
     }
     close(folder);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        close(fd);
 }
 
-/* The helper gets an empty input, and one pipe for both outputs. Gives our end of that, or -1.
- * It opens no /dev/null, which a bare container lacks. */
+/* The helper gets an empty input, and one pipe for its output and, unless it is verbose, its
+ * errors. Gives our end of that, or -1. It opens no /dev/null, which a bare container lacks. */
 static int lay_pipes(void)
 {
     int input[2], output[2];
 
-    close_all();
+    close_all_but_errors();
+
+    int log = client.config.verbose ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+
+    /* With nothing else open, the pipes' ends are 0, and then 1 and 2. */
+    close(STDERR_FILENO);
     if (pipe(input) != 0 || close(input[1]) != 0 || pipe(output) != 0)
         return -1;
 
     int ours = fcntl(output[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
-    return dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? -1 : ours;
+    if (dup2(output[1], STDOUT_FILENO) < 0 || (log >= 0 && dup2(log, STDERR_FILENO) < 0))
+        return -1;
+    return ours;
 }
 
 static int spawn(pid_t *pid, struct errand *errand)

@@ -41,6 +41,21 @@ install-libflametap: $(C_SDK_FILES)
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))|; s|@VERSION@|$(C_SDK_VERSION)|' \
 	    sdk/c/flametap.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/flametap.pc'
 
+C_SDK_NAME    := libflametap-$(C_SDK_VERSION)
+C_SDK_PACKAGE := $(BUILD)/packages/$(C_SDK_NAME)-linux-$(shell uname -m).tar.gz
+
+$(C_SDK_PACKAGE): $(C_SDK_FILES) $(HELPER) $(HELPER_NOTICES) $(wildcard sdk/c/*)
+	rm -rf $(C_SDK)/$(C_SDK_NAME)
+	$(MAKE) --no-print-directory install-libflametap DESTDIR=$(C_SDK) PREFIX=/$(C_SDK_NAME) \
+	    LIBDIR=/$(C_SDK_NAME)/lib
+	install -D -t $(C_SDK)/$(C_SDK_NAME)/bin $(HELPER)
+	install -D -t $(C_SDK)/$(C_SDK_NAME)/share/doc/libflametap -m 644 sdk/c/README.md \
+	    sdk/c/example.c $(HELPER_NOTICES)
+	@mkdir -p $(@D)
+	tar -czf $@ -C $(C_SDK) --owner=0 --group=0 $(C_SDK_NAME)
+
+PACKAGE_FILES += $(C_SDK_PACKAGE)
+
 # What the tests and the benchmarks run.
 
 WORKS        := $(BUILD)/workloads/libworks.so
@@ -56,6 +71,7 @@ $(C_SDK_DRIVER): $(wildcard tests/workloads/sdk/c/*) $(WORKS_SOURCE) $(C_SDK)/li
 
 # So that it is also built with the sanitizers.
 unit-programs: $(C_SDK_DRIVER)
+bench-programs: $(C_SDK_DRIVER) $(HELPER)
 lint-tidy: CPPFLAGS += -isystem sdk/c
 
-SDK_WORKLOADS += $(WORKS) $(C_SDK_FILES) $(C_SDK_DRIVER)
+SDK_WORKLOADS += $(WORKS) $(C_SDK_PACKAGE) $(C_SDK_DRIVER)
