@@ -92,6 +92,12 @@ packages:
 	@scripts/setup test
 	@$(MAKE) $(SUBMAKE_FLAGS) $(PACKAGE_FILES)
 
+# The real reader of two formats.
+.PHONY: speedscope
+speedscope:
+	@$(call npm_install,.tools/speedscope,speedscope@1.25.0)
+
+workloads: $(call if_found,npm,speedscope)
 workloads: $(SDK_WORKLOADS) $(SHOP) $(SERVICE) $(NATIVE) $(OPTIMISED) $(ODDITIES) $(DENY_PERF) \
     $(STUCK_DNS) $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
 

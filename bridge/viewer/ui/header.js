@@ -17,6 +17,12 @@ const FORMATS = {
   speedscope: "speedscope",
   top: "Top functions",
   flametap: "Recording, for flametap view",
+  svg: "Flame graph",
+  dot: "Call graph, for Graphviz",
+  pprof: "pprof",
+  otlp: "OpenTelemetry",
+  sentry: "Sentry, one transaction",
+  "sentry-chunk": "Sentry, continuous",
 };
 
 /** @type {(list: string[], item: string) => string[]} */
