@@ -79,7 +79,7 @@ int convert_main(struct settings *settings)
         error_set(&error, ERROR_INVALID, "give the file to convert, or - for standard input");
         return command_misused(&error);
     }
-    if (!input_open(&conversion.input, settings->operand, &error))
+    if (!input_open(&conversion.input, settings, &error))
         return command_fail(&error);
 
     bool done = output_open(&conversion.output, settings->output, conversion.input.fd, &error) &&

@@ -1,91 +1,71 @@
 /* A saved file as sessions of a hub. */
 #include "bridge/input.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "bridge/progress.h"
+#include "bridge/reading.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "core/util.h"
+#include "proto/pprof_read.h"
 #include "proto/recording.h"
 #include "session/restore.h"
 
-#define READ_SIZE (1024 * KIB)
-
-/* For a session's distinct stacks, its names and its transactions. */
-#define SESSION_MEMORY (1024 * MIB)
 #define LARGEST_RECORDING (2048 * MIB)
 
-struct reading {
-    struct input *input;
-    struct hub *hub;
-    void (*begun)(void *context, enum kind kind);
-    void *context;
-    struct buffer bytes;
-};
+/* So much of a file tells its format. */
+#define HEAD_SIZE (1024 * KIB)
 
-bool input_open(struct input *input, const char *path, struct error *error)
+#define UNPACK_FIRST "; unpack it first, or use gzip or lz4"
+
+static bool open_maps(struct input *input, struct error *error)
 {
-    bool piped = strcmp(path, "-") == 0;
-    int fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
+    const struct buffer *paths = &input->settings->maps;
 
-    *input = (struct input){.name = piped ? "standard input" : path, .fd = fd};
-    if (fd < 0 || fstat(fd, &status) != 0) {
-        error_set(error, ERROR_FAILED, "cannot read %s: %s; check the path", input->name,
-                  strerror(errno));
-    } else if (S_ISDIR(status.st_mode) || isatty(fd)) {
-        error_set(error, ERROR_FAILED,
-                  "cannot read %s: it is a %s; give a .nettrace or a .flametap file", input->name,
-                  S_ISDIR(status.st_mode) ? "folder" : "terminal");
-    } else {
-        const char *base = text_base_name(input->name);
+    if (!buffer_reserve(&input->maps, paths->size))
+        return error_no_memory(error);
+    for (size_t i = 0; i < BUFFER_COUNT(paths, const char *); i++) {
+        const char *path = BUFFER_ITEMS(paths, const char *)[i];
 
-        text_clean(input->title, sizeof input->title, base, strlen(base));
-        input->size = S_ISREG(status.st_mode) ? status.st_size : 0;
-        input->file = gzdopen(fd, "rb");
-        if (input->file && gzbuffer(input->file, 128 * KIB) == 0)
-            return true;
-        error_no_memory(error);
+        if (strcmp(path, "-") == 0 && strcmp(input->settings->operand, "-") == 0)
+            return error_set(error, ERROR_INVALID, "--map: standard input is the profile already");
+
+        struct inflow *map = inflow_open(path, error);
+        if (!map)
+            return error_set(error, error->code, "--map: %s", error->text);
+        buffer_append(&input->maps, &map, sizeof(struct inflow *));
     }
-    if (fd >= 0)
-        (void)close(fd);
-    return false;
+    return true;
+}
+
+bool input_open(struct input *input, const struct settings *settings, struct error *error)
+{
+    *input = (struct input){.settings = settings, .inflow = inflow_open(settings->operand, error)};
+    if (!input->inflow || !open_maps(input, error)) {
+        input_close(input);
+        return false;
+    }
+    input->name = inflow_name(input->inflow);
+    input->fd = inflow_descriptor(input->inflow);
+
+    const char *base = text_base_name(input->name);
+    text_clean(input->title, sizeof input->title, base, strlen(base));
+    return true;
 }
 
 void input_close(struct input *input)
 {
-    (void)gzclose(input->file);
+    for (size_t i = 0; i < BUFFER_COUNT(&input->maps, struct inflow *); i++)
+        inflow_close(BUFFER_ITEMS(&input->maps, struct inflow *)[i]);
+    buffer_free(&input->maps);
+    inflow_close(input->inflow);
 }
 
-/* Appends the next bytes. False at the end, or on a failure. */
-static bool read_more(struct reading *reading)
+bool reading_take_all(struct reading *reading, size_t limit, struct error *error)
 {
-    struct buffer *bytes = &reading->bytes;
-    int size = buffer_reserve(bytes, READ_SIZE)
-                   ? gzread(reading->input->file, bytes->data + bytes->size, READ_SIZE)
-                   : 0;
-
-    bytes->size += size > 0 ? (size_t)size : 0;
-    return size > 0;
-}
-
-/* Call it as soon as read_more() has failed. */
-static bool check_end(const struct reading *reading, struct error *error)
-{
-    int cause = errno;
-    int problem = Z_OK;
-
-    (void)gzerror(reading->input->file, &problem);
-    if (problem == Z_ERRNO)
-        return error_set(error, ERROR_FAILED, "%s", strerror(cause));
-    if (problem != Z_OK)
-        return error_set(error, ERROR_INVALID, "its gzip data is %s; copy or compress it again",
-                         problem == Z_BUF_ERROR ? "cut short" : "damaged");
-    return !reading->bytes.failed || error_no_memory(error);
+    while (inflow_read(reading->input->inflow, &reading->bytes) && reading->bytes.size <= limit)
+        continue;
+    return inflow_check(reading->input->inflow, error) &&
+           (reading->bytes.size <= limit ||
+            error_set(error, ERROR_LIMIT, "it has more than %zu MB; record a shorter time",
+                      limit / MIB));
 }
 
 /* False, with the reason, if the trace ends before it should. */
@@ -93,24 +73,16 @@ static bool feed_trace(struct reading *reading, struct session *session, struct 
 {
     const struct input *input = reading->input;
     struct buffer *bytes = &reading->bytes;
-    struct progress_line progress = progress_begin();
     bool whole = true;
 
-    for (double total = 0; whole && (bytes->size || read_more(reading)); bytes->size = 0) {
+    for (; whole && (bytes->size || inflow_read(input->inflow, bytes)); bytes->size = 0) {
         whole = session_feed(session, SOURCE_SAMPLES, bytes->data, bytes->size, error);
         while (hub_step(reading->hub, INPUT_AFTERWARDS))
             continue;
-        total += (double)bytes->size;
-        if (input->size)
-            progress_show(&progress, "reading the trace: %.0f%%",
-                          100 * (double)gzoffset(input->file) / (double)input->size);
-        else
-            progress_show(&progress, "reading the trace: %.0f MB", total / 1e6);
     }
 
     struct error failure;
-    bool read = check_end(reading, &failure);
-    progress_end(&progress);
+    bool read = inflow_check(input->inflow, &failure);
     whole = session_close(session, SOURCE_SAMPLES, INPUT_AFTERWARDS, error) && whole;
     if (!read)
         *error = failure;
@@ -124,11 +96,10 @@ static bool read_trace(struct reading *reading, struct error *error)
 
     target_add_label(&target, "service", input->title);
 
-    struct session *session = session_create(&target, NULL, SESSION_MEMORY, TIME_EARLIEST);
+    struct session *session = session_create(&target, NULL, READING_MEMORY, TIME_EARLIEST);
     if (!session || !hub_add_session(reading->hub, session))
         return error_no_memory(error);
-    if (reading->begun)
-        reading->begun(reading->context, KIND_WALL);
+    reading->begun(reading->context, KIND_WALL);
     if (!session_open(session, SOURCE_SAMPLES, TIME_EARLIEST, error))
         return false;
 
@@ -165,7 +136,7 @@ static bool restore(struct reading *reading, const struct recording *recording, 
     reading->input->end = 1;
     for (size_t i = 0; i < recording_count(recording); i++) {
         const struct recorded_target *target = recording_target(recording, i);
-        struct session *session = restore_session(target, SESSION_MEMORY);
+        struct session *session = restore_session(target, READING_MEMORY);
 
         if (!session || !hub_add_session(reading->hub, session))
             return error_no_memory(error);
@@ -174,8 +145,7 @@ static bool restore(struct reading *reading, const struct recording *recording, 
         if (target->sampling == SAMPLING_INSTANTS)
             kind = KIND_CPU;
     }
-    if (reading->begun)
-        reading->begun(reading->context, kind);
+    reading->begun(reading->context, kind);
     return true;
 }
 
@@ -184,13 +154,7 @@ static bool read_recording(struct reading *reading, struct error *error)
     struct recording recording = {0};
     size_t skipped = 0;
 
-    while (read_more(reading)) {
-        if (reading->bytes.size > LARGEST_RECORDING)
-            return error_set(error, ERROR_LIMIT, "it has more than %zu MB; record a shorter time",
-                             LARGEST_RECORDING / MIB);
-    }
-
-    bool done = check_end(reading, error) &&
+    bool done = reading_take_all(reading, LARGEST_RECORDING, error) &&
                 recording_read(&recording, &reading->bytes, LARGEST_RECORDING, &skipped, error) &&
                 restore(reading, &recording, error);
     if (done && skipped)
@@ -200,33 +164,73 @@ static bool read_recording(struct reading *reading, struct error *error)
     return done;
 }
 
-static bool begins_with(const struct buffer *bytes, const char *magic)
+static bool begins_with(const struct buffer *bytes, const char *magic, size_t size)
 {
-    size_t size = strlen(magic);
-
     return !size || (bytes->size >= size && memcmp(bytes->data, magic, size) == 0);
 }
 
-/* The first whose `magic` the file begins with reads it. */
-static const struct {
+/* The decoder of its successor knows what to say of it. */
+static bool is_netperf(const struct buffer *head)
+{
+    return begins_with(head, "\x14\0\0\0!Fas", 8);
+}
+
+/* The first that the file begins with the `magic` of, or that `is_at` its head, reads or refuses
+ * it. What none claims is text. */
+static const struct input_format {
     const char *magic;
+    bool (*is_at)(const struct buffer *head);
     bool (*read)(struct reading *reading, struct error *error);
-} readers[] = {
-    {RECORDING_MAGIC, read_recording},
-    {"", read_trace},
+    bool is_named; /* it has its own names, and one event */
+    const char *refusal;
+} formats[] = {
+    {RECORDING_MAGIC, .read = read_recording, .is_named = true},
+    {"Nettrace", .read = read_trace, .is_named = true},
+    {.is_at = is_netperf, .read = read_trace},
+    {"PERFILE2", .refusal = "it is perf's own file; pipe `perf script -i FILE` into Flametap"},
+    {"DTiJ", .refusal = "it is a jitdump, which has no samples; give it to --map"},
+    {"\x28\xb5\x2f\xfd", .refusal = "it is compressed with zstd" UNPACK_FIRST},
+    {"\xfd\x37zXZ", .refusal = "it is compressed with xz" UNPACK_FIRST},
+    {"BZh91AY", .refusal = "it is compressed with bzip2" UNPACK_FIRST},
+    {"PK\3\4", .refusal = "it is a zip archive" UNPACK_FIRST},
+    {"\x02\x21\x4c\x18", .refusal = "it is in the legacy format of LZ4" UNPACK_FIRST},
+    {.is_at = pprof_is_at, .read = importing_read_pprof},
+    {"", .read = importing_read_text},
 };
+
+static const struct input_format *find_format(const struct buffer *head)
+{
+    const struct input_format *format = formats;
+
+    while (format->magic ? !begins_with(head, format->magic, strlen(format->magic))
+                         : !format->is_at(head))
+        format++;
+    return format;
+}
+
+static void ignore(void *context, enum kind kind)
+{
+    (void)context;
+    (void)kind;
+}
 
 bool input_read(struct input *input, struct hub *hub, void (*begun)(void *context, enum kind kind),
                 void *context, struct error *error)
 {
-    struct reading reading = {input, hub, begun, context, {0}};
-    size_t i = 0;
+    struct reading reading = {input, hub, begun ? begun : ignore, context, {0}};
+    const struct settings *settings = input->settings;
 
-    (void)read_more(&reading);
-    while (!begins_with(&reading.bytes, readers[i].magic))
-        i++;
+    while (reading.bytes.size < HEAD_SIZE && inflow_read(input->inflow, &reading.bytes))
+        continue;
 
-    bool done = readers[i].read(&reading, error);
+    const struct input_format *format = find_format(&reading.bytes);
+    if (format->is_named && (settings->maps.size || settings->event || settings->per_sample))
+        log_line("warning: --map, --event and --per-sample are for other tools' profiles, and are "
+                 "of no use for %s",
+                 input->name);
+
+    bool done = format->read ? format->read(&reading, error)
+                             : error_set(error, ERROR_INVALID, "%s", format->refusal);
     buffer_free(&reading.bytes);
     return done || error_set(error, error->code, "cannot read %s: %s", input->name, error->text);
 }

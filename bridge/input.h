@@ -1,10 +1,9 @@
-/* A saved file as sessions of a hub. Its format is found by its content, and may be in gzip. */
+/* A saved file as sessions of a hub. Its format is found by its content. */
 #ifndef BRIDGE_INPUT_H
 #define BRIDGE_INPUT_H
 
-#include <sys/types.h>
-#include <zlib.h>
-
+#include "bridge/inflow.h"
+#include "bridge/settings.h"
 #include "session/hub.h"
 
 /* Later than any time in a trace. */
@@ -22,17 +21,18 @@ struct input {
     int64_t end; /* of its last session, on the hub's clock */
     int64_t period;
 
-    gzFile file; /* zlib passes a file that is not gzip through */
-    off_t size;  /* 0 if unknown */
+    const struct settings *settings;
+    struct inflow *inflow;
+    struct buffer maps; /* struct inflow * */
 };
 
-/* `path` may be "-" for standard input. */
-bool input_open(struct input *input, const char *path, struct error *error);
+/* Opens the operand, which may be "-" for standard input, and the maps. It borrows `settings`. */
+bool input_open(struct input *input, const struct settings *settings, struct error *error);
 
 /* Adds its sessions to the hub, and ends them. The hub is stepped on the way, so one that keeps
  * nothing can read a trace of any length. It warns of a trace that is cut short or empty.
- * `begun` may be NULL. It is told the kind that the file's sampler recorded, when the sessions are
- * there and before any of their history can age. */
+ * `begun` may be NULL. It is told the kind that the file's sampler recorded, before any of the
+ * sessions' history can age. */
 bool input_read(struct input *input, struct hub *hub, void (*begun)(void *context, enum kind kind),
                 void *context, struct error *error);
 

@@ -64,12 +64,13 @@ static bool serve(struct viewing *viewing, struct error *error)
     return true;
 }
 
-static int view(struct viewing *viewing, const char *path)
+static int view(struct viewing *viewing, const struct settings *settings)
 {
     struct error error = {0};
 
     viewing->hub = hub_create(INPUT_KEEP_ALL, (struct outlet){deliver, NULL, &viewing->answers});
-    if (!(viewing->hub || error_no_memory(&error)) || !input_open(&viewing->input, path, &error))
+    if (!(viewing->hub || error_no_memory(&error)) ||
+        !input_open(&viewing->input, settings, &error))
         return command_fail(&error);
 
     bool read = input_read(&viewing->input, viewing->hub, NULL, NULL, &error);
@@ -95,7 +96,7 @@ int view_main(struct settings *settings)
     if (!mailbox_open(&viewing.answers, &error))
         return command_fail(&error);
 
-    int status = view(&viewing, settings->operand);
+    int status = view(&viewing, settings);
     server_close(&viewing.front.server);
     for (struct letter *letter = mailbox_take(&viewing.answers), *next; letter; letter = next) {
         next = letter->next;

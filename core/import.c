@@ -7,6 +7,8 @@
 #include "core/text.h"
 #include "core/util.h"
 
+#define KERNEL_SUFFIX "_[k]"
+
 #define MAX_SITE_BYTES (256 * MIB)
 #define MAX_RECENT (1 << 20)
 
@@ -54,8 +56,26 @@ bool import_offer(struct import *import, struct excerpt event)
         if (wanted)
             import->chosen = position;
     }
-    BUFFER_ITEMS(&import->events, struct import_event)[position - 1].samples++;
+    BUFFER_ITEMS(&import->events, struct import_event)[position - 1].offers++;
     return position == import->chosen;
+}
+
+void import_read_kind(struct import_frame *frame)
+{
+    struct excerpt name = frame->name;
+
+    if (excerpt_ends(name, KERNEL_SUFFIX) && !excerpt_is(name, KERNEL_SUFFIX)) {
+        frame->name.end -= strlen(KERNEL_SUFFIX);
+        frame->kind = FRAME_KERNEL;
+    } else if (excerpt_ends(name, "_[j]") || excerpt_ends(name, "_[i]")) {
+        frame->kind = FRAME_MANAGED;
+    } else if (excerpt_is(name, "[blocked]")) {
+        frame->kind = FRAME_BLOCKED;
+    } else if (excerpt_is(name, "[waiting for CPU]")) {
+        frame->kind = FRAME_QUEUED;
+    } else if (excerpt_begins(name, "[") && excerpt_ends(name, "]")) {
+        frame->kind = FRAME_MARKER;
+    }
 }
 
 static uint64_t hash_place(struct place place)

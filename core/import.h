@@ -38,7 +38,7 @@ struct import_sample {
 
 struct import_event {
     char name[QUERY_MAX_TEXT];
-    uint64_t samples; /* that were offered */
+    uint64_t offers; /* how many stacks have it, or 0 if all do */
 };
 
 /* Lines that could not be read. Zeroed is none. */
@@ -67,6 +67,7 @@ struct import {
     struct counted counted; /* what the chosen event's weights are; the reader sets it */
     uint64_t weight;        /* these two are the sums of what was emitted */
     uint64_t samples;
+    int64_t duration; /* for which the samples stand, if they all have the time of its start */
 
     uint32_t stack[EVENT_MAX_DEPTH]; /* sites, leaf first */
     uint32_t depth;
@@ -83,6 +84,9 @@ void import_free(struct import *import);
 /* Whether this is the event to read. The wanted name may lack the modifiers, as cycles does of
  * cycles:ppp, but only one event is ever chosen. */
 bool import_offer(struct import *import, struct excerpt event);
+
+/* Sets the kind, if the name tells it in the manner of folded stacks: read_[k], [blocked]. */
+void import_read_kind(struct import_frame *frame);
 
 /* Each returns the site's position plus one; or 0, which stands for [unknown], if it did not fit.
  */

@@ -5,10 +5,13 @@
  * it. */
 #include "decoders/stack_text.h"
 
+#include <inttypes.h>
+
 #include "decoders/demangle.h"
 
-/* DTrace indents keys by 2, and frames by 14. */
-#define DEEPEST_KEY 4
+/* DTrace's columns. A count, or a key of 64 bits, is wider. */
+#define FRAME_INDENTATION 14
+#define SMALL_KEY_WIDTH 9
 
 /* So many counts in rising order are not so by chance. */
 #define SORTED_RUN 8
@@ -17,6 +20,8 @@ struct dtrace {
     char title[64];      /* the name of the event, or "" for "samples" */
     uint32_t key;        /* the site of the entry's other keys, or 0 */
     uint64_t first_line; /* of the entry under way, or 0 */
+    bool may_be_count; /* its keys are one number, which is a count unless frames follow at once */
+    uint64_t number;
 
     uint64_t last_count;
     uint64_t run; /* how many counts have come without a fall */
@@ -25,7 +30,8 @@ struct dtrace {
 
 static size_t indentation(struct excerpt line)
 {
-    return excerpt_begins(line, "\t") ? 8 : (size_t)(excerpt_trim(line).at - line.at);
+    return excerpt_begins(line, "\t") ? FRAME_INDENTATION
+                                      : (size_t)(excerpt_trim(line).at - line.at);
 }
 
 static bool is_address(struct excerpt text, uint64_t *address)
@@ -65,7 +71,7 @@ static unsigned score(struct excerpt line)
         return 2;
     if (excerpt_read_decimal(excerpt_take_last_word(&rest), &count))
         return 0;
-    return is_plainly_a_frame(text) ? 2 : indentation(line) == 14;
+    return is_plainly_a_frame(text) ? 2 : indentation(line) == FRAME_INDENTATION;
 }
 
 static bool is_kernel(struct excerpt module)
@@ -152,13 +158,22 @@ static void check_order(struct dtrace *dtrace, struct import *import, uint64_t c
     if (count < dtrace->last_count && dtrace->run >= SORTED_RUN && !dtrace->warned) {
         dtrace->warned = true;
         buffer_printf(&import->warnings,
-                      "another aggregation seems to begin at line %llu, and was added to the "
+                      "another aggregation seems to begin at line %" PRIu64
+                      ", and was added to the "
                       "first; if it counts something else, print a title such as 'reads:' above "
                       "each\n",
-                      (unsigned long long)dtrace->first_line);
+                      dtrace->first_line);
     }
     dtrace->run = count < dtrace->last_count ? 1 : dtrace->run + 1;
     dtrace->last_count = count;
+}
+
+static void drop_entry(struct dtrace *dtrace, struct import *import)
+{
+    import_drop_stack(import);
+    dtrace->key = 0;
+    dtrace->first_line = 0;
+    dtrace->may_be_count = false;
 }
 
 static bool end_entry(struct dtrace *dtrace, struct import *import, uint64_t count)
@@ -175,59 +190,69 @@ static bool end_entry(struct dtrace *dtrace, struct import *import, uint64_t cou
             import_push(import, dtrace->key);
         fits = import_emit(import, (struct import_sample){.weight = count});
     }
-    import_drop_stack(import);
-    dtrace->key = 0;
-    dtrace->first_line = 0;
+    drop_entry(dtrace, import);
     return fits;
 }
 
-/* With an empty stack, the count stands on the line of the keys, in a column of its own. A key that
- * is a number does too, and then frames follow. */
-static void end_keys_without_stack(struct dtrace *dtrace, struct import *import)
+/* Keys with neither frames nor a count are of an aggregation that has no stacks. */
+static void end_bare_keys(struct dtrace *dtrace, struct import *import)
 {
-    struct excerpt keys = excerpt_of(import_site(import, dtrace->key)->site.function.name);
     uint64_t line = dtrace->first_line;
-    uint64_t count;
-    struct excerpt whole = keys;
+    const char *keys = import_site(import, dtrace->key)->site.function.name;
 
-    if (excerpt_read_decimal(excerpt_take_last_word(&keys), &count)) {
-        dtrace->key = add_keys(import, keys);
-        if (end_entry(dtrace, import, count))
-            return;
-    }
-    bad_lines_add(&import->bad_lines, line, whole);
     dtrace->key = 0;
-    dtrace->first_line = 0;
+    if (!dtrace->may_be_count || !end_entry(dtrace, import, dtrace->number))
+        bad_lines_add(&import->bad_lines, line, excerpt_of(keys));
+    drop_entry(dtrace, import);
+}
+
+/* Before an entry: a title, or its keys. */
+static bool take_opening(struct dtrace *dtrace, struct import *import, struct excerpt line)
+{
+    if (dtrace->key)
+        end_bare_keys(dtrace, import);
+    dtrace->may_be_count = excerpt_read_decimal(excerpt_trim(line), &dtrace->number) &&
+                           excerpt_size(line) != SMALL_KEY_WIDTH;
+    if (excerpt_is_indented(line) || dtrace->may_be_count) {
+        dtrace->key = add_keys(import, line);
+        dtrace->first_line = import->line;
+        return true;
+    }
+    if (!excerpt_ends(line, ":"))
+        return false;
+    excerpt_clean((struct excerpt){line.at, line.end - 1}, dtrace->title, sizeof dtrace->title);
+    return true;
 }
 
 static bool read_line(void *state, struct import *import, struct excerpt line)
 {
     struct dtrace *dtrace = state;
     struct excerpt text = excerpt_trim(line);
-    size_t indented = indentation(line);
     uint64_t count;
 
-    if (text.at == text.end || is_heading(text))
-        return true;
-
+    bool is_space = text.at == text.end || is_heading(text);
     bool is_count = excerpt_read_decimal(text, &count);
-    bool is_frame = !is_count && (is_plainly_a_frame(text) || indented > DEEPEST_KEY);
-    if (!is_count && !is_frame && dtrace->key && !import->depth)
-        end_keys_without_stack(dtrace, import);
-    if (!is_count && !is_frame && (dtrace->first_line || (!indented && !excerpt_ends(text, ":"))))
-        return false;
-    if (!is_count && !is_frame && !indented) {
-        excerpt_clean((struct excerpt){text.at, text.end - 1}, dtrace->title, sizeof dtrace->title);
+    if (dtrace->key && dtrace->may_be_count && (is_space || is_count))
+        end_bare_keys(dtrace, import);
+    if (is_space)
         return true;
-    }
+    if (is_count && dtrace->first_line)
+        return end_entry(dtrace, import, count);
+
+    bool is_plain = is_plainly_a_frame(text);
+    bool is_numeric = !is_plain && (*text.at == '-' || (*text.at >= '0' && *text.at <= '9'));
+    if (!is_plain && !import->depth && (is_numeric || indentation(line) != FRAME_INDENTATION))
+        return take_opening(dtrace, import, line);
+
+    /* It stands where the count should, and these frames must not be joined to the next ones. */
+    if (is_numeric)
+        drop_entry(dtrace, import);
+    if (is_numeric || (!is_plain && !excerpt_is_indented(line)))
+        return false;
     if (!dtrace->first_line)
         dtrace->first_line = import->line;
-    if (is_count)
-        return end_entry(dtrace, import, count);
-    if (is_frame)
-        push_frame(import, text);
-    else
-        dtrace->key = add_keys(import, text);
+    dtrace->may_be_count = false;
+    push_frame(import, text);
     return true;
 }
 
@@ -236,11 +261,11 @@ static void finish(void *state, struct import *import)
     struct dtrace *dtrace = state;
 
     if (dtrace->key && !import->depth)
-        end_keys_without_stack(dtrace, import);
+        end_bare_keys(dtrace, import);
     if (dtrace->first_line)
         buffer_printf(&import->warnings,
-                      "the stack from line %llu on has no count, and is left out\n",
-                      (unsigned long long)dtrace->first_line);
+                      "the stack from line %" PRIu64 " on has no count, and is left out\n",
+                      dtrace->first_line);
 }
 
 const struct stack_text dtrace_text = {"dtrace", score, sizeof(struct dtrace), read_line, finish};

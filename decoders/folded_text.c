@@ -4,8 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define KERNEL_SUFFIX "_[k]"
-
 struct folded {
     double carried; /* what rounding has left over */
     bool had_fraction;
@@ -83,18 +81,7 @@ static uint32_t add_site(struct import *import, struct excerpt name)
 {
     struct import_frame frame = {.name = name, .kind = FRAME_NATIVE};
 
-    if (excerpt_ends(name, KERNEL_SUFFIX) && !excerpt_is(name, KERNEL_SUFFIX)) {
-        frame.name.end -= strlen(KERNEL_SUFFIX);
-        frame.kind = FRAME_KERNEL;
-    } else if (excerpt_ends(name, "_[j]") || excerpt_ends(name, "_[i]")) {
-        frame.kind = FRAME_MANAGED;
-    } else if (excerpt_is(name, "[blocked]")) {
-        frame.kind = FRAME_BLOCKED;
-    } else if (excerpt_is(name, "[waiting for CPU]")) {
-        frame.kind = FRAME_QUEUED;
-    } else if (excerpt_begins(name, "[") && excerpt_ends(name, "]")) {
-        frame.kind = FRAME_MARKER;
-    }
+    import_read_kind(&frame);
 
     /* DTrace's frames keep their module when they are folded. */
     const char *tick = excerpt_find(name, "`");

@@ -7,10 +7,7 @@
 
 #include "core/clock.h"
 
-/* With the space before each. */
-#define PERIOD_WIDTH 11
-#define ADDRESS_WIDTH 17
-
+#define PERIOD_WIDTH 11 /* with the space before it */
 #define LONGEST_COMMAND 15
 #define MAX_SECONDS (TIME_LATEST / 2 / SECOND)
 
@@ -66,10 +63,8 @@ static bool read_ids(struct excerpt word, struct import_sample *sample)
 
 static bool is_cpu(struct excerpt word)
 {
-    uint32_t cpu;
-
     return excerpt_size(word) > 2 && *word.at == '[' && word.end[-1] == ']' &&
-           read_id((struct excerpt){word.at + 1, word.end - 1}, &cpu);
+           is_made_of((struct excerpt){word.at + 1, word.end - 1}, "0123456789-");
 }
 
 /* Takes the period off the end of a header that has no time. */
@@ -120,7 +115,7 @@ static struct excerpt find_frame(struct excerpt text)
     for (const char *before = text.at; before != text.end; before = text.at) {
         struct excerpt word = excerpt_take_word(&text);
 
-        if (word.end - before >= ADDRESS_WIDTH && !excerpt_begins(word, "0x") &&
+        if (word.end - before >= PERF_ADDRESS_WIDTH && !excerpt_begins(word, "0x") &&
             excerpt_read_hex(word, &address))
             frame.at = word.at;
     }
@@ -150,7 +145,8 @@ static void read_after_time(struct excerpt text, struct perf_header *header)
     struct excerpt rest = text;
     struct excerpt word = excerpt_take_word(&rest);
 
-    if (word.end - text.at < ADDRESS_WIDTH && excerpt_read_decimal(word, &header->sample.weight)) {
+    if (word.end - text.at < PERF_ADDRESS_WIDTH &&
+        excerpt_read_decimal(word, &header->sample.weight)) {
         header->has_period = true;
         text = rest;
         word = excerpt_take_word(&rest);

@@ -4,6 +4,9 @@
 
 #include "core/import.h"
 
+/* With the space or the tab before it. */
+#define PERF_ADDRESS_WIDTH 17
+
 /* COMM PID/TID [CPU] MISC TOD TIME: PERIOD EVENT: TRACE FRAME, of which -F picks any. */
 struct perf_header {
     struct import_sample sample; /* its weight is the period */

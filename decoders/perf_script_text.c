@@ -49,9 +49,9 @@ static unsigned score(struct excerpt line)
         return 4;
     if (excerpt_begins(excerpt_trim(line), "0x"))
         return 0;
-    /* One of DTrace's counts stands alone, a column further to the left or more. */
+    /* A bare number in any other column is one of DTrace's counts. */
     if (is_frame && excerpt_begins(line, "\t"))
-        return excerpt_size(frame.symbol) || excerpt_size(line) == 17 ? 5 : 0;
+        return excerpt_size(frame.symbol) || excerpt_size(line) == PERF_ADDRESS_WIDTH ? 5 : 0;
     if (excerpt_size(header.frame))
         return excerpt_size(frame.symbol) || !is_frame ? 3 : 1;
     return is_frame && excerpt_is_indented(line) && excerpt_size(frame.symbol) ? 2 : 0;
@@ -109,6 +109,9 @@ static void set_unit(struct perf_script *perf, struct import *import)
     char name[2 * QUERY_MAX_TEXT];
 
     perf->has_unit = true;
+    if (!*perf->event)
+        buffer_append_text(&import->warnings, "it does not name its event; if perf recorded "
+                                              "several, add event to -F to keep them apart\n");
     perf->weighs_periods = perf->has_period && !import->per_sample;
     if (!perf->weighs_periods)
         (void)snprintf(name, sizeof name, "samples%s%s", *perf->event ? " of " : "", perf->event);
@@ -133,9 +136,10 @@ static void end_sample(struct perf_script *perf, struct import *import, bool bel
                (perf->sure || offer(import, excerpt_of(perf->event)))) {
         if (!perf->has_unit)
             set_unit(perf, import);
-        if (!perf->weighs_periods)
+        if (perf->weighs_periods)
+            perf->sample.samples = 1;
+        else
             perf->sample.weight = 1;
-        perf->sample.samples = 1;
         perf->sample.thread_name = excerpt_of(perf->thread_name);
         if ((perf->weighs_periods && !perf->has_period) || !import_emit(import, perf->sample))
             bad_lines_add(&import->bad_lines, perf->line, (struct excerpt){0});
@@ -256,11 +260,12 @@ static bool is_frame_without_tab(const struct perf_script *perf, const struct pe
     if (perf->had_sure_header)
         return excerpt_is_indented(line) || excerpt_size(frame.file);
 
+    /* Only its indentation tells it from the one frame of a sample that has no header. */
     struct excerpt rest = line;
     struct excerpt address = excerpt_take_word(&rest);
-    return excerpt_size(header->frame)
-               ? header->frame.at == address.at && address.end - line.at > 17
-               : excerpt_is_indented(line) && excerpt_size(frame.symbol);
+    if (excerpt_size(header->frame))
+        return header->frame.at == address.at && address.end - line.at > PERF_ADDRESS_WIDTH;
+    return excerpt_is_indented(line) && excerpt_size(frame.symbol) && !header->has_period;
 }
 
 static bool take_line(struct perf_script *perf, struct import *import, struct excerpt line)

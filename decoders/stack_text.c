@@ -39,15 +39,14 @@ static void judge(void *context, uint64_t number, struct excerpt line)
         bad_lines_add(judgement->bad, number, line);
 }
 
-const struct stack_text *stack_text_find(const uint8_t *bytes, size_t size, bool whole,
-                                         struct bad_lines *bad)
+const struct stack_text *stack_text_find(const uint8_t *bytes, size_t size, struct bad_lines *bad)
 {
     struct judgement judgement = {.bad = bad};
     struct lines lines = {.take = judge, .context = &judgement, .bad = bad};
     size_t best = 0;
 
     lines_feed(&lines, bytes, size);
-    lines_finish(&lines, whole);
+    lines_finish(&lines, true);
     for (size_t i = 1; i < COUNT_OF(formats); i++)
         best = judgement.scores[i] > judgement.scores[best] ? i : best;
     return judgement.scores[best] >= MAX(judgement.lines, 1) ? formats[best] : NULL;

@@ -19,10 +19,9 @@ extern const struct stack_text dtrace_text;
 extern const struct stack_text folded_text;
 extern const struct stack_text perf_script_text;
 
-/* The format of a file that begins with these bytes, which are all of it if `whole`. If there is
+/* The format of a file that begins with these bytes. If there is
  * none, it returns NULL, and `bad` has the lines that no format knows. */
-const struct stack_text *stack_text_find(const uint8_t *bytes, size_t size, bool whole,
-                                         struct bad_lines *bad);
+const struct stack_text *stack_text_find(const uint8_t *bytes, size_t size, struct bad_lines *bad);
 
 struct stack_reader;
 

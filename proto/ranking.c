@@ -55,22 +55,24 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
 {
     double whole = (double)MAX(profile_total(profile).time, 1);
     struct buffer ranking = {0};
+    bool has_samples = profile_total(profile).samples || !counted_is_set(&profile->counted);
     size_t callers = 0;
 
     ranking_make(&ranking, profile);
-    buffer_printf(out, "%6s %8s %6s %8s %9s  %s\n", "SELF%", "SELF", "TOTAL%", "TOTAL", "SAMPLES",
-                  "FUNCTION");
+    buffer_printf(out, "%6s %8s %6s %8s%s  FUNCTION\n", "SELF%", "SELF", "TOTAL%", "TOTAL",
+                  has_samples ? "   SAMPLES" : "");
     for (size_t i = 0; i < MIN(lines, BUFFER_COUNT(&ranking, struct ranked_function)); i++) {
         const struct ranked_function *function = &BUFFER_ITEMS(&ranking, struct ranked_function)[i];
 
         if (!function->self.time && ++callers > MAX_MERE_CALLERS)
             break;
-        buffer_printf(out, "%5.1f%% %8s %5.1f%% %8s %9" PRIu64 "  %s%s\n",
-                      100 * (double)function->self.time / whole,
+        buffer_printf(out, "%5.1f%% %8s %5.1f%% %8s", 100 * (double)function->self.time / whole,
                       counted_write(&profile->counted, function->self.time).text,
                       100 * (double)function->total / whole,
-                      counted_write(&profile->counted, function->total).text,
-                      function->self.samples, function->frame->name,
+                      counted_write(&profile->counted, function->total).text);
+        if (has_samples)
+            buffer_printf(out, " %9" PRIu64, function->self.samples);
+        buffer_printf(out, "  %s%s\n", function->frame->name,
                       function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
     }
     out->failed |= ranking.failed;

@@ -93,6 +93,10 @@ Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target
     message->runtime = (char *)info->runtime;
     message->sampler = (char *)info->sampler;
     message->hint = (char *)info->hint;
+    if (counted_is_set(&info->counted)) {
+        message->counted = (char *)info->counted.name;
+        message->unit = (char *)counted_unit_name(&info->counted);
+    }
     message->state = (char *)info->state;
     message->started = (uint64_t)info->started;
     message->history = make_range(arena, info->history);

@@ -77,6 +77,15 @@ static void release(void *context, void *memory)
     (void)memory;
 }
 
+ProtobufCMessage *wire_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                              size_t size, size_t memory, struct arena *arena)
+{
+    struct budget budget = {arena, memory};
+
+    return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, release, &budget}, size,
+                                     bytes);
+}
+
 static bool expand(struct cursor *body, size_t limit, struct arena *arena, struct error *error)
 {
     size_t size = cursor_u32(body);
@@ -99,7 +108,6 @@ bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *typ
                enum wire_encoding encoding, const struct buffer *bytes, size_t limit,
                struct arena *arena, struct error *error)
 {
-    struct budget budget = {arena, limit * UNPACKED_GROWTH};
     struct cursor body = cursor_over(bytes->data, bytes->size);
 
     *message = NULL;
@@ -117,8 +125,7 @@ bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *typ
                          "the subprotocol " WIRE_JSON_NAME);
     if (form == BODY_LZ4 && !expand(&body, limit, arena, error))
         return false;
-    *message = protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, release, &budget},
-                                         cursor_left(&body), body.at);
+    *message = wire_unpack(type, body.at, cursor_left(&body), limit * UNPACKED_GROWTH, arena);
     return *message ||
            error_set(error, ERROR_INVALID, "the message is not a protobuf %s", type->name);
 }

@@ -30,4 +30,8 @@ bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *typ
                enum wire_encoding encoding, const struct buffer *bytes, size_t limit,
                struct arena *arena, struct error *error);
 
+/* A bare protobuf, allocated from `arena`. NULL if it is none, or would take more than `memory`. */
+ProtobufCMessage *wire_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                              size_t size, size_t memory, struct arena *arena);
+
 #endif

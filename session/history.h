@@ -130,6 +130,8 @@ static inline int64_t record_share(const struct record *record, int64_t time)
 {
     if (record->weight == record->duration)
         return time;
+    if (time == record->duration)
+        return record->weight;
     return (int64_t)((double)record->weight * (double)time / record->duration);
 }
 

@@ -205,7 +205,8 @@ void reader_set_flags(struct reader *reader, int64_t from, int64_t to)
     if (!reader->by_transaction)
         add_hint(reader);
 
-    if (!session_is_live(session))
+    profile->counted = session->target.counted;
+    if (!session_is_live(session) && !session->kernel_sampled)
         profile->flags |= PROFILE_SAVED_TRACE;
     if (session->kernel_sampled && !session->has_intervals && profile->kind == KIND_WALL &&
         !reader->by_transaction && !session->unsampled &&

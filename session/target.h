@@ -6,6 +6,7 @@
 
 #include "core/arena.h"
 #include "core/buffer.h"
+#include "core/counted.h"
 #include "core/event.h"
 #include "core/util.h"
 #include "session/bursts.h"
@@ -24,9 +25,10 @@ struct target {
     uint64_t owner; /* its user's id plus one, or 0 if it is not a process of this machine */
     const char *runtime;
     const char *sampler;
-    const char *hint;     /* what the user could do for a better profile; NULL or "" if nothing */
-    struct buffer labels; /* struct tag; "service" is one of them */
-    int64_t clock_lead;   /* how far its clock is ahead of ours */
+    const char *hint;       /* what the user could do for a better profile; NULL or "" if nothing */
+    struct buffer labels;   /* struct tag; "service" is one of them */
+    int64_t clock_lead;     /* how far its clock is ahead of ours */
+    struct counted counted; /* set only for an imported file */
     struct arena text;
 };
 

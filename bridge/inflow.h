@@ -1,0 +1,26 @@
+/* A file's bytes as they were before it was compressed with gzip or LZ4. Text that begins with the
+ * byte-order mark of UTF-16 or UTF-32 comes out as UTF-8. */
+#ifndef BRIDGE_INFLOW_H
+#define BRIDGE_INFLOW_H
+
+#include "core/buffer.h"
+#include "core/error.h"
+
+struct inflow;
+
+/* `path` may be "-" for standard input. Nothing is read yet. NULL on failure. */
+struct inflow *inflow_open(const char *path, struct error *error);
+void inflow_close(struct inflow *inflow);
+
+/* For messages. */
+const char *inflow_name(const struct inflow *inflow);
+int inflow_descriptor(const struct inflow *inflow);
+
+/* Appends some more bytes: enough to tell a format by, unless they are the last. False at the end,
+ * or on a failure. It shows its progress on a terminal. */
+bool inflow_read(struct inflow *inflow, struct buffer *bytes);
+
+/* Whether all went well so far. Errors read well after "cannot read FILE: ". */
+bool inflow_check(struct inflow *inflow, struct error *error);
+
+#endif
