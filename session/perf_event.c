@@ -39,7 +39,8 @@ int perf_event_sample(const struct perf_wish *wish, pid_t thread, int cpu)
         .sample_stack_user = wish->copy,
         .sample_id_all = true,
         .exclude_kernel = !wish->kernel,
-        .exclude_callchain_kernel = !timed,
+        /* Newer kernels refuse the wish for their frames even where it could have no effect. */
+        .exclude_callchain_kernel = !timed || !wish->kernel,
         .inherit = wish->inherited,
         .disabled = wish->from_exec,
         .enable_on_exec = wish->from_exec,
