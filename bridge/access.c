@@ -1,7 +1,6 @@
 /* Who may talk to the server. */
 #include "bridge/access.h"
 
-#include <arpa/inet.h>
 #include <libwebsockets.h>
 #include <strings.h>
 
@@ -20,24 +19,12 @@ static bool is_listed(const struct access *access, const char *host)
     return false;
 }
 
-static bool is_loopback_name(const char *host)
-{
-    struct in6_addr six;
-    struct in_addr four;
-
-    if (inet_pton(AF_INET, host, &four) == 1)
-        return ntohl(four.s_addr) >> 24 == 127;
-    if (inet_pton(AF_INET6, host, &six) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&six);
-    return strcasecmp(host, "localhost") == 0;
-}
-
 static bool allows_host(const struct access *access, const char *header)
 {
     struct address address;
 
     return header && address_read(&address, header) &&
-           (is_loopback_name(address.host) || is_listed(access, address.host) ||
+           (address_is_loopback(&address) || is_listed(access, address.host) ||
             strcasecmp(address.host, access->own_host) == 0);
 }
 

@@ -2,11 +2,13 @@
  * libwebsockets would listen on every address when asked for one, so the socket is our own. */
 #include "bridge/address.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "core/units.h"
@@ -43,6 +45,18 @@ struct address_text address_write(const struct address *address)
     (void)snprintf(out.text, sizeof out.text, "%s%s%s:%d", bracketed ? "[" : "", address->host,
                    bracketed ? "]" : "", address->port);
     return out;
+}
+
+bool address_is_loopback(const struct address *address)
+{
+    struct in6_addr six;
+    struct in_addr four;
+
+    if (inet_pton(AF_INET, address->host, &four) == 1)
+        return ntohl(four.s_addr) >> 24 == 127;
+    if (inet_pton(AF_INET6, address->host, &six) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&six);
+    return strcasecmp(address->host, "localhost") == 0;
 }
 
 union socket_address {

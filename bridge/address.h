@@ -18,6 +18,9 @@ struct address_text {
 
 struct address_text address_write(const struct address *address);
 
+/* By how its host is written: nothing is looked up. */
+bool address_is_loopback(const struct address *address);
+
 /* A listening socket that does not block, or -1. Sets the port that it got.
  * Unless `anywhere`, an address beyond loopback is refused. */
 int address_listen(struct address *address, bool anywhere, struct error *error);

@@ -99,8 +99,8 @@ static bool try_posting(struct job *job, const struct profile *profile, bool for
 }
 
 /* Each call halves the rows or the time, so it goes fewer than 100 deep. */
-static void post_pieces(struct job *job,
-                        const struct profile *profile) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void post_pieces(struct job *job, const struct profile *profile)
 {
     struct profile halves[2];
 

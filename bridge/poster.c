@@ -180,6 +180,9 @@ static bool make_handles(struct poster *poster)
     (void)curl->easy_setopt(easy, CURLOPT_WRITEDATA, poster);
     (void)curl->easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
     (void)curl->easy_setopt(easy, CURLOPT_HEADERDATA, poster);
+    /* A proxy's loopback is not ours. */
+    if (address_is_loopback(&poster->spec->url.address))
+        (void)curl->easy_setopt(easy, CURLOPT_NOPROXY, "*");
     if (authority) {
         (void)curl->easy_setopt(easy, CURLOPT_CAINFO, authority);
         (void)curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
@@ -286,15 +289,17 @@ void poster_explain(const struct poster *poster, const char *message, struct err
 
     while (length && quote[length - 1] == ' ')
         quote[--length] = '\0';
-    if (poster->result == CURLE_PEER_FAILED_VERIFICATION)
-        error_set(reason, ERROR_FAILED,
-                  "%s; check the host's name, or name its authority with ca=", poster->detail);
+    /* libcurl quotes a proxy's URL that it cannot read, with the password. */
+    if (!status && (!poster->detail[0] || strchr(poster->detail, '@')))
+        error_set(reason, ERROR_FAILED, "%s", poster->curl.easy_strerror(poster->result));
     else if (!status)
-        error_set(reason, ERROR_FAILED, "%s",
-                  poster->detail[0] ? poster->detail : poster->curl.easy_strerror(poster->result));
+        error_set(reason, ERROR_FAILED, "%s%s", poster->detail,
+                  poster->result == CURLE_PEER_FAILED_VERIFICATION
+                      ? "; check the host's name, or name its authority with ca="
+                      : "");
     else if (status == 401 || status == 403)
         error_set(reason, ERROR_FAILED, "it answered %ld; check the credentials in %s", status,
-                  poster->spec->variable);
+                  poster->spec->url.user[0] ? "its URL" : poster->spec->variable);
     else if (status >= 300 && status < 400)
         error_set(reason, ERROR_FAILED, "it answered %ld, a redirect; give the final URL", status);
     else if (status == 413)

@@ -228,8 +228,9 @@ static bool set_up(struct sink *sink, const char *text, int64_t history, struct 
         return false;
     if (sink->spec.period)
         sink->period = sink->spec.period;
-    sink->state = sink->spec.kind->open(&sink->spec, error);
-    return sink->state != NULL;
+    sink->state = calloc(1, sink->spec.kind->state_size);
+    return sink->state ? sink->spec.kind->open(sink->state, &sink->spec, error)
+                       : error_no_memory(error);
 }
 
 struct sink *sink_create(const char *text, int64_t history, int64_t period, struct error *error)
@@ -298,8 +299,9 @@ void sink_destroy(struct sink *sink)
     if (!sink || sink->stuck)
         return;
     courier_destroy(sink->courier);
-    if (sink->state)
+    if (sink->spec.kind && sink->state)
         sink->spec.kind->close(sink->state);
+    free(sink->state);
     sink_spec_free(&sink->spec);
     table_free(&sink->running);
     (void)close(sink->stopped);

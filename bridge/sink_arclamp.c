@@ -203,15 +203,6 @@ static struct receipt publish(void *state, struct parcel *parcel, int interrupt)
     return receipt;
 }
 
-static void close_arclamp(void *state)
-{
-    struct arclamp *arclamp = state;
-
-    if (arclamp->redis)
-        redis_destroy(arclamp->redis);
-    free(arclamp);
-}
-
 static bool read_options(struct arclamp *arclamp, const struct sink_spec *spec, struct error *error)
 {
     const char *channel = tags_find(&spec->options, "channel");
@@ -228,14 +219,10 @@ static bool read_options(struct arclamp *arclamp, const struct sink_spec *spec, 
            error_set(error, error->code, "wait: %s", error->text);
 }
 
-static void *open_arclamp(const struct sink_spec *spec, struct error *error)
+static bool open_arclamp(void *state, const struct sink_spec *spec, struct error *error)
 {
-    struct arclamp *arclamp = malloc(sizeof *arclamp);
+    struct arclamp *arclamp = state;
 
-    if (!arclamp) {
-        error_no_memory(error);
-        return NULL;
-    }
     *arclamp = (struct arclamp){
         .spec = spec,
         .packing = {.pack = pack, .wants = wants, .max_size = MIB, .counts = true, .linked = true},
@@ -245,10 +232,15 @@ static void *open_arclamp(const struct sink_spec *spec, struct error *error)
         arclamp->redis = redis_create(
             (struct redis_options){&spec->url, spec->credentials, spec->variable, spec->authority},
             error);
+    return arclamp->redis != NULL;
+}
+
+static void close_arclamp(void *state)
+{
+    struct arclamp *arclamp = state;
+
     if (arclamp->redis)
-        return arclamp;
-    close_arclamp(arclamp);
-    return NULL;
+        redis_destroy(arclamp->redis);
 }
 
 const struct sink_kind sink_arclamp = {
@@ -257,6 +249,7 @@ const struct sink_kind sink_arclamp = {
     .variable = REDIS_PASSWORD_VARIABLE,
     .interval = 10 * SECOND,
     .takes_user = true,
+    .state_size = sizeof(struct arclamp),
     .open = open_arclamp,
     .collect = collect,
     .send = publish,

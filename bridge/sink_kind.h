@@ -75,9 +75,11 @@ struct sink_kind {
     const char *url_variable;   /* holds its URL if --sink names only the kind; may be NULL */
     bool takes_user;            /* its URL may have a user; none may have a password */
 
-    /* Checks the spec and returns its state, or NULL. It must not connect: a backend that is down
-     * is no reason not to start. Called before any thread is started. */
-    void *(*open)(const struct sink_spec *spec, struct error *error);
+    size_t state_size;
+
+    /* Checks the spec and fills in a zeroed state. It must not connect: a backend that is down is
+     * no reason not to start. Called before any thread is started. */
+    bool (*open)(void *state, const struct sink_spec *spec, struct error *error);
 
     /* Turns a window into parcels, by the calls below. */
     void (*collect)(void *state, struct sink *sink, const struct window *window);
@@ -86,6 +88,7 @@ struct sink_kind {
      * time to flush at shutdown is over. A send() that overlooks it is left behind. */
     struct receipt (*send)(void *state, struct parcel *parcel, int interrupt);
 
+    /* Frees what the state points to, after a failed open() too. */
     void (*close)(void *state);
 };
 

@@ -125,12 +125,14 @@ static bool add_headers(struct poster *poster, const struct sink_spec *spec, str
                      spec->variable);
 }
 
-static bool set_up(struct otlp *otlp, const struct sink_spec *spec, struct error *error)
+static bool open_otlp(void *state, const struct sink_spec *spec, struct error *error)
 {
+    struct otlp *otlp = state;
     const char *path = spec->url.path;
     const char *signal = strstr(path, PROFILES_PATH);
     bool whole = signal && strcmp(signal, PROFILES_PATH) == 0;
 
+    otlp->packing = (struct packing){.pack = pack, .max_size = MAX_SIZE};
     if (!packing_open(&otlp->packing, spec, "otlp", error))
         return false;
     deflate_append(&otlp->empty_request, "", 0);
@@ -148,22 +150,6 @@ static void close_otlp(void *state)
 
     poster_destroy(otlp->poster);
     buffer_free(&otlp->empty_request);
-    free(otlp);
-}
-
-static void *open_otlp(const struct sink_spec *spec, struct error *error)
-{
-    struct otlp *otlp = calloc(1, sizeof *otlp);
-
-    if (!otlp) {
-        error_no_memory(error);
-        return NULL;
-    }
-    otlp->packing = (struct packing){.pack = pack, .max_size = MAX_SIZE};
-    if (set_up(otlp, spec, error))
-        return otlp;
-    close_otlp(otlp);
-    return NULL;
 }
 
 const struct sink_kind sink_otlp = {
@@ -172,6 +158,7 @@ const struct sink_kind sink_otlp = {
     .variable = "OTEL_EXPORTER_OTLP_HEADERS",
     .url_variable = "OTEL_EXPORTER_OTLP_ENDPOINT",
     .interval = 10 * SECOND,
+    .state_size = sizeof(struct otlp),
     .open = open_otlp,
     .collect = collect,
     .send = post,

@@ -1,7 +1,7 @@
 /* The sink for Pyroscope: pprof, inside a request of its push API. */
 #include <ctype.h>
 #include <openssl/evp.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "bridge/packing.h"
 #include "bridge/poster.h"
@@ -168,11 +168,15 @@ static bool authorize(struct poster *poster, const char *credentials, struct err
     return added;
 }
 
-static bool set_up(struct pyroscope *pyroscope, const struct sink_spec *spec, struct error *error)
+static bool open_pyroscope(void *state, const struct sink_spec *spec, struct error *error)
 {
+    struct pyroscope *pyroscope = state;
     const char *tenant = tags_find(&spec->options, "tenant");
     const char *label = tags_find(&spec->options, "label");
 
+    /* Any label of a sample but its ids would make a series of its own, and those are limited. */
+    pyroscope->packing = (struct packing){
+        .pack = pack, .max_size = MAX_SIZE, .max_rows = MAX_SAMPLES, .options.labels = LABELS_IDS};
     if (label && !query_set(&pyroscope->extra, "tag", label, error))
         return error_set(error, error->code, "label%s", strchr(error->text, ':'));
     if (!packing_open(&pyroscope->packing, spec, "pprof", error))
@@ -191,24 +195,6 @@ static void close_pyroscope(void *state)
 
     poster_destroy(pyroscope->poster);
     query_free(&pyroscope->extra);
-    free(pyroscope);
-}
-
-static void *open_pyroscope(const struct sink_spec *spec, struct error *error)
-{
-    struct pyroscope *pyroscope = calloc(1, sizeof *pyroscope);
-
-    if (!pyroscope) {
-        error_no_memory(error);
-        return NULL;
-    }
-    /* Any label of a sample but its ids would make a series of its own, and those are limited. */
-    pyroscope->packing = (struct packing){
-        .pack = pack, .max_size = MAX_SIZE, .max_rows = MAX_SAMPLES, .options.labels = LABELS_IDS};
-    if (set_up(pyroscope, spec, error))
-        return pyroscope;
-    close_pyroscope(pyroscope);
-    return NULL;
 }
 
 const struct sink_kind sink_pyroscope = {
@@ -216,6 +202,7 @@ const struct sink_kind sink_pyroscope = {
     .options = (const char *const[]){"tenant", "label", "max_size", NULL},
     .variable = "FLAMETAP_PYROSCOPE_AUTH",
     .interval = 15 * SECOND,
+    .state_size = sizeof(struct pyroscope),
     .open = open_pyroscope,
     .collect = collect,
     .send = push,

@@ -179,11 +179,18 @@ static bool inherit(struct format_options *options, const char *name, const char
            error_set(error, error->code, "%s%s", variable, strchr(error->text, ':'));
 }
 
-static bool set_up(struct sentry *sentry, const struct sink_spec *spec, struct error *error)
+static bool open_sentry(void *state, const struct sink_spec *spec, struct error *error)
 {
+    struct sentry *sentry = state;
     const char *path = spec->url.path;
     const char *project = text_base_name(path);
 
+    sentry->packing = (struct packing){.pack = pack,
+                                       .max_size = MAX_SIZE,
+                                       .max_samples = MAX_SAMPLES,
+                                       .max_duration = MAX_DURATION,
+                                       .each_target = true,
+                                       .counts = true};
     if (!*project)
         return error_set(error, ERROR_INVALID,
                          "its URL lacks the project; give the whole DSN, https://KEY@HOST/PROJECT");
@@ -207,27 +214,6 @@ static void close_sentry(void *state)
 
     poster_destroy(sentry->poster);
     buffer_free(&sentry->loss_report);
-    free(sentry);
-}
-
-static void *open_sentry(const struct sink_spec *spec, struct error *error)
-{
-    struct sentry *sentry = calloc(1, sizeof *sentry);
-
-    if (!sentry) {
-        error_no_memory(error);
-        return NULL;
-    }
-    sentry->packing = (struct packing){.pack = pack,
-                                       .max_size = MAX_SIZE,
-                                       .max_samples = MAX_SAMPLES,
-                                       .max_duration = MAX_DURATION,
-                                       .each_target = true,
-                                       .counts = true};
-    if (set_up(sentry, spec, error))
-        return sentry;
-    close_sentry(sentry);
-    return NULL;
 }
 
 const struct sink_kind sink_sentry = {
@@ -239,6 +225,7 @@ const struct sink_kind sink_sentry = {
     .interval = 10 * SECOND,
     .longest_interval = MAX_DURATION,
     .takes_user = true,
+    .state_size = sizeof(struct sentry),
     .open = open_sentry,
     .collect = collect,
     .send = post,

@@ -23,8 +23,8 @@ static const struct sink_kind *const kinds[] = {
 
 /* The parameters of a query that still mean something when it is asked again for each window. */
 static const char *const filters[] = {
-    "kind",           "pid", "thread", "name",  "status", "min_duration", "percentile",
-    "max_percentile", "tag", "focus",  "lines", "idle",   "max_stacks",   NULL,
+    "kind", "pid",   "thread", "name", "status",     "min_duration", "percentile", "max_percentile",
+    "tag",  "focus", "lines",  "idle", "max_stacks", "kept",         NULL,
 };
 
 static bool is_listed(const char *const *names, const char *name)
@@ -182,9 +182,10 @@ static bool read_credentials(struct sink_spec *spec, struct error *error)
             return error_set(error, ERROR_INVALID, "%s holds a control character", spec->variable);
     }
 
-    char *copy = length ? arena_alloc(&spec->text, length + 1) : NULL;
+    char *copy = length ? arena_copy(&spec->text, value, length + 1) : NULL;
     if (copy)
-        spec->credentials = memcpy(copy, value, length);
+        copy[length] = '\0';
+    spec->credentials = copy;
     return true;
 }
 

@@ -185,6 +185,16 @@ class Answers(Case):
         self.assertEqual(elsewhere.requests, [])
         self.assertIn("waits are not followed", bridge.stderr)
 
+    def test_a_proxy_is_used_for_all_but_loopback(self):
+        proxy, local = self.enterContext(Otlp()), self.enterContext(Otlp())
+        proxy.failure = Answer(502)
+        remote = f"http://ip6-localhost:{local.port}"
+        self.run_until(lambda _: proxy.requests and local.requests, *sink(local),
+                       "--sink", f"otlp={remote}?interval=200ms",
+                       env={"http_proxy": proxy.site, "no_proxy": None, "NO_PROXY": None})
+        self.assertEqual({each.path for each in proxy.requests},
+                         {f"{remote}/v1development/profiles"})
+
     def test_tls_is_verified(self):
         folder = self.folder()
         ours, theirs = Authority(folder), Authority(folder, "other")
@@ -217,8 +227,8 @@ class Answers(Case):
         variables = {"FLAMETAP_PYROSCOPE_AUTH": "me:hunter2", "FLAMETAP_B_AUTH": "glc_hunter2\r\n",
                      "FLAMETAP_C_AUTH": "api-key = hunter2%3D, X-Team=a",
                      "SENTRY_DSN": sentry.sink.partition("=")[2]}
-        with Bridge(*sink(basic, kind="wall"), *sink(bearer, kind="wall", credentials="FLAMETAP_B_AUTH"),
-                    *sink(otlp, kind="wall", credentials="FLAMETAP_C_AUTH"),
+        with Bridge(*sink(basic), *sink(bearer, credentials="FLAMETAP_B_AUTH"),
+                    *sink(otlp, credentials="FLAMETAP_C_AUTH"),
                     "--sink", "sentry?interval=200ms", "--rate", 1000, "--", "sh", "-c",
                     "env | grep ^FLAMETAP_; while :; do :; done", env=variables) as bridge:
             wait_for(lambda: all(status(bridge, each)["trouble"] for each in backends), "refusals")
@@ -236,19 +246,22 @@ class Answers(Case):
 class Shutdown(Case):
     def test_a_backend_or_a_resolver_that_hangs_does_not_keep_the_bridge(self):
         workload = self.enterContext(Workload())
-        healthy, hung = self.enterContext(Otlp()), self.enterContext(Otlp())
+        healthy, hung, nameless = (self.enterContext(Otlp()) for _ in range(3))
+        # libcurl knows localhost itself without asking.
+        nameless.site = nameless.site.replace("127.0.0.1", "ip6-localhost")
         hung.awake.clear()
         unresolved = self.enterContext(ArcLamp(self.enterContext(RedisServer())))
         unresolved.sink = unresolved.sink.replace("127.0.0.1", "localhost")
         # The address sanitizer would insist on being the first library.
-        variables = {"LD_PRELOAD": str(BUILT / "stuck_dns.so"), "ASAN_OPTIONS":
-                     os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+        variables = {"LD_PRELOAD": str((BUILT / "stuck_dns.so").resolve(strict=True)),
+                     "ASAN_OPTIONS": os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+                     "no_proxy": "*"}
         with Bridge("--pid", workload.pid, "--rate", 1000, *sink(unresolved), *sink(hung),
-                    *sink(healthy), env=variables) as bridge:
+                    *sink(nameless), *sink(healthy), env=variables) as bridge:
             bridge.wait_for_tap(workload.pid)
             workload.cue("split", 300)
             wait_for(lambda: healthy.stacks.total > 250 and hung.reached.is_set(), "profiles")
             self.assertEqual(status(bridge, unresolved)["retries"], 0)
             log = bridge.stop().expect(0).stderr
-        for backend in (hung, unresolved):
+        for backend in (hung, unresolved, nameless):
             self.assertRegex(log, rf":{backend.port}: 0 samples were sent, [1-9]\d\d+ dropped")

@@ -180,7 +180,8 @@ class Usage(Case):
             (f"pyroscope={site}", "control character", {"FLAMETAP_PYROSCOPE_AUTH": "hunter2\nA:b"}),
         ):
             with self.subTest(text):
-                complaint = flametap("serve", "--listen", "127.0.0.1:0", "--sink", text, "--", "true",
+                complaint = flametap("serve", "--listen", "127.0.0.1:0", "--sink", text,
+                                     "--", "true",
                                      env={"SENTRY_DSN": None, **dict(*env)}).complaint(2)
                 self.assertIn(words, complaint)
                 self.assertNotRegex(complaint, f"hunter2|{SENTRY_KEY}")

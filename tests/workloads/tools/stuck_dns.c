@@ -1,4 +1,4 @@
-/* For LD_PRELOAD: a resolver that never answers for the name localhost. */
+/* For LD_PRELOAD: a resolver that never answers for a name with "localhost" in it. */
 #include <dlfcn.h>
 #include <netdb.h>
 #include <string.h>
@@ -10,7 +10,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
 {
     __typeof__(getaddrinfo) *next;
 
-    while (name && strcmp(name, "localhost") == 0)
+    while (name && strstr(name, "localhost"))
         (void)pause();
     *(void **)&next = dlsym(RTLD_NEXT, "getaddrinfo");
     return next(name, service, hints, found);
