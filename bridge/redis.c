@@ -122,7 +122,8 @@ static redisReply *receive(struct redis *redis, struct error *error)
                 error_set(error, ERROR_INVALID, "it wants a password; set %s",
                           redis->options.variable);
             else
-                error_set(error, ERROR_INVALID, "it said %s", reply->str);
+                error_set(error, text_after(reply->str, "LOADING") ? ERROR_FAILED : ERROR_INVALID,
+                          "it said %s", reply->str);
             freeReplyObject(reply);
             return NULL;
         }

@@ -1,6 +1,7 @@
 /* flametap serve: the bridge. */
 #include "bridge/commands.h"
 
+#include "bridge/fleet_reader.h"
 #include "bridge/front.h"
 #include "bridge/sinks.h"
 #include "bridge/targets.h"
@@ -8,6 +9,7 @@
 #include "core/units.h"
 
 #define TURN (200 * MILLISECOND)
+#define FLEET_TURN (10 * MILLISECOND)
 #define FAREWELL_TIME (3 * SECOND)
 
 struct bridge {
@@ -15,6 +17,7 @@ struct bridge {
     struct targets *targets;
     struct front front;
     struct sinks sinks;
+    struct fleet_readers *fleet;
 };
 
 /* Serves until there is reason to stop, and returns the state at that moment. */
@@ -30,8 +33,8 @@ static struct targets_state run(struct bridge *bridge)
         if (state.command.ended || state.interrupts > (state.command.pid ? 1 : 0) ||
             clock_now() >= deadline)
             return state;
-        if (!settings->match && !settings->socket && !state.command.pid && !state.running &&
-            !orphaned) {
+        if (!settings->match && !settings->socket && !settings->fleets.size && !state.command.pid &&
+            !state.running && !orphaned) {
             orphaned = true;
             deadline = clock_now() + settings->history;
             log_line("no target is left; their history is served for another %s",
@@ -39,6 +42,17 @@ static struct targets_state run(struct bridge *bridge)
         }
         server_run(&bridge->front.server, TURN);
     }
+}
+
+/* No query is taken before the fleet's past has been read, as its answer would lack hosts. */
+static bool read_fleet(struct bridge *bridge, struct error *error)
+{
+    if (!fleet_readers_start(bridge->fleet, targets_engine(bridge->targets), error))
+        return false;
+    while (!fleet_readers_are_ready(bridge->fleet, error) &&
+           !targets_poll(bridge->targets).interrupts)
+        targets_wait(bridge->targets, NULL, clock_now() + FLEET_TURN);
+    return !error->code;
 }
 
 static int serve(struct bridge *bridge, void (*listening)(void *context, const char *link),
@@ -55,7 +69,7 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     if (!switchboard_open(&front->server.board, targets_engine(bridge->targets), &error) ||
         !front_open(front, &error) || !targets_attach(bridge->targets, &error))
         return command_refuse(&error);
-    if (!front_announce(front, &error))
+    if (!read_fleet(bridge, &error) || !front_announce(front, &error))
         return command_fail(&error);
     if (listening)
         listening(context, front->link);
@@ -66,6 +80,7 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     struct targets_state state = run(bridge);
     /* Ending the sessions ends every consumer with what it has, which the clients then get. */
     targets_detach(bridge->targets);
+    fleet_readers_stop(bridge->fleet);
     sinks_stop(&bridge->sinks);
     server_wind_down(&bridge->front.server, clock_now() + FAREWELL_TIME);
     if (state.interrupts < 2)
@@ -84,7 +99,9 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
 
     if (!front_read_settings(&bridge.front, settings, &error))
         return command_misused(&error);
-    if (!sinks_read_settings(&bridge.sinks, settings, &error)) {
+    bridge.fleet = fleet_readers_create(settings, &error);
+    if (!bridge.fleet || !sinks_read_settings(&bridge.sinks, settings, &error)) {
+        fleet_readers_destroy(bridge.fleet);
         sinks_close(&bridge.sinks);
         return command_refuse(&error);
     }
@@ -94,6 +111,7 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
     server_close(&bridge.front.server);
     sinks_close(&bridge.sinks);
+    fleet_readers_destroy(bridge.fleet);
     targets_destroy(bridge.targets);
     return status;
 }

@@ -245,6 +245,8 @@ static const struct setting table[] = {
      "how many values an SDK's tag may have in history; more show as [other]"},
     {"sink", "KIND=URL", SERVING, true, read_text, AT(sinks), NULL,
      "send profiles to sentry, pyroscope, otlp, arclamp or fleet"},
+    {"fleet", "URL", PROGRAM_SERVE, true, read_text, AT(fleets), NULL,
+     "serve what bridges send to this Redis with --sink fleet"},
     {"duration", "DURATION", PROGRAM_RECORD | PROGRAM_WATCH | PROGRAM_DEMO, false, read_duration,
      AT(duration), NULL, "stop after this long"},
     {"delay", "DURATION", PROGRAM_RECORD, false, read_duration, AT(delay), NULL,
@@ -449,11 +451,11 @@ bool settings_read(struct settings *settings, enum program program, char **words
             return false;
     }
     if ((program & TAPPING) && !settings->help && !settings->pids.size && !settings->match &&
-        !settings->launch && !settings->socket)
+        !settings->launch && !settings->socket && !settings->fleets.size)
         return error_set(
             error, ERROR_INVALID,
             "there is nothing to profile; give --pid PID, --match REGEX%s or -- COMMAND",
-            program == PROGRAM_SERVE ? ", --socket PATH" : "");
+            program == PROGRAM_SERVE ? ", --socket PATH, --fleet URL" : "");
     if (!settings->format)
         settings->format = format_for_path(settings->output, error);
     if (!settings->format)
@@ -471,6 +473,7 @@ void settings_free(struct settings *settings)
     buffer_free(&settings->allowed_hosts);
     buffer_free(&settings->activity_sources);
     buffer_free(&settings->sinks);
+    buffer_free(&settings->fleets);
     buffer_free(&settings->maps);
     query_free(&settings->query);
     arena_free(&settings->text);

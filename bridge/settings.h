@@ -46,7 +46,8 @@ struct settings {
     uint64_t parent; /* of a helper */
     bool on_demand;
     bool verbose;
-    struct buffer sinks; /* const char *, for bridge/sink_spec.h */
+    struct buffer fleets; /* const char *, for bridge/fleet_reader.h */
+    struct buffer sinks;  /* const char *, for bridge/sink_spec.h */
     int64_t delay;
     int64_t duration;
     const char *while_command;

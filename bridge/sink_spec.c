@@ -15,10 +15,7 @@
 #define LEAST_QUEUE KIB
 
 static const struct sink_kind *const kinds[] = {
-    &sink_sentry,
-    &sink_pyroscope,
-    &sink_otlp,
-    &sink_arclamp,
+    &sink_sentry, &sink_pyroscope, &sink_otlp, &sink_arclamp, &sink_fleet,
 };
 
 /* The parameters of a query that still mean something when it is asked again for each window. */

@@ -1,7 +1,7 @@
 /* A recording: a stretch of some targets' history. */
 #include "core/recording.h"
 
-#define LIST_COUNT 7
+#define LIST_COUNT 8
 
 /* Every list of every target, one for each index; then NULL. */
 static struct buffer *list_at(const struct recording *recording, size_t index)
@@ -10,9 +10,9 @@ static struct buffer *list_at(const struct recording *recording, size_t index)
         return NULL;
 
     struct recorded_target *target = recording_target(recording, index / LIST_COUNT);
-    struct buffer *lists[LIST_COUNT] = {&target->threads,     &target->sites,   &target->stacks,
-                                        &target->ticks,       &target->samples, &target->losses,
-                                        &target->transactions};
+    struct buffer *lists[LIST_COUNT] = {&target->threads,      &target->sites,   &target->stacks,
+                                        &target->ticks,        &target->samples, &target->losses,
+                                        &target->transactions, &target->bursts};
     return lists[index % LIST_COUNT];
 }
 

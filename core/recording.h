@@ -53,12 +53,17 @@ struct recorded_transaction {
     bool all_threads;
 };
 
+#define PUSHED_ALWAYS 1
+
 struct recorded_target {
     struct target_info info; /* its `history` is the time that was recorded */
     enum sampling sampling;
     int64_t period;
-    uint64_t id; /* in a batch: the same in each, and that of no other target of its host */
-    bool exited; /* at the end of the time that was recorded */
+    uint64_t id;    /* in a batch: the same in each, and that of no other target of its host */
+    bool exited;    /* at the end of the time that was recorded */
+    bool unsampled; /* it has only the samples that it pushed */
+    int64_t pushed_since[2];    /* as in struct session; but 0 for never, and PUSHED_ALWAYS */
+    struct buffer bursts;       /* struct time_range: when a sampler that runs on demand did */
     struct buffer threads;      /* struct profile_thread */
     struct buffer sites;        /* struct recorded_site */
     struct buffer stacks;       /* struct recorded_stack */

@@ -110,7 +110,7 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
                                .untraced = untraced,
                                .samples = from->samples,
                                .labels = labels,
- .counted = counted_make(from->counted, from->unit)};
+                               .counted = counted_make(from->counted, from->unit)};
 
     for (size_t i = 0; labels && i < MIN(from->n_labels, QUERY_MAX_TAGS); i++)
         labels[info.label_count++] = (struct tag){read_text(reader, from->labels[i]->key),
@@ -141,9 +141,22 @@ static void read_target(struct reader *reader, const Flametap__V1__RecordedTarge
                                      .sampling = (enum sampling)sampling,
                                      .period = read_length(reader, message->period),
                                      .id = message->id,
-                                     .exited = message->exited};
+                                     .exited = message->exited,
+                                     .unsampled = message->unsampled};
+    uint64_t pushed[] = {message->pushed_cpu_since, message->pushed_wall_since};
+
+    for (size_t i = 0; i < COUNT_OF(pushed); i++)
+        target.pushed_since[i] = pushed[i] ? read_time(reader, pushed[i]) : 0;
+    target.info.on_demand = message->on_demand;
+    for (size_t i = 0; i < message->n_bursts; i++) {
+        struct time_range burst = read_range(reader, message->bursts[i]);
+
+        BUFFER_PUSH(&target.bursts, burst);
+    }
     if (BUFFER_PUSH(&recording->targets, target))
         reader->target = recording_target(recording, recording_count(recording) - 1);
+    else
+        buffer_free(&target.bursts);
 }
 
 static void read_site(struct reader *reader, const Flametap__V1__Site *message)
@@ -195,10 +208,11 @@ static void read_records(struct reader *reader, const Flametap__V1__Records *row
 {
     size_t stacks = BUFFER_COUNT(&reader->target->stacks, struct recorded_stack);
     size_t count = rows->n_start;
+    const char *pushed = text_after(rows->kind, RECORDING_PUSHED);
     enum kind kind = KIND_DEFAULT;
     int64_t start = 0;
 
-    if (!kind_read(rows->kind, &kind, &(struct error){0})) {
+    if (!kind_read(pushed ? pushed : rows->kind, &kind, &(struct error){0})) {
         reader->skipped += count;
         return;
     }
@@ -216,8 +230,9 @@ static void read_records(struct reader *reader, const Flametap__V1__Records *row
                                          .count = (uint16_t)rows->samples[i],
                                          .kind = (uint8_t)kind,
                                          .state = (uint8_t)rows->state[i]};
-        require(reader, sample.duration > 0 && sample.stack <= stacks &&
-                            rows->samples[i] <= UINT16_MAX && rows->state[i] <= SAMPLE_QUEUED);
+        require(reader,
+                sample.duration > 0 && sample.stack <= stacks && rows->samples[i] <= UINT16_MAX &&
+                    (pushed ? rows->state[i] == SAMPLE_PUSHED : rows->state[i] <= SAMPLE_QUEUED));
         BUFFER_PUSH(&reader->target->samples, sample);
     }
 }

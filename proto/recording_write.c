@@ -139,10 +139,17 @@ static void write_ticks(struct writer *writer, const int64_t *times, size_t coun
     write_block(writer, &block);
 }
 
+static const char *kind_of(const struct recorded_sample *sample)
+{
+    if (sample->state != SAMPLE_PUSHED)
+        return kind_name(sample->kind);
+    return sample->kind == KIND_CPU ? RECORDING_PUSHED "cpu" : RECORDING_PUSHED "wall";
+}
+
 static void fill_records(Flametap__V1__Records *records, struct arena *arena,
                          const struct recorded_sample *samples, size_t count)
 {
-    records->kind = (char *)kind_name(samples->kind);
+    records->kind = (char *)kind_of(samples);
     records->n_start = records->n_duration = records->n_weight = records->n_thread =
         records->n_stack = records->n_samples = records->n_state = count;
     records->start = arena_alloc(arena, count * sizeof(int64_t));
@@ -173,13 +180,31 @@ static void write_samples(struct writer *writer, const struct recorded_sample *s
     for (size_t first = 0, end = 0; block.records && first < count; first = end) {
         Flametap__V1__Records *records = CREATE(&writer->arena, records);
 
-        while (end < count && samples[end].kind == samples[first].kind)
+        while (end < count && samples[end].kind == samples[first].kind &&
+               (samples[end].state == SAMPLE_PUSHED) == (samples[first].state == SAMPLE_PUSHED))
             end++;
         if (records)
             fill_records(records, &writer->arena, samples + first, end - first);
         block.records[block.n_records++] = records;
     }
     write_block(writer, &block);
+}
+
+static void add_bursts(Flametap__V1__RecordedTarget *head, struct arena *arena,
+                       const struct buffer *bursts)
+{
+    size_t count = BUFFER_COUNT(bursts, struct time_range);
+
+    head->bursts = arena_alloc(arena, count * sizeof(void *));
+    for (size_t i = 0; i < count; i++) {
+        Flametap__V1__TimeRange *burst = CREATE(arena, time_range);
+
+        if (arena->failed)
+            return;
+        burst->start = (uint64_t)BUFFER_ITEMS(bursts, struct time_range)[i].start;
+        burst->end = (uint64_t)BUFFER_ITEMS(bursts, struct time_range)[i].end;
+        head->bursts[head->n_bursts++] = burst;
+    }
 }
 
 static void write_target(struct writer *writer, const struct recorded_target *target)
@@ -194,6 +219,11 @@ static void write_target(struct writer *writer, const struct recorded_target *ta
     head.period = (uint64_t)target->period;
     head.id = target->id;
     head.exited = target->exited;
+    head.pushed_cpu_since = (uint64_t)target->pushed_since[0];
+    head.pushed_wall_since = (uint64_t)target->pushed_since[KIND_WALL - KIND_CPU];
+    head.unsampled = target->unsampled;
+    head.on_demand = target->info.on_demand;
+    add_bursts(&head, &writer->arena, &target->bursts);
     block.target = &head;
     write_block(writer, &block);
 

@@ -210,6 +210,5 @@ void aging_strip(struct session *session)
     history_init(&session->history, 0);
     session->history.horizon = session->ended;
     thread_names_prune(&session->thread_names, TIME_LATEST);
-    codemap_destroy(session->code);
-    session->code = NULL;
+    session_drop_code(session);
 }

@@ -68,7 +68,8 @@ struct consumer *consumer_create(struct command *command, struct outlet outlet, 
         consumer->from = query->from ? query->from - wall_offset : consumer->to - query->last;
     if (command->type == COMMAND_FOLLOW)
         consumer->to = MAX(now, consumer->from + command->interval);
-    else if (command->type != COMMAND_PROFILE && command->type != COMMAND_TRANSACTIONS)
+    else if (command->type != COMMAND_PROFILE && command->type != COMMAND_TRANSACTIONS &&
+             command->type != COMMAND_BATCH)
         consumer->to = TIME_LATEST;
     return consumer;
 }
@@ -100,7 +101,7 @@ void consumer_meet(struct consumer *consumer, struct session *session)
                           selection_is_by_transaction(query, session);
 
     if ((consumer->selected && (by_transaction || type == COMMAND_ATTACH)) ||
-        !selection_wants_target(query, session))
+        (type == COMMAND_BATCH && session->remote) || !selection_wants_target(query, session))
         return;
     if (consumer->kind == KIND_DEFAULT)
         consumer->kind = by_transaction ? KIND_WALL : KIND_CPU;
@@ -127,6 +128,8 @@ bool consumer_check(const struct consumer *consumer, int64_t wall_offset, struct
     const struct query *query = &consumer->command.query;
     int64_t oldest = TIME_LATEST;
 
+    if (consumer->command.type == COMMAND_BATCH)
+        return true;
     if (consumer_is_series(consumer) && (query_has_percentile(query) || query->to))
         return error_set(
             error, ERROR_INVALID,
@@ -262,6 +265,12 @@ static bool all_targets_ended(const struct consumer *consumer)
             return false;
     }
     return reader_count(consumer) || consumer->had_target;
+}
+
+/* Whether no target can yet come that has a part in the profile under way. */
+static bool has_passed(const struct consumer *consumer, int64_t now)
+{
+    return MIN(now, consumer->targets_known) >= consumer->to;
 }
 
 static int order_newest_first(const void *left, const void *right)
@@ -401,7 +410,7 @@ static enum progress select_transactions(struct consumer *consumer, int64_t now)
 /* Reads on towards `to`. PROGRESS_DONE here means that the profile is complete. */
 static enum progress read_profile(struct consumer *consumer, int64_t now)
 {
-    bool reached = now >= consumer->to || consumer->command.type == COMMAND_ATTACH ||
+    bool reached = has_passed(consumer, now) || consumer->command.type == COMMAND_ATTACH ||
                    (consumer->to != TIME_LATEST && all_targets_ended(consumer));
     bool worked = false;
 
@@ -455,13 +464,28 @@ static enum progress step_recording(struct consumer *consumer)
     return PROGRESS_DONE;
 }
 
+static enum progress step_batch(struct consumer *consumer)
+{
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        if (session_final(reader_session(reader_at(consumer, i)), RECORDER_NEEDS) < consumer->to)
+            return PROGRESS_WAITING;
+    }
+    consumer->recorder = begin_profile(consumer) ? recorder_create() : NULL;
+    if (!consumer->recorder)
+        return fail_for_memory(consumer);
+    for (size_t i = 0; i < reader_count(consumer); i++)
+        recorder_add_batch(consumer->recorder, reader_session(reader_at(consumer, i)),
+                           &consumer->command.query, consumer->from, consumer->to);
+    return PROGRESS_WORKING;
+}
+
 static enum progress step_once(struct consumer *consumer, int64_t now)
 {
     enum command_type type = consumer->command.type;
     enum progress progress = PROGRESS_WAITING;
 
     if ((type == COMMAND_PROFILE || type == COMMAND_TRANSACTIONS) && !consumer->selected &&
-        (now >= consumer->to || all_targets_ended(consumer)))
+        (has_passed(consumer, now) || all_targets_ended(consumer)))
         progress = select_transactions(consumer, now);
     if (progress == PROGRESS_DONE || type == COMMAND_TRANSACTIONS)
         return progress;
@@ -582,6 +606,8 @@ enum progress consumer_step(struct consumer *consumer, int64_t now)
         return step_follow(consumer, now);
     if (consumer->recorder)
         return step_recording(consumer);
+    if (consumer->command.type == COMMAND_BATCH)
+        return step_batch(consumer);
     return outlet_is_full(consumer->outlet, consumer->command.ticket) ? PROGRESS_WAITING
                                                                       : step_once(consumer, now);
 }

@@ -29,10 +29,11 @@ struct consumer {
     struct recorder *recorder; /* while it copies history, which must not age meanwhile */
     struct selected attached;  /* with a reference, for COMMAND_ATTACH */
     uint64_t dropped;
-    bool selected;     /* its transactions have been chosen */
-    bool had_target;   /* one that had not ended */
-    bool more_targets; /* the hub's to set: others may yet come, so the last to end is no end */
-    bool parked;       /* the hub's own: it has nothing to do until its transaction ends */
+    int64_t targets_known; /* the hub's to set: it has met all that began by this time */
+    bool selected;         /* its transactions have been chosen */
+    bool had_target;       /* one that had not ended */
+    bool more_targets;     /* the hub's to set: others may yet come, so the last to end is no end */
+    bool parked;           /* the hub's own: it has nothing to do until its transaction ends */
 };
 
 /* Takes over the command's query. NULL when out of memory. */

@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
+#include "session/remotes.h"
 
 #define MAX_BACKLOG (64 * MIB)
 #define MAX_UNREAD_ANSWERS (32 * MIB)
@@ -34,6 +35,8 @@ enum message_type {
     MESSAGE_MARKS,
     MESSAGE_PART,
     MESSAGE_HEARD,
+    MESSAGE_FLEET,
+    MESSAGE_BATCHES,
 };
 
 struct message {
@@ -50,6 +53,7 @@ struct message {
         };
         struct event_batch batch;
         struct buffer deliveries;
+        struct buffer batches;
         struct {
             struct keep_rules rules;
             size_t keep_memory;
@@ -76,8 +80,10 @@ struct engine {
     /* The rest belongs to the thread. */
     struct hub *hub;
     struct hub_limits limits;
-    struct table sessions; /* id -> struct session, while it lasts */
-    struct table clients;  /* id -> that of its session */
+    struct table sessions;   /* id -> struct session, while it lasts */
+    struct table clients;    /* id -> that of its session */
+    struct remotes *remotes; /* NULL unless it reads a fleet */
+    bool fleet_overflowed;
     int64_t wall_offset;
 };
 
@@ -137,6 +143,11 @@ bool engine_pause(const struct engine *engine, int64_t brisk, int64_t slow, int 
 bool engine_is_behind(const struct engine *engine)
 {
     return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 4;
+}
+
+bool engine_has_backlog(const struct engine *engine)
+{
+    return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 16;
 }
 
 bool engine_submit(struct engine *engine, struct command *command)
@@ -306,6 +317,72 @@ void engine_deliver(struct engine *engine, struct buffer *deliveries)
     post(message);
 }
 
+static void post_fleet(struct engine *engine, bool expected)
+{
+    struct message *message = create_message(MESSAGE_FLEET, (struct inlet){.engine = engine}, 0, 0);
+
+    if (message)
+        message->expected = expected;
+    post(message);
+}
+
+void engine_open_fleet(struct engine *engine)
+{
+    post_fleet(engine, true);
+}
+
+void engine_close_fleet(struct engine *engine)
+{
+    post_fleet(engine, false);
+}
+
+static void free_batches(struct buffer *batches)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
+        recording_free(&BUFFER_ITEMS(batches, struct recording)[i]);
+    buffer_free(batches);
+}
+
+void engine_take_batches(struct engine *engine, struct buffer *batches)
+{
+    struct message *message =
+        batches->size
+            ? create_message(MESSAGE_BATCHES, (struct inlet){.engine = engine}, clock_now(), 0)
+            : NULL;
+
+    if (message) {
+        for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
+            message->letter.bytes += recording_bytes(&BUFFER_ITEMS(batches, struct recording)[i]);
+        message->batches = *batches;
+        *batches = (struct buffer){0};
+    }
+    free_batches(batches);
+    post(message);
+}
+
+static void take_batches(struct engine *engine, struct message *message)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&message->batches, struct recording); i++) {
+        if (engine->remotes &&
+            remotes_take(engine->remotes, &BUFFER_ITEMS(&message->batches, struct recording)[i],
+                         message->time, engine->wall_offset))
+            continue;
+        if (!engine->fleet_overflowed)
+            log_line("the fleet has more targets than fit, so some are left out; split its stream "
+                     "among readers");
+        engine->fleet_overflowed = true;
+    }
+    free_batches(&message->batches);
+}
+
+static void handle_fleet(struct engine *engine, bool open)
+{
+    if (open && !engine->remotes)
+        engine->remotes = remotes_create(engine->hub, engine->limits);
+    if (!open && engine->remotes)
+        remotes_end(engine->remotes);
+}
+
 static void emit_batch(struct session *session, enum source_id source,
                        const struct event_batch *batch)
 {
@@ -432,6 +509,10 @@ static void handle_mail(struct engine *engine)
             take_deliveries(engine, &message->deliveries);
         else if (message->type == MESSAGE_EXPECT)
             hub_expect_targets(engine->hub, message->expected);
+        else if (message->type == MESSAGE_FLEET)
+            handle_fleet(engine, message->expected);
+        else if (message->type == MESSAGE_BATCHES)
+            take_batches(engine, message);
         else if (message->type == MESSAGE_KEEP)
             hub_set_keeping(engine->hub, message->rules, message->keep_memory);
         else if (message->client || message->type == MESSAGE_HEARD)
@@ -478,6 +559,9 @@ static void *run(void *argument)
     while (!engine->stopping) {
         follow_wall_clock(engine);
         handle_mail(engine);
+        if (engine->remotes)
+            remotes_step(engine->remotes, clock_now(), engine->wall_offset);
+
         bool working = hub_step(engine->hub, clock_now());
         set_awaited(engine, hub_is_awaited(engine->hub));
         set_due(engine, hub_due(engine->hub));
@@ -560,6 +644,7 @@ void engine_stop(struct engine *engine)
     (void)pthread_join(engine->thread, NULL);
     handle_mail(engine);
     hub_destroy(engine->hub);
+    remotes_destroy(engine->remotes);
     for (size_t i = 0; i < engine->line_count; i++)
         close_line(&engine->lines[i]);
     table_free(&engine->clients);

@@ -67,6 +67,16 @@ void engine_end_session(struct engine *engine, uint64_t session);
 /* Empties `deliveries`, a buffer of struct delivery, as one message. */
 void engine_deliver(struct engine *engine, struct buffer *deliveries);
 
+/* Between these two, the batches of a fleet are taken in; see session/remotes.h. */
+void engine_open_fleet(struct engine *engine);
+void engine_close_fleet(struct engine *engine);
+
+/* Empties `batches`, a buffer of struct recording, as one message. */
+void engine_take_batches(struct engine *engine, struct buffer *batches);
+
+/* Whether a source that can wait should, so that queries are not refused on its account. */
+bool engine_has_backlog(const struct engine *engine);
+
 /* See hub_set_keeping(). */
 void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t memory);
 

@@ -15,7 +15,7 @@ void session_settle(struct session *session)
     struct source *kernel = &session->sources[SOURCE_KERNEL];
 
     transactions_tidy(&session->transactions);
-    if (!session_is_live(session))
+    if (!session_is_live(session) || session->remote)
         return;
     marks_settle(session);
     if (session->unsampled)
@@ -62,6 +62,8 @@ int64_t session_final_for(const struct session *session, unsigned needs, uint64_
 
     if (session_has_ended(session))
         return final;
+    if (session->remote)
+        return session->remote_final;
     if (needs & NEED_SAMPLES) {
         int64_t named =
             MIN(final_if_open(&sources[SOURCE_SAMPLES]), final_if_open(&sources[SOURCE_RUNDOWN]));

@@ -24,6 +24,7 @@ struct hub {
     struct outlet outlet;
     int64_t wall_offset;
     bool more_targets;
+    struct hub_fleet fleet;
     struct keeper keeper;
     size_t keep_memory;
     struct buffer sessions;      /* struct session * */
@@ -269,7 +270,8 @@ static bool step_consumers(struct hub *hub, int64_t now)
     int answers = 0;
 
     for (struct consumer *consumer = TAILQ_FIRST(&hub->active), *next; consumer; consumer = next) {
-        consumer->more_targets = hub->more_targets;
+        consumer->more_targets = hub->more_targets || hub->fleet.open;
+        consumer->targets_known = hub->fleet.open ? hub->fleet.reported : TIME_LATEST;
 
         enum progress progress = consumer_step(consumer, now);
         next = TAILQ_NEXT(consumer, link);
@@ -321,7 +323,7 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
 {
     int64_t oldest = TIME_LATEST;
     size_t chosen = 0;
-    size_t bytes = 0;
+    size_t bytes = hub->fleet.bytes;
     bool timeless = false;
     const struct consumer *consumer;
 
@@ -411,6 +413,11 @@ int64_t hub_due(const struct hub *hub)
 void hub_expect_targets(struct hub *hub, bool expected)
 {
     hub->more_targets = expected;
+}
+
+void hub_set_fleet(struct hub *hub, struct hub_fleet fleet)
+{
+    hub->fleet = fleet;
 }
 
 bool hub_step(struct hub *hub, int64_t now)

@@ -44,6 +44,15 @@ int64_t hub_due(const struct hub *hub);
 /* Says whether more targets may come. While they may, streams outlast those that there are. */
 void hub_expect_targets(struct hub *hub, bool expected);
 
+/* What the hub must know of remote targets. Zeroed, there are none. */
+struct hub_fleet {
+    bool open;        /* more of them may come */
+    int64_t reported; /* after this, one may have begun that the hub has not been given */
+    size_t bytes;     /* that their sessions share */
+};
+
+void hub_set_fleet(struct hub *hub, struct hub_fleet fleet);
+
 /* Does a little of whatever can be done. True if it should be called again at once. */
 bool hub_step(struct hub *hub, int64_t now);
 

@@ -31,7 +31,8 @@ struct task {
     int64_t cursor;             /* the records that start before it have been copied */
     struct buffer transactions; /* struct selected, each with a reference */
     size_t copied;              /* of those */
-    struct table index;         /* to positions plus one */
+    bool batch;
+    struct table index; /* to positions plus one */
 };
 
 struct recorder {
@@ -94,13 +95,42 @@ static void copy_losses(const struct task *task, struct recorded_target *target)
     }
 }
 
+static void copy_sampling(const struct task *task, struct recorded_target *target)
+{
+    const struct session *session = task->session;
+
+    target->sampling = session_is_live(session) ? SAMPLING_TICKS : SAMPLING_TRACE;
+    if (session->kernel_sampled)
+        target->sampling = SAMPLING_INSTANTS;
+    if (session->has_intervals)
+        target->sampling =
+            session->waits_lack_stacks ? SAMPLING_BARE_INTERVALS : SAMPLING_INTERVALS;
+    target->period = session->history.period;
+    target->unsampled = session->unsampled;
+    for (size_t i = 0; i < COUNT_OF(target->pushed_since); i++) {
+        if (session->pushed_since[i] != TIME_LATEST)
+            target->pushed_since[i] =
+                MAX(session->pushed_since[i] + session->wall_offset, PUSHED_ALWAYS);
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&session->bursts, struct time_range); i++) {
+        struct time_range burst = BUFFER_ITEMS(&session->bursts, struct time_range)[i];
+
+        burst = (struct time_range){MAX(burst.start, task->from) + session->wall_offset,
+                                    MIN(burst.end, task->to) + session->wall_offset};
+        if (burst.start < burst.end)
+            BUFFER_PUSH(&target->bursts, burst);
+    }
+}
+
+/* `query` chooses the transactions of a batch, and is NULL for any other recording. */
 static void add_task(struct recorder *recorder, struct session *session, const struct query *query,
                      int64_t from, int64_t to)
 {
     struct recording *recording = &recorder->recording;
     struct task task = {.session = session,
                         .from = MAX(from, session_oldest(session)),
-                        .to = MIN(to, session->ended)};
+                        .to = MIN(to, session->ended),
+                        .batch = query != NULL};
 
     if (task.from >= task.to || !buffer_reserve(&recorder->tasks, sizeof task) ||
         !buffer_reserve(&recording->targets, sizeof(struct recorded_target)))
@@ -108,20 +138,16 @@ static void add_task(struct recorder *recorder, struct session *session, const s
 
     struct recorded_target target = {
         .info = selection_target_info(&recording->arena, session, task.to),
-        .sampling = session_is_live(session) ? SAMPLING_TICKS : SAMPLING_TRACE,
-        .period = session->history.period,
         .id = hash_bytes(&session->began, sizeof session->began, session->target.execs),
         .exited = session->ended <= to};
-    if (session->kernel_sampled)
-        target.sampling = SAMPLING_INSTANTS;
-    if (session->has_intervals)
-        target.sampling = session->waits_lack_stacks ? SAMPLING_BARE_INTERVALS : SAMPLING_INTERVALS;
     target.info.history.start = task.from + session->wall_offset;
+    copy_sampling(&task, &target);
     copy_ticks(&task, &target);
     copy_losses(&task, &target);
 
     task.cursor = task.from;
-    selection_gather(&task.transactions, query, session, task.from, task.to, false);
+    selection_gather(&task.transactions, query ? query : &(struct query){0}, session, task.from,
+                     task.to, false);
     for (size_t i = 0; i < BUFFER_COUNT(&task.transactions, struct selected); i++)
         transaction_get(BUFFER_ITEMS(&task.transactions, struct selected)[i].transaction);
     target.transactions.failed = task.transactions.failed;
@@ -131,7 +157,7 @@ static void add_task(struct recorder *recorder, struct session *session, const s
 
 void recorder_add(struct recorder *recorder, struct session *session, int64_t from, int64_t to)
 {
-    add_task(recorder, session, &(struct query){0}, from, to);
+    add_task(recorder, session, NULL, from, to);
 }
 
 static int64_t batch_edge(const struct session *session, int64_t time)
@@ -232,6 +258,27 @@ static void copy_thread(struct task *task, struct recorded_target *target, struc
     enter(task, key, &target->threads, &thread, sizeof thread);
 }
 
+static void copy_walk(struct task *task, struct recorded_target *target, struct arena *arena,
+                      struct history_walk walk)
+{
+    for (const struct record *record; (record = history_next(&walk));) {
+        if (record->start < task->cursor && task->cursor > task->from)
+            continue;
+
+        struct recorded_sample sample = {
+            .start = record->start + task->session->wall_offset,
+            .weight = record->weight,
+            .duration = record->duration,
+            .thread = record->thread,
+            .stack = record->stack == STACK_OTHER ? 0 : copy_stack(task, target, arena, record),
+            .count = record->samples,
+            .kind = record->kind,
+            .state = record->state};
+        copy_thread(task, target, arena, record->thread);
+        BUFFER_PUSH(&target->samples, sample);
+    }
+}
+
 static void copy_records(struct task *task, struct recorded_target *target, struct arena *arena)
 {
     const struct history *history = &task->session->history;
@@ -243,22 +290,9 @@ static void copy_records(struct task *task, struct recorded_target *target, stru
         struct history_walk walk = {
             .history = history, .kind = kind, .from = task->cursor, .to = until};
 
-        for (const struct record *record; (record = history_next(&walk));) {
-            if (record->start < task->cursor && task->cursor > task->from)
-                continue;
-
-            struct recorded_sample sample = {
-                .start = record->start + task->session->wall_offset,
-                .weight = record->weight,
-                .duration = record->duration,
-                .thread = record->thread,
-                .stack = record->stack == STACK_OTHER ? 0 : copy_stack(task, target, arena, record),
-                .count = record->samples,
-                .kind = record->kind,
-                .state = record->state};
-            copy_thread(task, target, arena, record->thread);
-            BUFFER_PUSH(&target->samples, sample);
-        }
+        copy_walk(task, target, arena, walk);
+        walk.pushed = true;
+        copy_walk(task, target, arena, walk);
     }
 
     /* Time in which nothing was sampled takes no steps, however long it is. */
@@ -279,7 +313,12 @@ static void copy_transactions(struct task *task, struct recorded_target *target,
         struct recorded_transaction copy = {selection_transaction_info(arena, next, task->to, true),
                                             !next.transaction->key, next.transaction->all_threads};
 
+        const struct transaction_extra *extra = next.transaction->extra;
+
         copy.info.host = copy.info.service = NULL;
+        /* Its first slices have left our history, and perhaps not yet a reader's. */
+        copy.info.incomplete |=
+            task->batch && extra && extra->folded_until > next.transaction->start;
         BUFFER_PUSH(&target->transactions, copy);
     }
 }

@@ -4,25 +4,76 @@
 #include "core/util.h"
 
 #define SAMPLES_AHEAD 16
+#define MAX_BURSTS 4096
 
-static struct session *create_session(const struct recorded_target *recorded, size_t memory)
+void restore_target(struct target *target, const struct target_info *info)
 {
-    const struct target_info *info = &recorded->info;
+    *target = (struct target){.pid = info->pid, .started = info->started};
+    target->host = arena_text(&target->text, info->host);
+    target->runtime = arena_text(&target->text, info->runtime);
+    target->sampler = arena_text(&target->text, info->sampler);
+    target->hint = arena_text(&target->text, info->hint);
+    for (size_t i = 0; i < info->label_count; i++)
+        target_add_label(target, info->labels[i].key, info->labels[i].value);
+}
+
+struct session *restore_begin(const struct recorded_target *recorded, size_t memory, int64_t time)
+{
     struct demands *demands = recorded->sampling == SAMPLING_TRACE ? NULL : demands_create();
-    struct target target = {.pid = info->pid, .started = info->started};
+    struct target target;
 
     if (!demands && recorded->sampling != SAMPLING_TRACE)
         return NULL;
-    target.host = arena_text(&target.text, info->host);
-    target.runtime = arena_text(&target.text, info->runtime);
-    target.sampler = arena_text(&target.text, info->sampler);
-    target.hint = arena_text(&target.text, info->hint);
-    for (size_t i = 0; i < info->label_count; i++)
-        target_add_label(&target, info->labels[i].key, info->labels[i].value);
-    return session_create(&target, demands, memory, info->history.start);
+    restore_target(&target, &recorded->info);
+    return session_create(&target, demands, memory, time);
 }
 
-void restore_site(struct session *session, size_t number, const struct recorded_site *site)
+static void add_burst(struct buffer *bursts, struct time_range burst)
+{
+    size_t count = BUFFER_COUNT(bursts, struct time_range);
+    struct time_range *last = count ? &BUFFER_ITEMS(bursts, struct time_range)[count - 1] : NULL;
+
+    if (last && burst.start <= last->end) {
+        last->end = MAX(last->end, burst.end);
+        return;
+    }
+    if (count == MAX_BURSTS)
+        buffer_consume(bursts, sizeof burst);
+    if (burst.start < burst.end)
+        BUFFER_PUSH(bursts, burst);
+}
+
+void restore_sampling(struct session *session, const struct recorded_target *target)
+{
+    int64_t offset = session->wall_offset;
+
+    session->has_header = true;
+    session->waits_lack_stacks = target->sampling == SAMPLING_BARE_INTERVALS;
+    session->has_intervals = target->sampling == SAMPLING_INTERVALS || session->waits_lack_stacks;
+    session->kernel_sampled = target->sampling == SAMPLING_INSTANTS || session->has_intervals;
+    session->unsampled = target->unsampled;
+    session->history.period = target->period;
+    session->history.samples = target->info.samples;
+    if (strcmp(target->info.requests, "off") != 0)
+        session->sources[SOURCE_SPANS].final = session->began;
+    for (size_t i = 0; i < COUNT_OF(target->pushed_since); i++) {
+        int64_t since = target->pushed_since[i];
+
+        if (since)
+            session->pushed_since[i] = since == PUSHED_ALWAYS ? TIME_EARLIEST : since - offset;
+    }
+    if (session->demands && target->info.on_demand) {
+        session->demands->bursts.signal = -1; /* there is no tap to wake */
+        session->demands->bursts.on_demand = true;
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&target->bursts, struct time_range); i++) {
+        struct time_range burst = BUFFER_ITEMS(&target->bursts, struct time_range)[i];
+
+        add_burst(&session->bursts, (struct time_range){burst.start - offset, burst.end - offset});
+    }
+}
+
+bool restore_code(struct codemap *map, size_t number, const struct recorded_site *site)
 {
     struct event_module module = {hash_text(site->function.module, 0), site->function.module};
     struct code_line line = {.place = site->line};
@@ -37,8 +88,13 @@ void restore_site(struct session *session, size_t number, const struct recorded_
                               .lines = &line,
                               .place = site->function.place};
 
-    (void)codemap_add_module(session->code, &module);
-    session->history.losses.count[LOSS_NAMES] += !codemap_add_code(session->code, 0, &code);
+    (void)codemap_add_module(map, &module);
+    return codemap_add_code(map, RESTORE_LOADED_AT, &code);
+}
+
+void restore_site(struct session *session, size_t number, const struct recorded_site *site)
+{
+    session->history.losses.count[LOSS_NAMES] += !restore_code(session->code, number, site);
 }
 
 static void restore_names(struct session *session, const struct recorded_target *target)
@@ -53,10 +109,8 @@ static void restore_names(struct session *session, const struct recorded_target 
         restore_site(session, i, &BUFFER_ITEMS(&target->sites, struct recorded_site)[i]);
 }
 
-/* Fills `ids` with history's id for each number that a sample may have. They are never put back,
- * as nothing ages here. */
-static void restore_stacks(struct history *history, const struct recorded_target *target,
-                           struct buffer *ids)
+void restore_stacks(struct history *history, const struct recorded_target *target,
+                    const size_t *numbers, struct time_range time, struct buffer *ids)
 {
     uint64_t frames[EVENT_MAX_DEPTH];
     uint32_t id = STACK_OTHER;
@@ -67,14 +121,14 @@ static void restore_stacks(struct history *history, const struct recorded_target
             &BUFFER_ITEMS(&target->stacks, struct recorded_stack)[i];
 
         for (uint32_t j = 0; j < stack->depth; j++)
-            frames[j] = restore_address(stack->sites[j], j);
+            frames[j] = restore_address(numbers ? numbers[stack->sites[j]] : stack->sites[j], j);
         id = stacks_get(&history->stacks, &(struct event_sample){.frames = frames,
                                                                  .depth = stack->depth,
                                                                  .truncated = stack->truncated});
         if (id == STACK_OTHER)
-            history_add_loss(history, LOSS_STACKS, 1, target->info.history.start,
-                             target->info.history.end);
-        BUFFER_PUSH(ids, id);
+            history_add_loss(history, LOSS_STACKS, 1, time.start, time.end);
+        if (!BUFFER_PUSH(ids, id))
+            stacks_put(&history->stacks, id);
     }
 }
 
@@ -95,8 +149,6 @@ static bool restore_history(struct history *history, const struct recorded_targe
 {
     struct buffer ids = {0};
 
-    history->period = target->period;
-    history->samples = target->info.samples;
     buffer_append(&history->ticks, target->ticks.data, target->ticks.size);
     for (size_t i = 0; i < BUFFER_COUNT(&target->losses, struct recorded_loss); i++) {
         const struct recorded_loss *loss = &BUFFER_ITEMS(&target->losses, struct recorded_loss)[i];
@@ -104,7 +156,8 @@ static bool restore_history(struct history *history, const struct recorded_targe
 
         BUFFER_PUSH(&history->marks, mark);
     }
-    restore_stacks(history, target, &ids);
+    /* The references are never put back, as nothing ages here. */
+    restore_stacks(history, target, NULL, target->info.history, &ids);
 
     bool whole = !ids.failed && !history->ticks.failed;
     for (size_t i = 0; whole && i < BUFFER_COUNT(&target->samples, struct recorded_sample); i++) {
@@ -113,15 +166,9 @@ static bool restore_history(struct history *history, const struct recorded_targe
 
         /* History writes to each sample's stack, and would mostly be waiting for that memory. */
         __builtin_prefetch(stack_of(history, target, &ids, i + SAMPLES_AHEAD), 1);
-        history_add_tickless(history,
-                             &(struct record){.start = sample->start,
-                                              .weight = sample->weight,
-                                              .duration = sample->duration,
-                                              .thread = sample->thread,
-                                              .stack = BUFFER_ITEMS(&ids, uint32_t)[sample->stack],
-                                              .samples = sample->count,
-                                              .kind = sample->kind,
-                                              .state = sample->state});
+
+        struct record record = restore_record(sample, BUFFER_ITEMS(&ids, uint32_t));
+        history_add_tickless(history, &record);
     }
     buffer_free(&ids);
     return whole;
@@ -130,28 +177,32 @@ static bool restore_history(struct history *history, const struct recorded_targe
 static void restore_parts(struct transactions *store, struct transaction *transaction,
                           const struct transaction_info *info)
 {
-    for (size_t i = 0; i < info->slice_count; i++) {
-        const struct part *slice = &info->slices[i];
-        int64_t start = info->start + slice->offset;
-
-        if (transaction_enter(store, transaction, slice->thread, start))
-            transaction_leave(transaction, slice->thread, start + slice->duration);
-    }
     for (size_t i = 0; i < info->span_count; i++) {
         const struct part *span = &info->spans[i];
-        struct event_span child = {.context = {{transaction->key}, 1},
+        struct event_span begin = {.context = {{transaction->key}, 1},
                                    .role = SPAN_CALL,
                                    .name = span->name,
                                    .status = ""};
 
-        if (transaction_begin_child(store, transaction, info->start + span->offset, &child))
-            transaction_find_child(transaction, transaction->key)->end =
-                info->start + span->offset + span->duration;
+        memcpy(begin.span_id, span->span_id, sizeof begin.span_id);
+        if (!transaction_begin_child(store, transaction, info->start + span->offset, &begin))
+            break;
+
+        /* Its number is its position plus one, and it can be only within an earlier one. */
+        struct child_span *child = transaction_child(transaction, i);
+        child->end = child->start + span->duration;
+        child->parent = span->within <= i ? span->within : 0;
+    }
+    for (size_t i = 0; i < info->slice_count; i++) {
+        const struct part *slice = &info->slices[i];
+        int64_t start = info->start + slice->offset;
+
+        if (transaction_enter_child(store, transaction, slice->within, slice->thread, start))
+            transaction_leave(transaction, slice->thread, start + slice->duration);
     }
 }
 
-static void restore_transaction(struct session *session,
-                                const struct recorded_transaction *recorded)
+bool restore_transaction(struct session *session, const struct recorded_transaction *recorded)
 {
     const struct transaction_info *info = &recorded->info;
     struct transactions *store = &session->transactions;
@@ -167,39 +218,38 @@ static void restore_transaction(struct session *session,
 
     struct transaction *transaction = transactions_begin(store, info->start, &span);
     if (!transaction)
-        return;
+        return false;
     restore_parts(store, transaction, info);
     transaction->all_threads = recorded->all_threads;
     transaction->incomplete |= info->incomplete;
-    transaction->too_early = info->start < session->began;
+    transaction->failed = info->failed;
+    transaction->kept = info->kept;
+    transaction->too_early = info->start < session_oldest(session);
+
     /* What it did before the recording is not known, and must not pass for waiting. */
     if (transaction->too_early && transaction->key && transaction_extend(transaction))
-        transaction->extra->folded_until = session->began;
+        transaction->extra->folded_until = session_oldest(session);
     transactions_end(store, transaction, info->start + info->duration);
+    return true;
 }
 
 struct session *restore_session(const struct recorded_target *target, size_t memory)
 {
     const struct target_info *info = &target->info;
-    struct session *session = create_session(target, memory);
+    struct session *session = restore_begin(target, memory, info->history.start);
 
     if (!session)
         return NULL;
-    session->has_header = true;
-    session->waits_lack_stacks = target->sampling == SAMPLING_BARE_INTERVALS;
-    session->has_intervals = target->sampling == SAMPLING_INTERVALS || session->waits_lack_stacks;
-    session->kernel_sampled = target->sampling == SAMPLING_INSTANTS || session->has_intervals;
+    restore_sampling(session, target);
     session->history.losses = info->losses;
     session_end(session, info->history.end);
-    if (strcmp(info->requests, "off") != 0)
-        session->sources[SOURCE_SPANS].final = session->ended;
     buffer_append(&session->untraced, info->untraced,
                   info->untraced_count * sizeof *info->untraced);
 
     restore_names(session, target);
     for (size_t i = 0; i < BUFFER_COUNT(&target->transactions, struct recorded_transaction); i++)
-        restore_transaction(session,
-                            &BUFFER_ITEMS(&target->transactions, struct recorded_transaction)[i]);
+        (void)restore_transaction(
+            session, &BUFFER_ITEMS(&target->transactions, struct recorded_transaction)[i]);
     if (restore_history(&session->history, target))
         return session;
     session_destroy(session);

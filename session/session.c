@@ -46,6 +46,13 @@ struct session *session_create(struct target *target, struct demands *demands, s
     return session;
 }
 
+void session_drop_code(struct session *session)
+{
+    if (!session->remote)
+        codemap_destroy(session->code);
+    session->code = NULL;
+}
+
 void session_destroy(struct session *session)
 {
     if (!session)
@@ -59,7 +66,7 @@ void session_destroy(struct session *session)
     transactions_free(&session->transactions);
     cpu_estimate_free(&session->cpu);
     thread_names_free(&session->thread_names);
-    codemap_destroy(session->code);
+    session_drop_code(session);
     history_free(&session->history);
     buffer_free(&session->untraced);
     buffer_free(&session->bursts);
@@ -70,7 +77,8 @@ void session_destroy(struct session *session)
 
 size_t session_bytes(const struct session *session)
 {
-    return history_bytes(&session->history) + (session->code ? codemap_bytes(session->code) : 0) +
+    return history_bytes(&session->history) +
+           (session->code && !session->remote ? codemap_bytes(session->code) : 0) +
            marks_bytes(&session->marks) + transactions_bytes(&session->transactions);
 }
 

@@ -56,7 +56,9 @@ struct session {
     bool waits_lack_stacks;
     bool unsampled;          /* SOURCE_KERNEL is open, but we run no sampler */
     int64_t pushed_since[2]; /* by kind - KIND_CPU: its own samples replace ours after this time */
-    unsigned holders;        /* the engine's own */
+    bool remote;             /* it has no sources, and borrows `code`; see session/remote.h */
+    int64_t remote_final;
+    unsigned holders; /* the engine's own */
 
     struct history history;
     struct codemap *code;
@@ -76,6 +78,9 @@ struct session *session_create(struct target *target, struct demands *demands, s
                                int64_t now);
 void session_destroy(struct session *session);
 size_t session_bytes(const struct session *session);
+
+/* Lets go of its code map. */
+void session_drop_code(struct session *session);
 
 /* A saved trace has its names at the end, no CPU times, and a clock of its own. */
 static inline bool session_is_live(const struct session *session)

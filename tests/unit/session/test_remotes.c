@@ -1,0 +1,308 @@
+/* One hub's batches, taken into another. */
+#include <stdio.h>
+
+#include "session/remote_names.h"
+#include "session/remotes.h"
+#include "tests/unit/session/rig.h"
+
+#define HISTORY (60 * SECOND)
+#define INTERVAL_MS 1000
+
+/* The rigs share a clock. */
+struct pair {
+    struct rig bridge;
+    struct rig reader;
+    struct remotes *remotes;
+    uint64_t sender;
+};
+
+static int set_up(void **state)
+{
+    static struct pair pair;
+
+    rig_open(&pair.bridge, HISTORY, 64 * MIB);
+    rig_open(&pair.reader, HISTORY, 64 * MIB);
+    pair.bridge.session->target.started = RIG_EPOCH;
+    pair.reader.session->target.pid = 1;
+    session_end(pair.reader.session, 0);
+    pair.reader.session = NULL;
+    pair.remotes = remotes_create(pair.reader.hub, (struct hub_limits){HISTORY, 64 * MIB});
+    pair.sender = 1;
+    *state = &pair;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_close(&pair->bridge);
+    rig_close(&pair->reader);
+    remotes_destroy(pair->remotes);
+    return 0;
+}
+
+static void advance(struct pair *pair, int64_t time)
+{
+    remotes_step(pair->remotes, time, RIG_EPOCH);
+    rig_advance(&pair->reader, time);
+}
+
+/* The bridge must have run past `to`. The rig keeps the batch. */
+static const struct recording *batch_of(struct pair *pair, int64_t from, int64_t to)
+{
+    struct rig *bridge = &pair->bridge;
+    struct time_range time = {RIG_EPOCH + from, RIG_EPOCH + to};
+    uint64_t ticket = rig_submit(
+        bridge,
+        (struct command){.type = COMMAND_BATCH, .query = {.from = time.start, .to = time.end}}, "");
+
+    rig_advance(bridge, bridge->now);
+
+    struct recording *batch = rig_answer(bridge, ticket, 0)->profile->recording;
+    batch->batch = (struct batch_head){pair->sender, time, MS(INTERVAL_MS), false};
+    return batch;
+}
+
+/* The batch arrives as it ends, or now if that is later. */
+static void send_batch(struct pair *pair, int64_t from, int64_t to)
+{
+    int64_t now = MAX(pair->reader.now, to);
+
+    assert_true(remotes_take(pair->remotes, batch_of(pair, from, to), now, RIG_EPOCH));
+    advance(pair, now);
+}
+
+static uint64_t submit(struct pair *pair, enum command_type type, const char *parameters)
+{
+    uint64_t ticket = rig_submit(&pair->reader, (struct command){.type = type}, parameters);
+
+    advance(pair, pair->reader.now);
+    return ticket;
+}
+
+/* Of the remote targets alone. It must be answered at once. */
+static const struct profile *ask(struct pair *pair, const char *parameters)
+{
+    const struct answer *answer =
+        rig_answer(&pair->reader, submit(pair, COMMAND_PROFILE, parameters), 0);
+
+    assert_non_null(answer);
+    assert_non_null(answer->profile);
+    return answer->profile;
+}
+
+static const struct buffer *list_targets(struct pair *pair)
+{
+    return &rig_answer(&pair->reader, submit(pair, COMMAND_TARGETS, "pid=7"), 0)->targets;
+}
+
+static const char *state_of(struct pair *pair, size_t index)
+{
+    return BUFFER_ITEMS(list_targets(pair), struct target_info)[index].state;
+}
+
+static uint64_t gaps(struct pair *pair, const char *parameters)
+{
+    return ask(pair, parameters)->losses.count[LOSS_BATCHES];
+}
+
+static void batches_that_end_between_ticks_lose_nothing_of_a_request(void **state)
+{
+    struct pair *pair = *state;
+    const int64_t step = MS(333) + 333 * MICROSECOND;
+
+    rig_request(&pair->bridge, 1, MS(500) + 200, MS(2500) + 700, 1, "GET /");
+    rig_run(&pair->bridge, 0, 1, STACKS("AB", "Cw"));
+    rig_run(&pair->bridge, 1, 6, STACKS("AC", "Cw"));
+    for (int i = 0; i < 12; i++)
+        send_batch(pair, i * step, (i + 1) * step);
+
+    const char *queries[] = {"name=GET /&to=1003", "kind=wall&idle=1&from=1000.25&to=1003.75"};
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        const struct profile *own = rig_ask(&pair->bridge, queries[i])->profile;
+        const struct profile *remote = ask(pair, queries[i]);
+
+        assert_true(time_in(own, "AB") > 0);
+        assert_int_equal(time_in(remote, "AB"), time_in(own, "AB"));
+        assert_int_equal(time_in(remote, "AC"), time_in(own, "AC"));
+        assert_int_equal(profile_total(remote).time, profile_total(own).time);
+        assert_int_equal(profile_total(remote).samples, profile_total(own).samples);
+    }
+}
+
+static void a_target_that_two_sinks_send_counts_once(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_request(&pair->bridge, 1, MS(1100), MS(1200), 1, "GET /");
+    rig_run(&pair->bridge, 0, 5, STACKS("A"));
+    for (int64_t end = MS(500); end <= MS(3000); end += MS(500)) {
+        pair->sender = (uint64_t)(end % SECOND);
+        send_batch(pair, MAX(end - SECOND, 0), end);
+    }
+    assert_int_equal(time_in(ask(pair, "kind=wall&to=1002.5"), "A"), MS(2500));
+    assert_int_equal(ask(pair, "name=GET /&to=1002.5")->transactions, 1);
+}
+
+static void an_answer_waits_for_a_sender_but_not_for_long(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 5, STACKS("A"));
+    send_batch(pair, 0, SECOND);
+    advance(pair, 2 * SECOND);
+
+    uint64_t ticket = submit(pair, COMMAND_PROFILE, "kind=wall");
+    advance(pair, 2 * SECOND + REMOTES_PATIENCE);
+    assert_null(rig_answer(&pair->reader, ticket, 0));
+    advance(pair, MS(2200) + REMOTES_PATIENCE);
+
+    const struct profile *profile = rig_answer(&pair->reader, ticket, 0)->profile;
+    assert_int_equal(time_in(profile, "A"), SECOND);
+    assert_int_equal(profile->losses.count[LOSS_BATCHES], 1);
+
+    send_batch(pair, SECOND, 2 * SECOND);
+    assert_int_equal(gaps(pair, "to=1002"), 0);
+}
+
+static void a_stream_has_a_target_that_lived_within_one_batch(void **state)
+{
+    struct pair *pair = *state;
+
+    session_end(pair->bridge.session, 0);
+    send_batch(pair, 0, SECOND);
+
+    uint64_t ticket = rig_submit(
+        &pair->reader, (struct command){.type = COMMAND_FOLLOW, .interval = MS(500)}, "kind=wall");
+    rig_advance(&pair->bridge, MS(1100));
+    rig_add_session(&pair->bridge, 8, "cron");
+    rig_ticks(&pair->bridge, 1100, 1200, STACKS("A"));
+    session_end(pair->bridge.session, MS(1200));
+    advance(pair, MS(1900));
+    send_batch(pair, SECOND, 2 * SECOND);
+    assert_int_equal(time_in(rig_answer(&pair->reader, ticket, 0)->profile, "A"), MS(100));
+}
+
+static void a_target_whose_end_was_lost_ends_with_the_gap(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 2, STACKS("A"));
+    session_end(pair->bridge.session, MS(2500));
+    send_batch(pair, 0, SECOND);
+    send_batch(pair, 3 * SECOND, 4 * SECOND);
+    assert_string_equal(state_of(pair, 0), "ended");
+    assert_int_equal(gaps(pair, "from=1002&to=1003"), 1);
+    assert_int_equal(gaps(pair, "from=1003&to=1004"), 0);
+}
+
+static void a_killed_bridge_is_missed_until_its_successor_reports(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 2, STACKS("A"));
+    send_batch(pair, 0, SECOND);
+    session_end(pair->bridge.session, 2 * SECOND);
+    advance(pair, 10 * SECOND);
+    assert_string_equal(state_of(pair, 0), "running");
+
+    rig_advance(&pair->bridge, 10 * SECOND);
+    rig_add_session(&pair->bridge, RIG_PID, "shop")->target.started = RIG_EPOCH + MS(3);
+    rig_run(&pair->bridge, 10, 14, STACKS("B"));
+    pair->sender++;
+    send_batch(pair, 10 * SECOND, 11 * SECOND);
+    assert_string_equal(state_of(pair, 0), "ended");
+    assert_string_equal(state_of(pair, 1), "running");
+    assert_int_equal(gaps(pair, "from=1009&to=1010"), 1);
+    assert_int_equal(gaps(pair, "from=1010&to=1011"), 0);
+}
+
+static void a_silent_host_ends_and_leaves_history(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 3, STACKS("A"));
+    send_batch(pair, 0, SECOND);
+    advance(pair, HISTORY);
+    assert_int_equal(gaps(pair, "last=1s"), 1);
+    advance(pair, HISTORY + 2 * SECOND);
+    assert_string_equal(state_of(pair, 0), "ended");
+    advance(pair, 2 * HISTORY + 3 * SECOND);
+    assert_int_equal(list_targets(pair)->size, 0);
+
+    send_batch(pair, 0, SECOND);
+    assert_int_equal(list_targets(pair)->size, 0);
+}
+
+static void a_loss_across_batches_counts_once(void **state)
+{
+    struct pair *pair = *state;
+
+    history_add_loss(&pair->bridge.session->history, LOSS_RECORDS, 40, MS(900), MS(2100));
+    rig_run(&pair->bridge, 0, 5, STACKS("A"));
+    for (int second = 0; second < 3; second++)
+        send_batch(pair, second * SECOND, (second + 1) * SECOND);
+    assert_int_equal(ask(pair, "to=1003")->losses.count[LOSS_RECORDS], 40);
+    assert_int_equal(ask(pair, "to=1000.8")->losses.count[LOSS_RECORDS], 0);
+    assert_int_equal(
+        BUFFER_ITEMS(list_targets(pair), struct target_info)->losses.count[LOSS_RECORDS], 40);
+}
+
+static void names_last_as_long_as_history(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 2, STACKS("AB"));
+    for (int second = 0; second < 300; second++) {
+        rig_run(&pair->bridge, second + 2, second + 3, STACKS(second < 280 ? "AC" : "AB"));
+        send_batch(pair, second * SECOND, (second + 1) * SECOND);
+
+        const struct profile *all = ask(pair, "kind=wall");
+        assert_int_equal(time_in(all, "AB") + time_in(all, "AC"), profile_total(all).time);
+        assert_in_range(profile_total(all).time, MIN((second + 1) * SECOND, HISTORY),
+                        HISTORY + 5 * SECOND);
+    }
+}
+
+static void names_that_nobody_uses_give_their_memory_back(void **state)
+{
+    struct remote_names names = {.code = codemap_create(64 * MIB)};
+    size_t early = 0;
+
+    (void)state;
+    for (int round = 0; round < 50; round++) {
+        for (int i = 0; i < 100; i++) {
+            char name[32];
+
+            (void)snprintf(name, sizeof name, "f%03d_%03d", round, i);
+            assert_true(remote_names_find(
+                &names, &(struct recorded_site){.function = frame_make(name, "", FRAME_MANAGED)}));
+        }
+        remote_names_sweep(&names, 2);
+        if (round == 5)
+            early = remote_names_bytes(&names);
+    }
+    assert_int_equal(remote_names_bytes(&names), early);
+    remote_names_free(&names);
+}
+
+#define PAIRED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PAIRED(batches_that_end_between_ticks_lose_nothing_of_a_request),
+        PAIRED(a_target_that_two_sinks_send_counts_once),
+        PAIRED(an_answer_waits_for_a_sender_but_not_for_long),
+        PAIRED(a_stream_has_a_target_that_lived_within_one_batch),
+        PAIRED(a_target_whose_end_was_lost_ends_with_the_gap),
+        PAIRED(a_killed_bridge_is_missed_until_its_successor_reports),
+        PAIRED(a_silent_host_ends_and_leaves_history),
+        PAIRED(a_loss_across_batches_counts_once),
+        PAIRED(names_last_as_long_as_history),
+        cmocka_unit_test(names_that_nobody_uses_give_their_memory_back),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
