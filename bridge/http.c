@@ -70,7 +70,7 @@ static void end_exchange(struct lws *connection)
     if (!exchange)
         return;
     server_of(connection)->unsent -= exchange->response.status != 0;
-    server_cancel(server_of(connection), &exchange->call);
+    switchboard_cancel(&server_of(connection)->board, &exchange->call);
     query_free(&exchange->request.command.query);
     free_response(&exchange->response);
     free(exchange);
@@ -164,8 +164,8 @@ static void dispatch(struct exchange *exchange, const char *path)
     else if (route->text)
         response_set_text(response, 200, route->text);
     else if (!read_arguments(exchange, &error) ||
-             !server_call(server_of(connection), &exchange->call, &exchange->request.command,
-                          &error))
+             !switchboard_call(&server_of(connection)->board, &exchange->call,
+                               &exchange->request.command, &error))
         response_set_error(response, error.code, error.text);
 }
 

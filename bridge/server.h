@@ -45,15 +45,4 @@ void server_wind_down(struct server *server, int64_t deadline);
 struct server *server_of(struct lws *connection);
 struct refusal server_check_access(struct lws *connection, enum token_use use);
 
-static inline bool server_call(struct server *server, struct call *call, struct command *command,
-                               struct error *error)
-{
-    return switchboard_call(&server->board, call, command, error);
-}
-
-static inline void server_cancel(struct server *server, struct call *call)
-{
-    switchboard_cancel(&server->board, call);
-}
-
 #endif

@@ -167,7 +167,8 @@ static bool check_owner(const struct process *process, const struct hello *hello
                         struct error *error)
 {
     return process_is_only_of(process, (uid_t)(hello->owner - 1)) ||
-           error_set(error, ERROR_FAILED, "process %d does not run as the user who connected alone",
+           error_set(error, ERROR_FAILED,
+                     "process %d runs as more than one user, or has changed its user",
                      process->pid);
 }
 

@@ -24,6 +24,8 @@ class Requests:
                 self.assertEqual(found["tags"], {"http.method": "GET", "http.route": route})
                 self.assertRegex(found["span_id"], r"^[0-9a-f]{16}$")
                 self.assertFalse(found["incomplete"])
+                self.assertEqual(found["failed"], status == 503)
+        self.assertIn(trace, [each["trace_id"] for each in self.bridge.transactions(kept="true")])
 
     def test_a_request_without_a_route_is_not_named_after_its_path(self):
         found = self.bridge.transaction(trace_id=self.request("/no/such/secret-17", 404))
