@@ -6,11 +6,12 @@ NODE_VERSION := $(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' $(NODE_SDK)/pa
 NODE_PACKAGE := $(BUILD)/packages/flametap-$(NODE_VERSION).tgz
 NODE_STAGE   := $(BUILD)/node/package
 
-$(NODE_PACKAGE): $(NODE_FILES) $(BUILD)/flametap
+$(NODE_PACKAGE): $(NODE_FILES) $(HELPER) $(HELPER_NOTICES)
 	@rm -rf $(NODE_STAGE)
 	@mkdir -p $(NODE_STAGE) $(@D)
 	@cp -r $(NODE_SDK)/. $(NODE_STAGE)
-	@install -D $(BUILD)/flametap $(NODE_STAGE)/bin/$$(node -p process.arch)/flametap-helper
+	@install -D $(HELPER) $(NODE_STAGE)/bin/$$(node -p process.arch)/flametap-helper
+	@cp $(HELPER_NOTICES) $(NODE_STAGE)/bin/
 	npm pack --loglevel error --pack-destination $(@D) $(abspath $(NODE_STAGE))
 
 # For the example and the type checker. The package itself needs none of them.

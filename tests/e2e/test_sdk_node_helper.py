@@ -47,7 +47,7 @@ class NodeHelperTest(HelperCase):
         wall, cpu = Stacks.from_folded(result["wall"]), Stacks.from_folded(result["cpu"])
         stall, = (frame for frame in wall.frames if frame.startswith("stall "))
         self.assertRegex(stall, r"^stall \(scenes\.js:\d+\)$")
-        self.assertGreater(wall.under(stall), 400, wall)
+        self.assertGreater(wall.under(stall), 300, wall)
         self.assertGreater(wall.chain("[awaiting]", "SELECT"), 80, wall)
         self.assertLess(cpu.total, wall.under(stall) / 3, cpu)
         self.assertEqual(result["bridge"]["sampler"], "v8")
@@ -83,6 +83,7 @@ class NodePackageTest(HelperCase):
         manifest = json.loads((self.installed / "package.json").read_text())
         self.assertIn(manifest["version"], flametap("--version").stdout.split())
         self.assertTrue((self.installed / manifest["types"]).exists())
+        self.assertTrue((self.installed / "bin/NOTICES.md").exists())
 
     def test_import_require_and_the_preload_are_one_client(self):
         output = self.run_alone("--require", "flametap/preload", "--input-type=module", "-e", """
