@@ -13,7 +13,11 @@
 #include "core/util.h"
 
 #define FIRST_DELAY (250 * MILLISECOND)
-#define LONGEST_DELAY (30 * SECOND)
+
+/* Between these, the longest delay is three windows: less traffic than a backend that is up gets.
+ */
+#define LEAST_CEILING SECOND
+#define MOST_CEILING (30 * SECOND)
 
 /* A backend that is down at shutdown must not cost the whole time to flush. */
 #define LAST_ATTEMPTS 3
@@ -167,7 +171,8 @@ static struct entry *next_entry(struct courier *courier)
 /* Half of the delay is left to chance, so that a fleet does not come back in step. */
 static void back_off(struct courier *courier, int64_t now)
 {
-    int64_t delay = MIN(FIRST_DELAY << MIN(courier->failures, 8), LONGEST_DELAY);
+    int64_t ceiling = MIN(MAX(3 * courier->spec->interval, LEAST_CEILING), MOST_CEILING);
+    int64_t delay = MIN(FIRST_DELAY << MIN(courier->failures, 8), ceiling);
 
     courier->failures++;
     courier->retry_at = now + delay / 2 + (int64_t)random_below((uint64_t)delay / 2);

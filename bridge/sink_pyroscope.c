@@ -20,12 +20,13 @@
 #define MAX_LABELS 30
 
 /* A profile may itself be what makes the server fail, and must not hold up the rest for good. */
-#define MAX_ATTEMPTS 20
+#define PATIENCE (300 * SECOND)
 
 struct pyroscope {
     struct packing packing;
     struct poster *poster;
-    struct query extra; /* its tags are labels for every series */
+    struct query extra;    /* its tags are labels for every series */
+    int64_t first_attempt; /* at the parcel that is being sent */
 };
 
 struct series {
@@ -133,12 +134,16 @@ static void collect(void *state, struct sink *sink, const struct window *window)
 static struct receipt push(void *state, struct parcel *parcel, int interrupt)
 {
     struct pyroscope *pyroscope = state;
+
+    if (!parcel->attempts)
+        pyroscope->first_attempt = clock_now();
+
     struct reply reply = poster_post(pyroscope->poster, &parcel->body, interrupt);
     struct receipt receipt = {.type = RECEIPT_REFUSED, .pause = reply.retry_after};
 
     if (reply_is_good(reply))
         return (struct receipt){.type = RECEIPT_TAKEN};
-    if (reply.status == 500 && parcel->attempts >= MAX_ATTEMPTS)
+    if (reply.status == 500 && clock_now() - pyroscope->first_attempt > PATIENCE)
         receipt.type = RECEIPT_SPENT;
     else if (!reply.status || reply.status == 408 || reply.status == 429 || reply.status >= 500)
         receipt.type = RECEIPT_RETRY;

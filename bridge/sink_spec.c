@@ -145,15 +145,26 @@ static bool read_parameters(struct sink_spec *spec, const char *text, struct err
     return valid;
 }
 
+/* NULL if `name` is, or if it is not set. A value that came from a file often ends in a newline. */
+static const char *copy_variable(struct sink_spec *spec, const char *name)
+{
+    const char *value = name ? getenv(name) : NULL;
+    char *copy = value ? arena_copy(&spec->text, value, strlen(value) + 1) : NULL;
+
+    for (size_t length = copy ? strlen(copy) : 0; length && strchr("\r\n", copy[length - 1]);)
+        copy[--length] = '\0';
+    return copy && *copy ? copy : NULL;
+}
+
 /* `text` is what follows the kind: =URL?PARAMETERS, ?PARAMETERS or nothing. */
 static bool read_url(struct sink_spec *spec, const char *text, struct error *error)
 {
     const struct sink_kind *kind = spec->kind;
-    const char *inherited = kind->url_variable ? getenv(kind->url_variable) : NULL;
+    const char *inherited = copy_variable(spec, kind->url_variable);
     bool given = text[0] == '=' && text[1] && text[1] != '?';
     const char *parameters = strchr(text, '?');
 
-    if (!given && !(inherited && *inherited))
+    if (!given && !inherited)
         return error_set(error, ERROR_INVALID, "it needs a URL; write %s=URL%s%s", kind->name,
                          kind->url_variable ? ", or set " : "",
                          kind->url_variable ? kind->url_variable : "");
@@ -166,23 +177,13 @@ static bool read_url(struct sink_spec *spec, const char *text, struct error *err
     return read_parameters(spec, parameters ? parameters + 1 : "", error);
 }
 
-/* A value that was read from a file often ends in a newline. */
 static bool read_credentials(struct sink_spec *spec, struct error *error)
 {
-    const char *value = spec->variable ? getenv(spec->variable) : NULL;
-    size_t length = value ? strlen(value) : 0;
-
-    while (length && (value[length - 1] == '\n' || value[length - 1] == '\r'))
-        length--;
-    for (size_t i = 0; i < length; i++) {
-        if (iscntrl((unsigned char)value[i]))
+    spec->credentials = copy_variable(spec, spec->variable);
+    for (const char *at = spec->credentials; at && *at; at++) {
+        if (iscntrl((unsigned char)*at))
             return error_set(error, ERROR_INVALID, "%s holds a control character", spec->variable);
     }
-
-    char *copy = length ? arena_copy(&spec->text, value, length + 1) : NULL;
-    if (copy)
-        copy[length] = '\0';
-    spec->credentials = copy;
     return true;
 }
 

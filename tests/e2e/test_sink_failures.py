@@ -226,7 +226,7 @@ class Answers(Case):
             backend.failure = Answer(400, body=f"cannot use {echo}".encode())
         variables = {"FLAMETAP_PYROSCOPE_AUTH": "me:hunter2", "FLAMETAP_B_AUTH": "glc_hunter2\r\n",
                      "FLAMETAP_C_AUTH": "api-key = hunter2%3D, X-Team=a",
-                     "SENTRY_DSN": sentry.sink.partition("=")[2]}
+                     "SENTRY_DSN": sentry.sink.partition("=")[2] + "\n"}
         with Bridge(*sink(basic), *sink(bearer, credentials="FLAMETAP_B_AUTH"),
                     *sink(otlp, credentials="FLAMETAP_C_AUTH"),
                     "--sink", "sentry?interval=200ms", "--rate", 1000, "--", "sh", "-c",
