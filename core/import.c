@@ -150,12 +150,20 @@ uint32_t import_add_line(struct import *import, uint32_t site, struct excerpt fi
     return placed ? placed : site;
 }
 
-void import_remember(struct import *import, uint64_t hash, uint32_t site)
+uint32_t import_find_site(struct import *import, struct excerpt text,
+                          uint32_t (*read)(struct import *import, struct excerpt text))
 {
+    uint64_t hash = hash_bytes(text.at, excerpt_size(text), 0);
+    uint32_t site = (uint32_t)table_get(&import->recent, hash);
+
+    if (site)
+        return site;
     if (import->recent.count == MAX_RECENT)
         table_free(&import->recent);
+    site = read(import, text);
     if (site)
         (void)table_put(&import->recent, hash, site);
+    return site;
 }
 
 void import_drop_stack(struct import *import)

@@ -75,7 +75,7 @@ struct import {
 
     struct buffer sites; /* struct import_site */
     struct table index;  /* of sites and events, to positions plus one */
-    struct table recent; /* see import_recall() */
+    struct table recent; /* see import_find_site() */
     struct arena text;
 };
 
@@ -93,14 +93,9 @@ void import_read_kind(struct import_frame *frame);
 uint32_t import_add_site(struct import *import, const struct import_frame *frame);
 uint32_t import_add_line(struct import *import, uint32_t site, struct excerpt file, uint32_t line);
 
-/* Most frames' text has been seen before. A reader may remember its site by a hash of that text,
- * and so parse it once. 0 if it is not remembered. */
-static inline uint32_t import_recall(const struct import *import, uint64_t hash)
-{
-    return (uint32_t)table_get(&import->recent, hash);
-}
-
-void import_remember(struct import *import, uint64_t hash, uint32_t site);
+/* Most frames' text has been seen before, so `read` is called only for text that has not. */
+uint32_t import_find_site(struct import *import, struct excerpt text,
+                          uint32_t (*read)(struct import *import, struct excerpt text));
 
 /* Adds the caller of the last frame. */
 static inline void import_push(struct import *import, uint32_t site)

@@ -104,18 +104,6 @@ static uint32_t add_site(struct import *import, struct excerpt text)
     return import_add_site(import, &frame);
 }
 
-static void push_frame(struct import *import, struct excerpt text)
-{
-    uint64_t hash = hash_bytes(text.at, excerpt_size(text), 0);
-    uint32_t site = import_recall(import, hash);
-
-    if (!site) {
-        site = add_site(import, text);
-        import_remember(import, hash, site);
-    }
-    import_push(import, site);
-}
-
 /* A driver's name does not say that it is in the kernel, but being called from there does. */
 static void mark_drivers(struct import *import)
 {
@@ -252,7 +240,7 @@ static bool read_line(void *state, struct import *import, struct excerpt line)
     if (!dtrace->first_line)
         dtrace->first_line = import->line;
     dtrace->may_be_count = false;
-    push_frame(import, text);
+    import_push(import, import_find_site(import, text, add_site));
     return true;
 }
 
@@ -268,4 +256,5 @@ static void finish(void *state, struct import *import)
                       dtrace->first_line);
 }
 
-const struct stack_text dtrace_text = {"dtrace", score, sizeof(struct dtrace), read_line, finish};
+const struct stack_text dtrace_text = {"dtrace",  score,  sizeof(struct dtrace),
+                                       read_line, finish, NULL};

@@ -102,16 +102,8 @@ static void push_frames(struct import *import, struct excerpt text)
         struct excerpt name = excerpt_trim((struct excerpt){text.at, separator});
 
         text.at = separator + (separator < text.end);
-        if (name.at == name.end)
-            continue;
-
-        uint64_t hash = hash_bytes(name.at, excerpt_size(name), 0);
-        uint32_t site = import_recall(import, hash);
-        if (!site) {
-            site = add_site(import, name);
-            import_remember(import, hash, site);
-        }
-        ring[count++ % EVENT_MAX_DEPTH] = site;
+        if (name.at != name.end)
+            ring[count++ % EVENT_MAX_DEPTH] = import_find_site(import, name, add_site);
     }
     for (size_t i = count; i > 0 && !import->truncated; i--)
         import_push(import, ring[(i - 1) % EVENT_MAX_DEPTH]);
@@ -156,4 +148,5 @@ static void finish(void *state, struct import *import)
                            "taken as part of a name, so give a file with one\n");
 }
 
-const struct stack_text folded_text = {"folded", score, sizeof(struct folded), read_line, finish};
+const struct stack_text folded_text = {"folded",  score,  sizeof(struct folded),
+                                       read_line, finish, NULL};

@@ -68,6 +68,12 @@ void lines_feed(struct lines *lines, const uint8_t *bytes, size_t size)
     const char *next_return = find(at, end, '\r');
     while (at < end) {
         at += lines->after_return && *at == '\n';
+        if (lines->skim && !lines->held.size) {
+            struct excerpt rest = {at, end};
+
+            lines->count += lines->skim(lines->context, &rest);
+            at = rest.at;
+        }
         if (next_return < at)
             next_return = find(at, end, '\r');
 

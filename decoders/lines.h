@@ -14,6 +14,9 @@
 /* Set the members up to `bad`, and zero the rest. */
 struct lines {
     void (*take)(void *context, uint64_t number, struct excerpt line);
+    /* May be NULL. It may itself read whole lines that end in LF and hold no CR, and take them off
+     * `text`. It returns how many. */
+    size_t (*skim)(void *context, struct excerpt *text);
     void *context;
     struct bad_lines *bad; /* gets those that are too long */
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "decoders/jit_names.h"
+#include "decoders/known_lines.h"
 #include "decoders/perf_script_lines.h"
 
 #define KERNEL_ADDRESSES UINT64_C(0xffff800000000000)
@@ -33,6 +34,7 @@ struct perf_script {
     char event[QUERY_MAX_TEXT];
     char doubted[sizeof(((struct bad_lines *)0)->text)]; /* its header, if that is not sure */
 
+    struct known_lines known;
     bool has_unit;
     bool weighs_periods;
 };
@@ -148,16 +150,11 @@ static void end_sample(struct perf_script *perf, struct import *import, bool bel
     perf->stage = STAGE_BETWEEN;
 }
 
-static uint32_t find_site(struct import *import, struct excerpt text, uint64_t hash)
+static uint32_t read_site(struct import *import, struct excerpt text)
 {
-    uint32_t site = import_recall(import, hash);
     struct perf_frame frame;
 
-    if (!site && perf_frame_read(text, &frame)) {
-        site = add_site(import, &frame);
-        import_remember(import, hash, site);
-    }
-    return site;
+    return perf_frame_read(text, &frame) ? add_site(import, &frame) : 0;
 }
 
 static void begin_sample(struct perf_script *perf, struct import *import,
@@ -185,16 +182,13 @@ static void begin_sample(struct perf_script *perf, struct import *import,
     if (!sure)
         excerpt_clean(line, perf->doubted, sizeof perf->doubted);
 
-    /* Its hash has another seed, because a line of the same text need not be a frame. */
     perf->frame_of_header = excerpt_size(header->frame) > 0;
     if (perf->frame_of_header)
-        import_push(import,
-                    find_site(import, header->frame,
-                              hash_bytes(header->frame.at, excerpt_size(header->frame), 1)));
+        import_push(import, import_find_site(import, header->frame, read_site));
 }
 
 static bool take_frame(struct perf_script *perf, struct import *import, struct excerpt line,
-                       uint64_t hash)
+                       struct known_line *known)
 {
     if (!perf->had_sure_header &&
         (perf->stage == STAGE_BETWEEN || (perf->after_blank && perf->headless)))
@@ -206,8 +200,12 @@ static bool take_frame(struct perf_script *perf, struct import *import, struct e
     if (perf->frame_of_header)
         import_drop_stack(import);
     perf->frame_of_header = false;
-    if (perf->stage == STAGE_WANTED)
-        import_push(import, find_site(import, line, hash));
+    if (perf->stage != STAGE_WANTED)
+        return true;
+
+    uint32_t site = known ? known->site : read_site(import, line);
+    import_push(import, site);
+    known_lines_follow(&perf->known, known ? known : known_lines_add(&perf->known, line, site));
     return true;
 }
 
@@ -270,11 +268,12 @@ static bool is_frame_without_tab(const struct perf_script *perf, const struct pe
 
 static bool take_line(struct perf_script *perf, struct import *import, struct excerpt line)
 {
-    uint64_t hash = hash_bytes(line.at, excerpt_size(line), 0);
+    struct known_line *known = known_lines_find(&perf->known, line);
     struct perf_frame frame;
 
-    if (import_recall(import, hash) || (*line.at == '\t' && perf_frame_read(line, &frame)))
-        return take_frame(perf, import, line, hash);
+    if (known || (*line.at == '\t' && perf_frame_read(line, &frame)))
+        return take_frame(perf, import, line, known);
+    perf->known.last = NULL;
 
     struct perf_header header = perf_header_read(line);
     if (take_side_record(perf, import, excerpt_trim(header.has_time ? header.rest : line)))
@@ -283,7 +282,7 @@ static bool take_line(struct perf_script *perf, struct import *import, struct ex
         if (take_detail(perf, import, line))
             return true;
         if (is_frame_without_tab(perf, &header, line))
-            return take_frame(perf, import, line, hash);
+            return take_frame(perf, import, line, NULL);
     }
     if (perf_header_is_sure(&header) || (!perf->had_sure_header && *line.at != '\t')) {
         begin_sample(perf, import, &header, line);
@@ -307,13 +306,23 @@ static bool read_line(void *state, struct import *import, struct excerpt line)
     bool read = line.at == line.end || take_line(perf, import, line);
 
     perf->after_blank = line.at == line.end;
+    if (perf->after_blank)
+        perf->known.last = NULL;
     return read;
+}
+
+static size_t skim(void *state, struct import *import, struct excerpt *text)
+{
+    return known_lines_skim(&((struct perf_script *)state)->known, import, text);
 }
 
 static void finish(void *state, struct import *import)
 {
-    end_sample(state, import, true);
+    struct perf_script *perf = state;
+
+    end_sample(perf, import, true);
+    known_lines_free(&perf->known);
 }
 
-const struct stack_text perf_script_text = {"perf script", score, sizeof(struct perf_script),
-                                            read_line, finish};
+const struct stack_text perf_script_text = {"perf script", score,  sizeof(struct perf_script),
+                                            read_line,     finish, skim};

@@ -61,6 +61,13 @@ static void read_line(void *context, uint64_t number, struct excerpt line)
         bad_lines_add(&reader->import->bad_lines, number, line);
 }
 
+static size_t skim(void *context, struct excerpt *text)
+{
+    struct stack_reader *reader = context;
+
+    return reader->format->skim(reader->state, reader->import, text);
+}
+
 struct stack_reader *stack_reader_create(const struct stack_text *format, struct import *import)
 {
     struct stack_reader *reader = calloc(1, sizeof *reader + format->state_size);
@@ -69,7 +76,10 @@ struct stack_reader *stack_reader_create(const struct stack_text *format, struct
         return NULL;
     reader->format = format;
     reader->import = import;
-    reader->lines = (struct lines){.take = read_line, .context = reader, .bad = &import->bad_lines};
+    reader->lines = (struct lines){.take = read_line,
+                                   .skim = format->skim ? skim : NULL,
+                                   .context = reader,
+                                   .bad = &import->bad_lines};
     return reader;
 }
 
@@ -81,6 +91,7 @@ void stack_reader_feed(struct stack_reader *reader, const uint8_t *bytes, size_t
 void stack_reader_finish(struct stack_reader *reader, bool whole)
 {
     lines_finish(&reader->lines, whole);
+    reader->import->line = reader->lines.count;
     reader->format->finish(reader->state, reader->import);
     free(reader);
 }

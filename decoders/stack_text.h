@@ -13,6 +13,8 @@ struct stack_text {
     /* Takes each line of decoders/lines.h, and is false if it cannot read it. */
     bool (*read)(void *state, struct import *import, struct excerpt line);
     void (*finish)(void *state, struct import *import);
+    /* A short cut, which may be NULL; see struct lines. */
+    size_t (*skim)(void *state, struct import *import, struct excerpt *text);
 };
 
 extern const struct stack_text dtrace_text;
