@@ -35,6 +35,22 @@ const struct platform *platform_of(const struct link *link)
     return &native;
 }
 
+void platform_write_module(char *out, size_t capacity, const struct frame *frame)
+{
+    const char *module = frame->module[0] || !frame->place.file ? frame->module : text_base_name(frame->place.file);
+    size_t length = strlen(module);
+
+    if (!length && frame->kind == FRAME_MANAGED) {
+        module = frame->name;
+        length = strcspn(module, " (<");
+        while (length && !strchr(".:\\", module[length - 1]))
+            length--;
+        while (length && strchr(".:\\", module[length - 1]))
+            length--;
+    }
+    text_clean(out, capacity, module, length);
+}
+
 static bool begins_with_one(const char *text, const char *prefixes)
 {
     for (const char *prefix = prefixes; text && *prefix; prefix += strspn(prefix, ", ")) {

@@ -11,6 +11,10 @@ struct platform {
 
 const struct platform *platform_of(const struct link *link);
 
+/* Writes what the frame is a part of: its module, its file's name, or its class. It is "" for
+ * our own words, and for a function with none of those. */
+void platform_write_module(char *out, size_t capacity, const struct frame *frame);
+
 /* `prefixes` has commas between them, and is matched against the function, its module and its file.
  * If it is empty, all is the user's but the runtime and what package managers install. */
 bool platform_is_in_app(const struct platform *platform, const struct frame *frame,

@@ -84,6 +84,7 @@ static uint64_t use_frame(struct payload *payload, uint32_t index)
     struct buffer *out = &payload->frames;
     uint64_t id = table_get(&payload->frame_ids, index);
     char function[EVENT_MAX_NAME];
+    char module[EVENT_MAX_NAME];
 
     if (id)
         return id - 1;
@@ -91,7 +92,8 @@ static uint64_t use_frame(struct payload *payload, uint32_t index)
     text_clean(function, sizeof function, frame->name, frame_function_length(frame));
     buffer_append_text(out, "{\"function\":");
     json_write_text(out, function);
-    write_member(out, "module", frame->module[0] || !file ? frame->module : text_base_name(file));
+    platform_write_module(module, sizeof module, frame);
+    write_member(out, "module", module);
     write_member(out, "filename", file ? text_base_name(file) : NULL);
     write_member(out, "abs_path", file);
     if (frame->place.line)

@@ -44,8 +44,22 @@ static void write_frames(struct buffer *out, const struct profile *profile)
     buffer_append_text(out, "]}");
 }
 
+static bool has_several_hosts(const struct profile *profile)
+{
+    const char *first = NULL;
+
+    for (uint32_t i = 1; i < BUFFER_COUNT(&profile->threads, struct profile_thread); i++) {
+        const char *host = profile_thread(profile, i)->host;
+
+        if (host && first && strcmp(host, first) != 0)
+            return true;
+        first = first ? first : host;
+    }
+    return false;
+}
+
 static void write_name(struct buffer *out, const struct profile *profile, uint32_t index,
-                       const char *title)
+ const char *title, bool with_host)
 {
     const struct profile_thread *thread = profile_thread(profile, index);
     struct buffer name = {0};
@@ -53,6 +67,8 @@ static void write_name(struct buffer *out, const struct profile *profile, uint32
     if (index)
         buffer_printf(&name, "%s%sthread %u of process %u", thread->name,
                       thread->name[0] ? ", " : "", thread->id, thread->pid);
+    if (index && with_host && thread->host)
+        buffer_printf(&name, " on %s", thread->host);
     json_write_text(out, index ? buffer_borrow_text(&name) : title);
     buffer_free(&name);
 }
@@ -65,12 +81,12 @@ static const char *unit_of(const struct profile *profile)
 }
 
 static void write_profile(struct buffer *out, const struct profile *profile,
-                          const struct placed_row *rows, size_t count, const char *title)
+                          const struct placed_row *rows, size_t count, const char *title, bool with_host)
 {
     uint64_t total = 0;
 
     buffer_append_text(out, "\n{\"type\":\"sampled\",\"name\":");
-    write_name(out, profile, count ? rows[0].thread : 0, title);
+    write_name(out, profile, count ? rows[0].thread : 0, title, with_host);
     buffer_printf(out, ",\"unit\":\"%s\",\"samples\":[", unit_of(profile));
     for (size_t i = 0; i < count; i++) {
         const struct profile_stack *stack =
@@ -123,6 +139,7 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
 
     /* It opens at the thread whose stack changed most often. */
     size_t richest = 0;
+    bool with_host = has_several_hosts(profile);
     size_t most_rows = 0;
     for (size_t first = 0, index = 0; first < count || index == 0; index++) {
         size_t end = first;
@@ -130,7 +147,7 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
         while (end < count && rows[end].thread == rows[first].thread)
             end++;
         buffer_append(out, ",", index > 0);
-        write_profile(out, profile, rows + first, end - first, format_options_title(options));
+        write_profile(out, profile, rows + first, end - first, format_options_title(options), with_host);
         if (end - first > most_rows) {
             most_rows = end - first;
             richest = index;
