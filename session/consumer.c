@@ -170,7 +170,7 @@ static bool begin_profile(struct consumer *consumer)
     const struct query *query = &consumer->command.query;
     size_t limit = query->max_stacks ? COARSENED_LIMIT : PROFILE_LIMIT;
 
-    if (consumer->command.type == COMMAND_RECORD)
+    if (consumer->command.type == COMMAND_RECORD || query->alone)
         limit = RECORDING_LIMIT;
     if (!consumer->profile)
         consumer->profile = profile_create(KIND_CPU, limit);
@@ -206,6 +206,9 @@ static void finish_reader(struct consumer *consumer, struct reader *reader)
     if (!one && !query->kept && (query->from || query->last) && consumer->from < oldest &&
         consumer->command.type == COMMAND_PROFILE)
         consumer->profile->flags |= PROFILE_BEFORE_HISTORY;
+    if (query->alone && consumer->command.type == COMMAND_PROFILE && consumer->from < oldest &&
+        (session->history.horizon != TIME_EARLIEST || oldest > session_oldest(session)))
+        consumer->profile->flags |= PROFILE_ONLY_END;
 }
 
 static bool hides_idle(const struct consumer *consumer)
