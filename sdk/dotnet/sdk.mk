@@ -24,6 +24,6 @@ lint-dotnet-sdk:
 
 bench-programs: $(NET_DRIVER)
 
-SDK_WORKLOADS += $(NET_DRIVER) $(if $(HELPER),$(NET_PACKAGE))
+SDK_WORKLOADS += $(NET_DRIVER) $(NET_PACKAGE)
 PACKAGE_FILES += $(NET_PACKAGE)
 LINTS += lint-dotnet-sdk

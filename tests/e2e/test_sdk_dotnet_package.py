@@ -71,7 +71,7 @@ class DotnetPackageTest(Alone):
                                 "<dependency |<frameworkReference")
 
         root = self.folder()
-        project = root / "an app's folder"
+        project = root / "an app"
         project.mkdir()
         (project / "App.csproj").write_text(PROJECT)
         (project / "Program.cs").write_text(PROGRAM)
@@ -102,9 +102,10 @@ class DotnetExampleTest(Alone):
         example = self.enterContext(Running(
             "--urls", "http://127.0.0.1:0", "--profiles", self.folder(),
             program=dotnet_command(RUNTIMES[0], "Example"),
-            env={"FLAMETAP_HELPER": str(BINARY), "FLAMETAP_RATE": "1000"}))
+            env={"FLAMETAP_HELPER": str(BINARY), "FLAMETAP_RATE": "1000",
+                 "FLAMETAP_VERBOSE": "1"}))
         port = int(example.wait_for_output(r"listening on: http://127\.0\.0\.1:(\d+)")[1])
-        example.wait_for_output("tapping example")
+        example.wait_for_tap(example.process.pid)
         self.assertEqual(get(port, "/primes/2000000", {"traceparent": traceparent(TRACE, True)}).text,
                          "148933")
 

@@ -56,8 +56,8 @@ def threads(pid):
 
 
 def most_wakeups(pid, work):
-    """The most that any one thread went to sleep during the work. The runtime's sampler sleeps
-    after each round, which is how the kernel can tell whether it is running."""
+    """The most times a second that any one thread went to sleep during the work. The runtime's
+    sampler does so after each round, whether or not anybody reads its samples."""
     def counts():
         found = {}
         for thread in threads(pid):
@@ -84,6 +84,9 @@ def bytes_drained(pid):
 class DotnetOnDemandTest(Denied):
     def samples(self):
         return self.bridge.targets()[0]["samples"]
+
+    def wakeups(self):
+        return most_wakeups(self.driver.pid, lambda: self.driver.do("work", 2, 200))
 
     def transact(self, number, sampled):
         span_id = self.driver.begin("job", sampled=sampled)
@@ -119,9 +122,7 @@ class DotnetOnDemandTest(Denied):
             reply = wait_for(rest, "a time without samples")
             self.assertEqual(reply["ms"].frames, {"[unsampled]"})
             self.assertIn(OFF, str(reply["profile"]["notes"]))
-            # Its own count says that it is off, and not that we look away.
-            resting = most_wakeups(self.driver.pid, lambda: self.driver.do("work", 2, 200))
-            self.assertLess(resting, 50)
+            wait_for(lambda: self.wakeups() < 50, "the kernel to see the sampler's thread rest")
 
         with self.subTest("a later burst has the names of code that was compiled in between"):
             before = bytes_drained(self.bridge.process.pid)
@@ -133,6 +134,7 @@ class DotnetOnDemandTest(Denied):
         with self.subTest("a time that was all sampled has no note"):
             self.driver.begin("open", sampled=True)
             self.transact(3, sampled=True)
+            wait_for(lambda: self.wakeups() > 50, "the kernel to see the sampler's thread run")
             window = span_of(lambda: self.driver.do("work", 3, 50))
             self.assertNotIn(OFF, str(self.client.ask(get=window)["profile"]["notes"]))
 
