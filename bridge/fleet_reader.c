@@ -8,6 +8,7 @@
 
 #include "bridge/fleet_feed.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "core/thread.h"
 
 /* Each message makes the engine look at every session, so entries are left to gather. */
@@ -29,9 +30,26 @@ struct fleet_readers {
     struct fleet_reader readers[];
 };
 
+static bool sends_to_fleet(const struct settings *settings)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&settings->sinks, const char *); i++) {
+        if (text_after(BUFFER_ITEMS(&settings->sinks, const char *)[i], "fleet="))
+            return true;
+    }
+    return false;
+}
+
 struct fleet_readers *fleet_readers_create(const struct settings *settings, struct error *error)
 {
     size_t count = BUFFER_COUNT(&settings->fleets, const char *);
+
+    if (count && sends_to_fleet(settings)) {
+        error_set(error, ERROR_INVALID,
+                  "--fleet: with --sink fleet it could read its own batches and send them again; "
+                  "run the reader apart from the bridge");
+        return NULL;
+    }
+
     struct fleet_readers *all = calloc(1, sizeof *all + count * sizeof *all->readers);
 
     if (!all) {

@@ -51,7 +51,7 @@ static bool read_fleet(struct bridge *bridge, struct error *error)
         return false;
     while (!fleet_readers_are_ready(bridge->fleet, error) &&
            !targets_poll(bridge->targets).interrupts)
-        targets_wait(bridge->targets, NULL, clock_now() + FLEET_TURN);
+        targets_wait(bridge->targets, &(struct child){0}, clock_now() + FLEET_TURN);
     return !error->code;
 }
 

@@ -1,5 +1,4 @@
 /* The sink `fleet`: each window of history as one entry of a capped Redis Stream. */
-#include <stdlib.h>
 #include <sys/random.h>
 
 #include "bridge/fleet_stream.h"
@@ -58,28 +57,19 @@ static bool read_options(struct fleet_sink *fleet, const struct buffer *options,
     return true;
 }
 
-static void *open_fleet(const struct sink_spec *spec, struct error *error)
+static bool open_fleet(void *state, const struct sink_spec *spec, struct error *error)
 {
-    struct fleet_sink fleet = {.spec = spec, .stream = FLEET_STREAM, .length = DEFAULT_LENGTH};
+    struct fleet_sink *fleet = state;
 
-    if (!check_filters(spec, error) || !read_options(&fleet, &spec->options, error))
-        return NULL;
-    if (getrandom(&fleet.sender, sizeof fleet.sender, 0) != sizeof fleet.sender) {
-        error_set(error, ERROR_FAILED, "the kernel gave no random number to name it by");
-        return NULL;
-    }
-    fleet.redis = redis_create(
+    *fleet = (struct fleet_sink){.spec = spec, .stream = FLEET_STREAM, .length = DEFAULT_LENGTH};
+    if (!check_filters(spec, error) || !read_options(fleet, &spec->options, error))
+        return false;
+    if (getrandom(&fleet->sender, sizeof fleet->sender, 0) != sizeof fleet->sender)
+        return error_set(error, ERROR_FAILED, "the kernel gave no random number to name it by");
+    fleet->redis = redis_create(
         (struct redis_options){&spec->url, spec->credentials, spec->variable, spec->authority},
         error);
-    if (!fleet.redis)
-        return NULL;
-
-    struct fleet_sink *state = malloc(sizeof *state);
-    if (state)
-        return memcpy(state, &fleet, sizeof fleet);
-    redis_destroy(fleet.redis);
-    error_no_memory(error);
-    return NULL;
+    return fleet->redis != NULL;
 }
 
 static uint64_t count_samples(const struct recording *recording)
@@ -142,7 +132,6 @@ static struct receipt send_batch(void *state, struct parcel *parcel, int interru
 static void close_fleet(void *state)
 {
     redis_destroy(((struct fleet_sink *)state)->redis);
-    free(state);
 }
 
 const struct sink_kind sink_fleet = {
@@ -152,6 +141,7 @@ const struct sink_kind sink_fleet = {
     .interval = 500 * MILLISECOND,
     .longest_interval = BATCH_LONGEST_INTERVAL,
     .takes_user = true,
+    .state_size = sizeof(struct fleet_sink),
     .open = open_fleet,
     .collect = collect,
     .send = send_batch,

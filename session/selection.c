@@ -228,9 +228,13 @@ struct transaction_info selection_transaction_info(struct arena *arena, struct s
                                                    int64_t now, bool with_parts)
 {
     const struct transaction *transaction = selected.transaction;
+    const struct target *target = &selected.session->target;
+    const char *service = tags_find(&target->labels, "service");
     bool open = transaction_is_open(transaction);
     struct transaction_info info = {
-        .pid = selected.session->target.pid,
+        .pid = target->pid,
+        .host = arena_text(arena, target->host),
+        .service = arena_text(arena, service ? service : ""),
         .name = arena_text(arena, labels_find(transaction->labels, LABEL_NAME)),
         .status = arena_text(arena, labels_find(transaction->labels, LABEL_STATUS)),
         .start = transaction->start + selected.session->wall_offset,
