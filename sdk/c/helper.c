@@ -4,7 +4,6 @@
  * Unlike fork(), that costs the same however large the application is. */
 #include "helper.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -27,6 +26,14 @@
 #define GLANCE_MS 20
 #define READY "ready "
 
+/* As getdents64 gives it. C libraries do not agree on its name. */
+struct entry {
+    uint64_t inode, next;
+    uint16_t size;
+    uint8_t type;
+    char name[];
+};
+
 struct errand {
     char parent[16];
     pid_t helper; /* 0 unless it is ready */
@@ -47,17 +54,17 @@ static void close_all_but_errors(void)
         return;
 #endif
     /* Before Linux 5.9. Not opendir(), which would take the allocator's locks. */
-    _Alignas(struct dirent64) char entries[4096];
+    _Alignas(struct entry) char entries[4096];
     int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            int fd = (int)strtol(entry->d_name, NULL, 10);
+            const struct entry *entry = (const struct entry *)(entries + at);
+            int fd = (int)strtol(entry->name, NULL, 10);
 
             if (fd > STDERR_FILENO)
                 close(fd);
-            at += entry->d_reclen;
+            at += entry->size;
         }
     }
     close(folder);

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridge import Bridge
+from client import Client
 from harness import BINARY, children, wait_for
 from sdk_kit import SANITIZED, Driver, NoProfile, SdkCase
 from sdk_mock import PROFILE, PROFILER_ID, file_reply, framed
@@ -273,12 +274,12 @@ class BridgeCases(Base):
         began = time.time()
         ids = driver.do("overlap", 64, self.overlap_ms, 2000)
 
-        def works(**query: object) -> Counter[int]:
-            # In microseconds, so that rounding plays no part.
-            answer = bridge.answer("/v1/profile", kind="cpu", rate=1000000, **query)
-            return self.works(Stacks.from_folded(answer.text))
-        own = [works(span_id=span_id) for span_id in ids]
-        everything = works(**{"from": f"{began:.6f}"})
+        # Samples are counted, because in a transaction their weights are cut to fit its slices.
+        client = self.enterContext(Client(bridge.port))
+        own = [self.works(client.ask(get={"kind": "cpu", "span_id": span_id})["samples"])
+               for span_id in ids]
+        whole = client.ask(get={"kind": "cpu", "from": f"{began:.6f}"})
+        everything = self.works(whole["samples"])
 
         listed = [each for each in bridge.transactions(limit=10000) if each["span_id"] in ids]
         self.assertEqual(len(listed), 64)
@@ -289,7 +290,9 @@ class BridgeCases(Base):
         # Apart, or the hog's samples would hide what happens to those of the others.
         for numbers in (range(1), range(1, 64)):
             total = sum(everything[n] for n in numbers)
-            self.assertGreater(total, 500 * self.overlap_ms * len(numbers))
+            work = whole["ms"].where(lambda stack: any(self.work_number(frame) in numbers
+                                                       for frame in stack))
+            self.assertGreater(work.total, 0.5 * self.overlap_ms * len(numbers))
             self.assertGreaterEqual(sum(own[n][n] for n in numbers), 0.99 * total)
             self.assertLessEqual(sum(own[n].total() - own[n][n] for n in numbers), 0.01 * total)
 

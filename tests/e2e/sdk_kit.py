@@ -36,13 +36,14 @@ from urllib.parse import quote, unquote
 
 from bridge import Argument, Environment
 from case import Case
-from harness import TIMEOUT, read_line, wait_for
+from harness import BINARY, TIMEOUT, read_line, wait_for
 from sdk_mock import Mock, Span
 from workloads import Workload
 
 T = TypeVar("T")
 Word = str | bytes | int | None
 
+HELPER = BINARY.parent / "flametap-helper"
 SANITIZED = os.environ.get("TEST_SANITIZED") == "1"
 PATIENCE_MS = int(TIMEOUT * 1000) // 2
 

@@ -1,15 +1,20 @@
 """libflametap: the cases of all SDKs, and what a C library owes to the process that it lives in."""
 
+import contextlib
 import errno
+import gzip
 import os
 import re
 import signal
+import unittest
 from pathlib import Path
 
 from harness import BINARY, wait_for
-from sdk_cases import SPAN, BridgeCases, ProtocolCases
-from sdk_kit import NoProfile, SdkCase
+from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
+from sdk_kit import HELPER, PATIENCE_MS, SANITIZED, NoProfile, SdkCase
 from sdk_mock import file_reply, framed
+from sentry_rules import check_v1
+from stacks import Stacks
 
 CPU, WALL = 1, 2
 
@@ -24,7 +29,11 @@ def signals(task, field):
 
 
 def descriptors(pid):
-    return {int(path.name): os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()}
+    found = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[int(path.name)] = os.readlink(path)
+    return found
 
 
 class CCase(SdkCase):
@@ -38,7 +47,36 @@ class CProtocolTest(ProtocolCases, CCase):
 
 
 class CBridgeTest(BridgeCases, CCase):
-    pass
+    def test_pushed_samples_keep_their_weight_in_the_transaction(self):
+        path = self.folder() / "socket"
+        self.serve(path)
+        driver = self.drive(path)
+        driver.do("restart", CPU | WALL, 0)
+        driver.do("id", PATIENCE_MS)
+        driver.begin("job")
+        driver.do("push", WALL, 60 * 10**9, 2, "render")
+        driver.end()
+        profile = Stacks.from_folded(driver.profile("folded", "rate", 1).decode())
+        self.assertEqual(profile.where(lambda stack: "render" in stack[-1]).under("main"), 60)
+
+    @unittest.skipIf(SANITIZED, "a static program cannot have the sanitizers")
+    def test_the_static_helper_gives_every_format_and_serves_forked_children(self):
+        program, runs = self.script(f'exec "{HELPER}" "$@"')
+        driver = self.drive(helper=program, FLAMETAP_RATE=str(self.rate))
+        self.wait_for_samples(driver)
+        driver.begin("job")
+        driver.do("compute", 50)
+        driver.end()
+        for form in ("folded", "top", "speedscope", "svg", "dot", "otlp", "sentry-chunk"):
+            self.assertIn(b"work_0", driver.profile(form), form)
+        self.assertIn(b"work_0", gzip.decompress(driver.profile("pprof")))
+        event = check_v1(driver.profile("sentry", "event_id", TRACE, "release", "1.4")).document
+        self.assertEqual((event["event_id"], event["release"]), (TRACE, "1.4"))
+        with self.assertRaisesRegex(NoProfile, "flame"):
+            driver.profile("flame")
+
+        driver.do("fork", 3)
+        self.assertEqual(len(runs()), 1)
 
 
 class CLibraryTest(CCase):
@@ -100,7 +138,6 @@ class CLibraryTest(CCase):
 
     def test_forked_children_connect_anew_to_their_parents_helper(self):
         mock = self.mock()
-        mock.answer = echo
         program, runs = self.helper_for(mock)
         driver = self.drive(helper=program)
         driver.reach(mock)
@@ -126,8 +163,17 @@ class CLibraryTest(CCase):
         helper = Path("/proc", runs()[-1][1])
         wait_for(lambda: (helper / "comm").read_text() == "tail\n", "the helper to settle")
         self.assertIn(secret, descriptors(driver.pid).values())
-        self.assertFalse({*descriptors(helper.name).values()} & {*descriptors(driver.pid).values()})
+        ours = {*descriptors(driver.pid).values()} - {os.devnull}
+        self.assertFalse(ours.intersection(descriptors(helper.name).values()))
         self.assertEqual(signals(helper, "SigBlk"), set())
+
+    def test_a_verbose_helper_writes_to_our_standard_error(self):
+        mock = self.mock()
+        program, runs = self.script(f'echo "ready {mock.address}"; '
+                                    'exec tail --pid "$3" -s 0.1 -f /dev/null >/dev/null')
+        driver = self.drive(helper=program, FLAMETAP_VERBOSE="1")
+        driver.reach(mock)
+        self.assertEqual(*(os.readlink(f"/proc/{pid}/fd/2") for pid in (runs()[0][1], driver.pid)))
 
     def test_it_leaves_signals_alone(self):
         _, driver = self.connected()

@@ -80,8 +80,8 @@ class CPackageTest(SdkCase):
     def test_only_the_functions_of_the_header_are_exported_and_only_libc_is_needed(self):
         declared = re.findall(r"^\w+ (flametap_\w+)\(",
                               (self.prefix / "include/flametap.h").read_text(), re.MULTILINE)
-        for options in (("-D", "libflametap.so"), ("-g", "libflametap.a")):
-            listed = self.output("nm", "--defined-only", options[0], self.prefix / "lib" / options[1])
+        for option, name in (("-D", "libflametap.so"), ("-g", "libflametap.a")):
+            listed = self.output("nm", "--defined-only", option, self.prefix / "lib" / name)
             self.assertCountEqual(re.findall(r"^\w+ [^A] (\w+)", listed, re.MULTILINE), declared)
         needed = re.findall(r"NEEDED.*\[(lib\w+)",
                             self.output("readelf", "-d", self.prefix / "lib/libflametap.so"))

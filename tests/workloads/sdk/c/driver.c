@@ -24,6 +24,16 @@ struct flametap_span *handle(const char *word)
     return word ? &spans[number(word) % HANDLES] : NULL;
 }
 
+char *fetch(const struct flametap_span *span, unsigned kind)
+{
+    struct flametap_result result;
+
+    require(!flametap_profile(span, FLAMETAP(request, .kind = kind, .timeout_ms = PATIENCE_MS),
+                              &result),
+            result.message);
+    return result.data;
+}
+
 static void print_result(int error, struct flametap_result *result)
 {
     printf(error ? "none " : "ok ");
@@ -116,6 +126,13 @@ static void do_block(const char **words)
     print_result(flametap_profile_block(words[0], compute_block, &ms, NULL, &result), &result);
 }
 
+/* compute MS */
+static void do_compute(const char **words)
+{
+    works[0]((double)number(words[0]));
+    printf("ok");
+}
+
 /* An event loop. */
 static void do_overlap(const char **words)
 {
@@ -155,6 +172,7 @@ static const struct {
     {"fork", do_fork},       {"wait", do_wait},   {"steal", do_steal},
     {"cancel", do_cancel},   {"pairs", do_pairs}, {"switches", do_switches},
     {"delay", do_delay},     {"flood", do_flood}, {"first", do_first},
+    {"compute", do_compute},
 };
 
 static const char *decode(char *word)

@@ -11,6 +11,9 @@
 long number(const char *word);
 struct flametap_span *handle(const char *word);
 
+/* The span's folded profile, which the caller frees. Without one the process ends. */
+char *fetch(const struct flametap_span *span, unsigned kind);
+
 /* trials.c: what only the C SDK is asked. */
 void do_enter(const char **words);
 void do_push(const char **words);

@@ -21,17 +21,6 @@ static void transact(struct flametap_span *span)
     flametap_end(span, "200", false);
 }
 
-/* The caller frees it. */
-static char *fetch(const struct flametap_span *span, unsigned kind)
-{
-    struct flametap_result result;
-
-    require(!flametap_profile(span, FLAMETAP(request, .kind = kind, .timeout_ms = PATIENCE_MS),
-                              &result),
-            result.message);
-    return result.data;
-}
-
 /* pairs COUNT: the time of that many begins and ends. It answers once the bridge has them all. */
 void do_pairs(const char **words)
 {
@@ -100,12 +89,12 @@ void do_flood(const char **words)
     printf("ok %ld", now() - began);
 }
 
-/* first STEP: starts anew, and is in work_N from N to N + 1 steps after that. Gives the least N in
- * the profile, which dates the first sample. */
+/* first STEP: starts anew, and goes through the works, one for each step of time. Gives the time
+ * at which it left the first one that has a sample, or -1. */
 void do_first(const char **words)
 {
     struct flametap_span span;
-    long first = WORK_COUNT;
+    long left[WORK_COUNT], first = WORK_COUNT;
 
     flametap_stop();
 
@@ -113,9 +102,10 @@ void do_first(const char **words)
 
     require(!flametap_start(NULL), "flametap_start");
     flametap_begin(&span, "first", NULL);
-    for (int n = 0; n < WORK_COUNT; n++)
-        while (now() < began + (n + 1) * number(words[0]))
+    for (int n = 0; n < WORK_COUNT; n++) {
+        while ((left[n] = now() - began) < (n + 1) * number(words[0]))
             works[n](0.05);
+    }
     flametap_end(&span, NULL, false);
 
     char *profile = fetch(&span, FLAMETAP_CPU);
@@ -125,6 +115,6 @@ void do_first(const char **words)
         if (number(at) < first)
             first = number(at);
     }
-    printf("ok %ld", first);
+    printf("ok %ld", first < WORK_COUNT ? left[first] : -1);
     free(profile);
 }

@@ -1,11 +1,11 @@
 /* What applications do to a library that lives in their process. */
-#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,14 +74,14 @@ static void *ask_for_own_profiles(void *count)
 {
     for (long left = *(long *)count; left > 0; left--) {
         struct flametap_span span;
-        struct flametap_result result;
 
         flametap_begin(&span, "crowd", NULL);
         flametap_end(&span, NULL, false);
-        errno = -flametap_profile(&span, FLAMETAP(request, .timeout_ms = PATIENCE_MS), &result);
-        require(errno == 0 && strtoull(result.data, NULL, 16) == strtoull(span.id, NULL, 16),
-                "its own profile");
-        free(result.data);
+
+        char *profile = fetch(&span, 0);
+
+        require(strcmp(profile, span.id) == 0, "its own profile");
+        free(profile);
     }
     return NULL;
 }
@@ -120,8 +120,12 @@ void do_fork(const char **words)
         pid_t child = fork();
 
         if (child == 0) {
+            struct flametap_span span;
+
             flametap_end(handle("0"), "child", false);
-            ask_for_own_profiles(&(long){1});
+            flametap_begin(&span, "child", NULL);
+            flametap_end(&span, NULL, false);
+            free(fetch(&span, 0));
             flametap_stop();
             _exit(0);
         }
