@@ -91,7 +91,8 @@ uint32_t links_add_transaction(struct profile *profile, uint32_t owner,
     uint32_t index = (uint32_t)table_get(&profile->index, key);
     if (!owner)
         return 0;
-    if (profile_bytes(profile) >= profile->limit / 2) {
+    /* A whole batch of links is made before its rows are, and must leave them room. */
+    if (profile_bytes(profile) >= profile->limit / 8) {
         profile->flags |= index ? 0 : PROFILE_LINKS_LOST;
         return index ? index : owner;
     }

@@ -1,7 +1,7 @@
 /* Whose time a row of a profile is: which target's, and which transaction's.
  *
  * Links multiply a profile's rows, so only a profile that is `linked` has any. Link 0 is nobody's.
- * Once half of the profile's limit is used, rows get only their target's link. */
+ * As the profile fills up, rows get only their target's link, so that no stack is lost to links. */
 #ifndef CORE_LINKS_H
 #define CORE_LINKS_H
 

@@ -10,6 +10,7 @@
 
 /* A recording or a file is the program's only job; a server has many profiles under way. */
 #define PROFILE_LIMIT (16 * MIB)
+#define LINKED_LIMIT (64 * MIB)    /* it may have a row for each sample */
 #define COARSENED_LIMIT (96 * MIB) /* it shrinks on its way out */
 #define RECORDING_LIMIT (256 * MIB)
 
@@ -168,8 +169,10 @@ void consumer_offer(struct consumer *consumer, struct selected ended)
 static bool begin_profile(struct consumer *consumer)
 {
     const struct query *query = &consumer->command.query;
-    size_t limit = query->max_stacks ? COARSENED_LIMIT : PROFILE_LIMIT;
+    size_t limit = query->linked ? LINKED_LIMIT : PROFILE_LIMIT;
 
+    if (query->max_stacks)
+        limit = COARSENED_LIMIT;
     if (consumer->command.type == COMMAND_RECORD || query->alone)
         limit = RECORDING_LIMIT;
     if (!consumer->profile)

@@ -16,8 +16,9 @@ static struct profile *make_linked(size_t limit)
 
 static uint32_t add_request(struct profile *profile, int64_t start, const char *name)
 {
-    return links_add_transaction(profile, links_add_target(profile, &shop),
-                                 &(struct link_transaction){.name = name, .status = "", .start = start});
+    return links_add_transaction(
+        profile, links_add_target(profile, &shop),
+        &(struct link_transaction){.name = name, .status = "", .start = start});
 }
 
 TEST(a_profile_that_is_not_linked_pays_nothing)
@@ -84,6 +85,20 @@ TEST(too_many_transactions_cost_their_links_and_no_stack)
     profile_destroy(profile);
 }
 
+TEST(links_that_come_first_leave_room_for_their_rows)
+{
+    struct profile *profile = make_linked(MIB);
+
+    for (int i = 0; i < 100000; i++)
+        (void)add_request(profile, i, "GET");
+    for (profile->link = 1; profile->link < links_count(profile); profile->link++)
+        profile_add_marker(profile, FRAME_MARKER, "work", NULL, 0, 1);
+    profile_finish(profile, true);
+    assert_true(links_count(profile) > 500);
+    assert_int_equal(profile_row_count(profile), links_count(profile) - 1);
+    profile_destroy(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +107,7 @@ int main(void)
         cmocka_unit_test(a_transaction_has_its_latest_name),
         cmocka_unit_test(unsampled_time_goes_to_the_only_transaction),
         cmocka_unit_test(too_many_transactions_cost_their_links_and_no_stack),
+        cmocka_unit_test(links_that_come_first_leave_room_for_their_rows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
