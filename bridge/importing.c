@@ -130,9 +130,10 @@ static void report(struct importer *importer, const struct input *input)
         log_line("warning: --rate counts time, and is of no use here: the weights are %s",
                  import->counted.name);
     if (in_events && import->samples && import->samples != import->weight)
-        log_line("note: %" PRIu64 " samples stand for %" PRIu64
-                 " %s; --per-sample counts the samples instead",
-                 import->samples, import->weight, import->counted.name);
+        log_line("note: the weights are %" PRIu64 " %s, from %" PRIu64
+                 " sample%s; --per-sample counts the samples instead",
+                 import->weight, import->counted.name, import->samples,
+                 import->samples == 1 ? "" : "s");
     if (importer->map && !importer->mapped)
         log_line("warning: --map named no frame of %s: %s", input->name,
                  importer->unnamed

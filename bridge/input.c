@@ -142,7 +142,7 @@ static bool restore(struct reading *reading, const struct recording *recording, 
             return error_no_memory(error);
         reading->input->end = MAX(reading->input->end, target->info.history.end);
         reading->input->period = target->period;
-        if (target->sampling == SAMPLING_INSTANTS)
+        if (target->sampling == SAMPLING_INSTANTS || target->sampling == SAMPLING_COUNTED)
             kind = KIND_CPU;
     }
     reading->begun(reading->context, kind);

@@ -13,6 +13,7 @@ enum sampling {
     SAMPLING_TRACE,     /* only wall records on ticks */
     SAMPLING_INTERVALS, /* the kernel's CPU samples, and its exact wall records */
     SAMPLING_BARE_INTERVALS, /* the same, without the stacks of short waits */
+    SAMPLING_COUNTED,        /* instants whose weights are not time, but what `counted` says */
     SAMPLING_COUNT,
 };
 

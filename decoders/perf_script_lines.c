@@ -144,8 +144,9 @@ static void read_after_time(struct excerpt text, struct perf_header *header)
 {
     struct excerpt rest = text;
     struct excerpt word = excerpt_take_word(&rest);
+    struct excerpt later = rest;
 
-    if (word.end - text.at < PERF_ADDRESS_WIDTH &&
+    if ((word.end - text.at < PERF_ADDRESS_WIDTH || is_event(excerpt_take_word(&later))) &&
         excerpt_read_decimal(word, &header->sample.weight)) {
         header->has_period = true;
         text = rest;

@@ -14,8 +14,8 @@
 /* The most that a block may hold, stored or expanded. */
 #define RECORDING_MAX_BLOCK (16u << 20)
 
-static const char *const recording_samplings[SAMPLING_COUNT] = {"ticks", "instants", "trace",
-                                                                "intervals", "bare intervals"};
+static const char *const recording_samplings[SAMPLING_COUNT] = {
+    "ticks", "instants", "trace", "intervals", "bare intervals", "counted"};
 static const char *const recording_roles[] = {
     [ROLE_PLAIN] = "plain", [ROLE_SAFEPOINT] = "safepoint", [ROLE_WAIT] = "wait"};
 

@@ -101,7 +101,8 @@ static void copy_sampling(const struct task *task, struct recorded_target *targe
 
     target->sampling = session_is_live(session) ? SAMPLING_TICKS : SAMPLING_TRACE;
     if (session->kernel_sampled)
-        target->sampling = SAMPLING_INSTANTS;
+        target->sampling =
+            counted_is_set(&session->target.counted) ? SAMPLING_COUNTED : SAMPLING_INSTANTS;
     if (session->has_intervals)
         target->sampling =
             session->waits_lack_stacks ? SAMPLING_BARE_INTERVALS : SAMPLING_INTERVALS;

@@ -8,7 +8,7 @@
 
 void restore_target(struct target *target, const struct target_info *info)
 {
-    *target = (struct target){.pid = info->pid, .started = info->started};
+    *target = (struct target){.pid = info->pid, .started = info->started, .counted = info->counted};
     target->host = arena_text(&target->text, info->host);
     target->runtime = arena_text(&target->text, info->runtime);
     target->sampler = arena_text(&target->text, info->sampler);
@@ -50,7 +50,8 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
     session->has_header = true;
     session->waits_lack_stacks = target->sampling == SAMPLING_BARE_INTERVALS;
     session->has_intervals = target->sampling == SAMPLING_INTERVALS || session->waits_lack_stacks;
-    session->kernel_sampled = target->sampling == SAMPLING_INSTANTS || session->has_intervals;
+    session->kernel_sampled = target->sampling == SAMPLING_INSTANTS ||
+                              target->sampling == SAMPLING_COUNTED || session->has_intervals;
     session->unsampled = target->unsampled;
     session->history.period = target->period;
     session->history.samples = target->info.samples;

@@ -293,6 +293,7 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .memory = session_bytes(session),
         .labels = labels,
         .label_count = labels ? BUFFER_COUNT(&target->labels, struct tag) : 0,
+        .counted = target->counted,
         .losses = session->history.losses};
 
     for (size_t i = 0; i < info.label_count; i++)
