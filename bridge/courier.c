@@ -35,6 +35,7 @@ struct courier {
     void *state;
     int interrupt;
     pthread_t thread;
+    _Atomic int64_t deadline; /* TIME_LATEST until it is closed; set under the lock */
 
     pthread_mutex_t lock; /* for all below; never held while sending or logging */
     pthread_cond_t changed;
@@ -45,7 +46,6 @@ struct courier {
     unsigned failures;    /* in a row */
     int64_t retry_at;     /* by our own back-off */
     int64_t paused_until; /* by the backend's wish */
-    int64_t deadline;     /* TIME_LATEST until it is closed */
     int64_t overflow_logged;
     bool ended;
 
@@ -218,7 +218,8 @@ static void log_receipt(struct courier *courier, const struct receipt *receipt)
         courier->owes_relief = false;
         log_line("sink %s: it takes profiles again", name);
     }
-    if (!receipt->reason.code ||
+    /* Past the deadline it was we who hung up. */
+    if (!receipt->reason.code || clock_now() >= courier->deadline ||
         !is_time_to_log(&courier->trouble_logged[receipt->type], clock_now()))
         return;
     courier->owes_relief |= receipt->type == RECEIPT_RETRY || receipt->type == RECEIPT_SPENT;

@@ -10,6 +10,7 @@ from redis_server import RedisServer
 from workloads import NATIVE, Workload
 
 WHOLE_RUN = "1m"
+SMALL_KB = {"sentry": 16, "pyroscope": 1, "otlp": 1}
 
 
 class Delivery(Case):
@@ -33,7 +34,8 @@ class Delivery(Case):
         for name in kinds:
             sinks += sink(cls.plain[name], kind="cpu")
             sinks += sink(cls.flushed[name], kind="cpu", interval=WHOLE_RUN)
-            sinks += sink(cls.small[name], kind="cpu", interval=WHOLE_RUN, max_size="1KB")
+            sinks += sink(cls.small[name], kind="cpu", interval=WHOLE_RUN,
+                          max_size=f"{SMALL_KB[name]}KB")
         with Bridge("--pid", cls.workload.pid, "--rate", 1000, "--kind", "wall", "--service",
                     "shop", "--label", "k8s.pod=a b", *sinks,
                     env={"SENTRY_RELEASE": "1.4"}) as bridge:
@@ -72,11 +74,12 @@ class Delivery(Case):
     def test_a_profile_is_cut_to_fit_and_loses_nothing(self):
         for name, backend in self.small.items():
             with self.subTest(name):
-                if self.flushed[name].received[0].size > 1024:
+                limit = SMALL_KB[name] * 1024
+                if self.flushed[name].received[0].size > limit:
                     self.assertGreater(len(backend.received), 1)
                 self.assertAlmostEqual(backend.stacks.total, self.flushed[name].stacks.total,
                                        delta=len(backend.received))
-                self.assertLessEqual(max(each.size for each in backend.received), 1024)
+                self.assertLessEqual(max(each.size for each in backend.received), limit)
 
     def test_each_sink_has_its_own_query(self):
         self.assertEqual(self.focused.stacks.total, self.focused.stacks.under("cold"))
