@@ -19,10 +19,6 @@ class NodeProtocolTest(ProtocolCases, SdkCase):
 
 
 class NodeKernelSamplerTest(BridgeCases, SdkCase):
-    # A transaction's weight is cut to the time that it ran, so one sample must be a small part.
-    overlap_ms = 20
-    rate = 4000
-
     @classmethod
     def command(cls):
         # The kernel's samples give an inlined function's time to its caller.
