@@ -18,7 +18,7 @@
 /* More than a socket holds, so that one read empties it. */
 #define READ_SIZE (256 * KIB)
 #define EVENTS_PER_TURN 256
-#define TURN (25 * MILLISECOND)
+#define TURN (50 * MILLISECOND)
 #define UNAWAITED_TURN SECOND
 #define BEHIND_WAIT_MS 5
 

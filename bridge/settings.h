@@ -24,16 +24,13 @@ struct settings {
     struct buffer pids; /* pid_t */
     const char *match;
     char **launch; /* the words after "--", or NULL */
-    bool as_is;
-    bool alone; /* the programs that `launch` starts are no targets; for the demo */
 
     const char *sampler;
-    const char *runtime;         /* of the demo */
-    struct buffer labels;        /* struct tag */
-    int64_t period;              /* from --rate; 0 if it was not given */
-    const char *listen;          /* NULL if it was not given */
-    struct buffer allowed_hosts; /* const char * */
-    bool requests;
+    const char *runtime;            /* of the demo */
+    struct buffer labels;           /* struct tag */
+    int64_t period;                 /* from --rate; 0 if it was not given */
+    const char *listen;             /* NULL if it was not given */
+    struct buffer allowed_hosts;    /* const char * */
     struct buffer activity_sources; /* const char * */
     uint64_t request_limit;
     int64_t history;
@@ -42,10 +39,7 @@ struct settings {
     uint64_t keep_memory;
     uint64_t tag_values;
     const char *socket;
-    unsigned socket_mode;
-    uint64_t parent; /* of a helper */
-    bool on_demand;
-    bool verbose;
+    uint64_t parent;      /* of a helper */
     struct buffer fleets; /* const char *, for bridge/fleet_reader.h */
     struct buffer sinks;  /* const char *, for bridge/sink_spec.h */
     int64_t delay;
@@ -56,15 +50,22 @@ struct settings {
     const char *output;
     struct buffer maps; /* const char * */
     const char *event;
-    bool per_sample;
     struct query query;
-    bool top;
-    bool transactions;
     int64_t interval;
     const char *token;   /* FLAMETAP_TOKEN, or NULL */
     const char *operand; /* the one word that is no option, or NULL */
-    bool help;
     struct arena text;
+    unsigned socket_mode;
+
+    bool as_is;
+    bool alone; /* the programs that `launch` starts are no targets; for the demo */
+    bool requests;
+    bool on_demand;
+    bool verbose;
+    bool per_sample;
+    bool top;
+    bool transactions;
+    bool help;
 };
 
 #define DEFAULT_LISTEN "127.0.0.1:7117"

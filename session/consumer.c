@@ -1,39 +1,17 @@
 /* A consumer: one command, attached to the sessions that it speaks of. */
-#include "session/consumer.h"
+#include "session/consumer_internal.h"
 
 #include <stdlib.h>
 
 #include "core/idle.h"
 #include "core/units.h"
 #include "core/util.h"
-#include "session/reader.h"
 
 /* A recording or a file is the program's only job; a server has many profiles under way. */
 #define PROFILE_LIMIT (16 * MIB)
 #define LINKED_LIMIT (64 * MIB)    /* it may have a row for each sample */
 #define COARSENED_LIMIT (96 * MIB) /* it shrinks on its way out */
 #define RECORDING_LIMIT (256 * MIB)
-
-/* A request ends a moment after its client has the response, and may have asked us about it. */
-#define RESPONSE_LEAD (20 * MILLISECOND)
-
-#define DEFAULT_LIST 100
-#define LISTED_PARTS_LIMIT (16 * MIB)
-#define WATCHED_PER_STEP 256
-
-static size_t reader_count(const struct consumer *consumer)
-{
-    return BUFFER_COUNT(&consumer->readers, struct reader);
-}
-
-/* The reader, aimed at the profile under way. */
-static struct reader *reader_at(const struct consumer *consumer, size_t index)
-{
-    struct reader *reader = &BUFFER_ITEMS(&consumer->readers, struct reader)[index];
-
-    reader->tally.profile = consumer->profile;
-    return reader;
-}
 
 static struct reader *find_reader(const struct consumer *consumer, const struct session *session)
 {
@@ -88,7 +66,14 @@ void consumer_destroy(struct consumer *consumer)
     free(consumer);
 }
 
-static void enqueue(struct consumer *consumer, struct selected selected)
+void consumer_remove_reader(struct consumer *consumer, struct reader *reader)
+{
+    reader_free(reader);
+    consumer->readers.size -= sizeof *reader;
+    *reader = BUFFER_ITEMS(&consumer->readers, struct reader)[reader_count(consumer)];
+}
+
+void consumer_enqueue(struct consumer *consumer, struct selected selected)
 {
     if (!reader_enqueue(find_reader(consumer, selected.session), selected.transaction))
         consumer->dropped++;
@@ -119,7 +104,7 @@ void consumer_meet(struct consumer *consumer, struct session *session)
 
         selection_gather(&past, query, session, consumer->from, TIME_LATEST, false);
         for (size_t i = 0; i < BUFFER_COUNT(&past, struct selected); i++)
-            enqueue(consumer, BUFFER_ITEMS(&past, struct selected)[i]);
+            consumer_enqueue(consumer, BUFFER_ITEMS(&past, struct selected)[i]);
         buffer_free(&past);
     }
 }
@@ -163,10 +148,10 @@ void consumer_offer(struct consumer *consumer, struct selected ended)
     if (reader && reader->by_transaction &&
         selection_wants_transaction(&consumer->command.query, ended.session, ended.transaction) &&
         (ended.transaction->end > consumer->from || consumer->command.type == COMMAND_FOLLOW))
-        enqueue(consumer, ended);
+        consumer_enqueue(consumer, ended);
 }
 
-static bool begin_profile(struct consumer *consumer)
+bool consumer_begin_profile(struct consumer *consumer)
 {
     const struct query *query = &consumer->command.query;
     size_t limit = query->linked ? LINKED_LIMIT : PROFILE_LIMIT;
@@ -189,7 +174,7 @@ static bool begin_profile(struct consumer *consumer)
     return true;
 }
 
-static void finish_reader(struct consumer *consumer, struct reader *reader)
+void consumer_finish_reader(struct consumer *consumer, struct reader *reader)
 {
     const struct query *query = &consumer->command.query;
     const struct session *session = reader_session(reader);
@@ -222,8 +207,7 @@ static bool hides_idle(const struct consumer *consumer)
            !query->idle && !query->threads.size && !query->focus;
 }
 
-/* Hands over the profile under way, which may be NULL. */
-static void deliver(struct consumer *consumer, struct answer *answer, bool last)
+void consumer_deliver(struct consumer *consumer, struct answer *answer, bool last)
 {
     const struct query *query = &consumer->command.query;
 
@@ -248,21 +232,21 @@ static void deliver(struct consumer *consumer, struct answer *answer, bool last)
     outlet_deliver(consumer->outlet, answer);
 }
 
-static enum progress fail(struct consumer *consumer, const struct error *error)
+enum progress consumer_fail(struct consumer *consumer, const struct error *error)
 {
     outlet_fail(consumer->outlet, consumer->command.ticket, error);
     return PROGRESS_DONE;
 }
 
-static enum progress fail_for_memory(struct consumer *consumer)
+enum progress consumer_fail_for_memory(struct consumer *consumer)
 {
     struct error error;
 
     error_no_memory(&error);
-    return fail(consumer, &error);
+    return consumer_fail(consumer, &error);
 }
 
-static bool all_targets_ended(const struct consumer *consumer)
+bool consumer_all_targets_ended(const struct consumer *consumer)
 {
     if (consumer->more_targets && !consumer->command.query.pids.size)
         return false;
@@ -279,145 +263,10 @@ static bool has_passed(const struct consumer *consumer, int64_t now)
     return MIN(now, consumer->targets_known) >= consumer->to;
 }
 
-static int order_newest_first(const void *left, const void *right)
-{
-    const struct transaction *a = ((const struct selected *)left)->transaction;
-    const struct transaction *b = ((const struct selected *)right)->transaction;
-
-    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(b->start, a->start);
-}
-
-static enum progress list_transactions(struct consumer *consumer, struct buffer *selection,
-                                       int64_t now)
-{
-    const struct query *query = &consumer->command.query;
-    uint32_t limit = query->limit ? query->limit : DEFAULT_LIST;
-    struct answer *answer = answer_create(consumer->command.ticket);
-
-    if (answer)
-        answer->list = true;
-    buffer_sort(selection, sizeof(struct selected), order_newest_first);
-    for (size_t i = 0; answer && i < MIN(BUFFER_COUNT(selection, struct selected), limit); i++) {
-        struct transaction_info info = selection_transaction_info(
-            &answer->arena, BUFFER_ITEMS(selection, struct selected)[i], now,
-            query->in_order && answer->arena.bytes < LISTED_PARTS_LIMIT);
-
-        BUFFER_PUSH(&answer->transactions, info);
-    }
-    deliver(consumer, answer, true);
-    return PROGRESS_DONE;
-}
-
-/* An SDK's span has one place, so once it is found, no other target need be heard from. */
-static bool look_up(struct consumer *consumer, struct buffer *selection)
-{
-    const struct query *query = &consumer->command.query;
-    bool by_span = id_is_set(query->span_id, sizeof query->span_id) && !query->from && !query->last;
-
-    for (size_t i = 0; by_span && i < reader_count(consumer) && !selection->size; i++)
-        selection_look_up(selection, query, reader_session(reader_at(consumer, i)));
-    return selection->size > 0;
-}
-
-/* False while some target has not yet said what ended by `to`. */
-static bool gather(struct consumer *consumer, struct buffer *selection, int64_t to, bool open)
-{
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        const struct reader *reader = reader_at(consumer, i);
-
-        if (reader->by_transaction && session_final(reader_session(reader), NEED_SPANS) < to)
-            return false;
-    }
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        if (reader_at(consumer, i)->by_transaction)
-            selection_gather(selection, &consumer->command.query,
-                             reader_session(reader_at(consumer, i)), consumer->from,
-                             open ? TIME_LATEST : to, open);
-    }
-    return true;
-}
-
-/* An excerpt does not change, so one of a span that is still open has to be made again. */
-static bool has_open_excerpt(const struct buffer *selection)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(selection, struct selected); i++) {
-        const struct transaction *transaction =
-            BUFFER_ITEMS(selection, struct selected)[i].transaction;
-
-        if (transaction->dropped && transaction_is_open(transaction))
-            return true;
-    }
-    return false;
-}
-
-static void remove_reader(struct consumer *consumer, struct reader *reader)
-{
-    reader_free(reader);
-    consumer->readers.size -= sizeof *reader;
-    *reader = BUFFER_ITEMS(&consumer->readers, struct reader)[reader_count(consumer)];
-}
-
-/* The targets that have no part in an id's profile neither delay it nor add their notes. */
-static void narrow_to_id(struct consumer *consumer, const struct buffer *selection)
-{
-    const struct transaction *first = BUFFER_ITEMS(selection, struct selected)->transaction;
-
-    for (size_t i = reader_count(consumer); i-- > 0;) {
-        struct reader *reader = reader_at(consumer, i);
-
-        if (!reader->queue.size) {
-            remove_reader(consumer, reader);
-        } else if (selection->size == sizeof(struct selected) && first->marked) {
-            reader->needs &= ~(unsigned)NEED_SPANS;
-            reader->marked_key = first->key;
-        }
-    }
-}
-
-/* Chooses the transactions of a single answer, once all that ended by its end are known. */
-static enum progress select_transactions(struct consumer *consumer, int64_t now)
-{
-    const struct query *query = &consumer->command.query;
-    bool list = consumer->command.type == COMMAND_TRANSACTIONS;
-    bool open = !query->to && !query_has_percentile(query) && !query->min_duration &&
-                (list || query_has_id(query));
-    int64_t to = consumer->to + (query->to || open ? 0 : RESPONSE_LEAD);
-    struct buffer selection = {0};
-    struct error error;
-
-    if ((!(open && look_up(consumer, &selection)) && !gather(consumer, &selection, to, open)) ||
-        (!list && has_open_excerpt(&selection))) {
-        buffer_free(&selection);
-        return PROGRESS_WAITING;
-    }
-    selection_keep_percentiles(&selection, query);
-    consumer->selected = true;
-
-    enum progress progress = PROGRESS_WORKING;
-    if (selection.failed) {
-        progress = fail_for_memory(consumer);
-    } else if (list) {
-        progress = list_transactions(consumer, &selection, now);
-    } else if (!selection.size && query_has_id(query)) {
-        error_set(&error, ERROR_NOT_FOUND,
-                  "no transaction in history has that id; it is older than history, or it was not "
-                  "traced (see --requests and --request-limit)");
-        progress = fail(consumer, &error);
-    }
-    for (size_t i = 0; progress != PROGRESS_DONE && i < BUFFER_COUNT(&selection, struct selected);
-         i++)
-        enqueue(consumer, BUFFER_ITEMS(&selection, struct selected)[i]);
-    if (progress != PROGRESS_DONE && query_has_id(query))
-        narrow_to_id(consumer, &selection);
-    buffer_free(&selection);
-    return progress;
-}
-
-/* Reads on towards `to`. PROGRESS_DONE here means that the profile is complete. */
-static enum progress read_profile(struct consumer *consumer, int64_t now)
+enum progress consumer_read_profile(struct consumer *consumer, int64_t now)
 {
     bool reached = has_passed(consumer, now) || consumer->command.type == COMMAND_ATTACH ||
-                   (consumer->to != TIME_LATEST && all_targets_ended(consumer));
+                   (consumer->to != TIME_LATEST && consumer_all_targets_ended(consumer));
     bool worked = false;
 
     for (size_t i = 0; i < reader_count(consumer); i++) {
@@ -433,7 +282,7 @@ static enum progress read_profile(struct consumer *consumer, int64_t now)
     if (!reached || (consumer->command.type == COMMAND_PROFILE && !consumer->selected))
         return worked ? PROGRESS_WORKING : PROGRESS_WAITING;
     for (size_t i = 0; i < reader_count(consumer); i++)
-        finish_reader(consumer, reader_at(consumer, i));
+        consumer_finish_reader(consumer, reader_at(consumer, i));
     return PROGRESS_DONE;
 }
 
@@ -444,7 +293,7 @@ static enum progress begin_recording(struct consumer *consumer)
 
     consumer->recorder = recorder_create();
     if (!consumer->recorder)
-        return fail_for_memory(consumer);
+        return consumer_fail_for_memory(consumer);
     for (size_t i = 0; i < reader_count(consumer); i++) {
         struct session *session = reader_session(reader_at(consumer, i));
 
@@ -465,8 +314,8 @@ static enum progress step_recording(struct consumer *consumer)
         return PROGRESS_WORKING;
     consumer->profile->recording = recorder_take(consumer->recorder);
     if (!consumer->profile->recording)
-        return fail_for_memory(consumer);
-    deliver(consumer, answer_create(consumer->command.ticket), true);
+        return consumer_fail_for_memory(consumer);
+    consumer_deliver(consumer, answer_create(consumer->command.ticket), true);
     return PROGRESS_DONE;
 }
 
@@ -476,9 +325,9 @@ static enum progress step_batch(struct consumer *consumer)
         if (session_final(reader_session(reader_at(consumer, i)), RECORDER_NEEDS) < consumer->to)
             return PROGRESS_WAITING;
     }
-    consumer->recorder = begin_profile(consumer) ? recorder_create() : NULL;
+    consumer->recorder = consumer_begin_profile(consumer) ? recorder_create() : NULL;
     if (!consumer->recorder)
-        return fail_for_memory(consumer);
+        return consumer_fail_for_memory(consumer);
     for (size_t i = 0; i < reader_count(consumer); i++)
         recorder_add_batch(consumer->recorder, reader_session(reader_at(consumer, i)),
                            &consumer->command.query, consumer->from, consumer->to);
@@ -491,13 +340,13 @@ static enum progress step_once(struct consumer *consumer, int64_t now)
     enum progress progress = PROGRESS_WAITING;
 
     if ((type == COMMAND_PROFILE || type == COMMAND_TRANSACTIONS) && !consumer->selected &&
-        (has_passed(consumer, now) || all_targets_ended(consumer)))
-        progress = select_transactions(consumer, now);
+        (has_passed(consumer, now) || consumer_all_targets_ended(consumer)))
+        progress = consumer_select_transactions(consumer, now);
     if (progress == PROGRESS_DONE || type == COMMAND_TRANSACTIONS)
         return progress;
-    if (!begin_profile(consumer))
-        return fail_for_memory(consumer);
-    progress = read_profile(consumer, now);
+    if (!consumer_begin_profile(consumer))
+        return consumer_fail_for_memory(consumer);
+    progress = consumer_read_profile(consumer, now);
     if (progress != PROGRESS_DONE)
         return progress;
     if (consumer->command.query.with_history)
@@ -506,89 +355,8 @@ static enum progress step_once(struct consumer *consumer, int64_t now)
     struct answer *answer = answer_create(consumer->command.ticket);
     if (answer && consumer->attached.transaction)
         selection_describe_transaction(answer, consumer->attached, now);
-    deliver(consumer, answer, true);
+    consumer_deliver(consumer, answer, true);
     return PROGRESS_DONE;
-}
-
-static enum progress end_series(struct consumer *consumer)
-{
-    struct answer *answer = answer_create(consumer->command.ticket);
-
-    if (answer)
-        answer->message = "its targets have ended";
-    deliver(consumer, answer, true);
-    return PROGRESS_DONE;
-}
-
-static bool has_more_after(const struct consumer *consumer, int64_t time)
-{
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        if (reader_session(reader_at(consumer, i))->ended > time)
-            return true;
-    }
-    return !all_targets_ended(consumer);
-}
-
-static enum progress step_follow(struct consumer *consumer, int64_t now)
-{
-    if (!begin_profile(consumer))
-        return fail_for_memory(consumer);
-
-    enum progress progress = read_profile(consumer, now);
-    if (progress != PROGRESS_DONE)
-        return progress;
-    if (!has_more_after(consumer, consumer->to))
-        return end_series(consumer);
-    deliver(consumer,
-            outlet_is_full(consumer->outlet, consumer->command.ticket)
-                ? NULL
-                : answer_create(consumer->command.ticket),
-            false);
-    consumer->from = consumer->to;
-    consumer->to += consumer->command.interval;
-    return PROGRESS_WORKING;
-}
-
-/* Sends the reader's next transaction if it is final. */
-static bool report_transaction(struct consumer *consumer, size_t index, int64_t now)
-{
-    struct reader *reader = reader_at(consumer, index);
-    struct session *session = reader_session(reader);
-    unsigned needs = consumer->command.profiles ? reader->needs : NEED_SPANS;
-    struct selected next = {session, reader_peek(reader, session_final(session, needs))};
-
-    if (!next.transaction)
-        return false;
-
-    struct answer *answer = outlet_is_full(consumer->outlet, consumer->command.ticket)
-                                ? NULL
-                                : answer_create(consumer->command.ticket);
-    if (answer)
-        selection_describe_transaction(answer, next, now);
-    if (answer && consumer->command.profiles && begin_profile(consumer)) {
-        reader_step(reader_at(consumer, index), TIME_LATEST, 1);
-        finish_reader(consumer, reader);
-    } else {
-        reader_skip(reader);
-    }
-    deliver(consumer, answer, false);
-    return true;
-}
-
-static enum progress step_watch(struct consumer *consumer, int64_t now)
-{
-    enum progress progress = PROGRESS_WAITING;
-
-    for (size_t i = 0; i < reader_count(consumer); i++) {
-        size_t sent = 0;
-
-        while (sent < WATCHED_PER_STEP && report_transaction(consumer, i, now))
-            sent++;
-        if (sent == WATCHED_PER_STEP)
-            progress = PROGRESS_WORKING;
-    }
-    return progress == PROGRESS_WAITING && all_targets_ended(consumer) ? end_series(consumer)
-                                                                       : progress;
 }
 
 int64_t consumer_due(const struct consumer *consumer)
@@ -607,9 +375,9 @@ int64_t consumer_due(const struct consumer *consumer)
 enum progress consumer_step(struct consumer *consumer, int64_t now)
 {
     if (consumer->command.type == COMMAND_WATCH)
-        return step_watch(consumer, now);
+        return consumer_step_watch(consumer, now);
     if (consumer->command.type == COMMAND_FOLLOW)
-        return step_follow(consumer, now);
+        return consumer_step_follow(consumer, now);
     if (consumer->recorder)
         return step_recording(consumer);
     if (consumer->command.type == COMMAND_BATCH)
@@ -623,7 +391,7 @@ void consumer_fold(struct consumer *consumer, struct session *session, int64_t h
     enum command_type type = consumer->command.type;
 
     if (type != COMMAND_WATCH && type != COMMAND_TRANSACTIONS && find_reader(consumer, session) &&
-        begin_profile(consumer))
+        consumer_begin_profile(consumer))
         reader_fold(find_reader(consumer, session), MIN(horizon, consumer->to));
 }
 
@@ -636,5 +404,5 @@ void consumer_forget(struct consumer *consumer, struct session *session)
         return;
     if (consumer->profile)
         reader_set_flags(reader, consumer->from, consumer->to);
-    remove_reader(consumer, reader);
+    consumer_remove_reader(consumer, reader);
 }

@@ -1,0 +1,136 @@
+/* How a consumer chooses the transactions of a single answer. */
+#include "session/consumer_internal.h"
+
+#include "core/util.h"
+
+/* A request ends a moment after its client has the response, and may have asked us about it. */
+#define RESPONSE_LEAD (20 * MILLISECOND)
+
+#define DEFAULT_LIST 100
+#define LISTED_PARTS_LIMIT (16 * MIB)
+
+static int order_newest_first(const void *left, const void *right)
+{
+    const struct transaction *a = ((const struct selected *)left)->transaction;
+    const struct transaction *b = ((const struct selected *)right)->transaction;
+
+    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(b->start, a->start);
+}
+
+static enum progress list_transactions(struct consumer *consumer, struct buffer *selection,
+                                       int64_t now)
+{
+    const struct query *query = &consumer->command.query;
+    uint32_t limit = query->limit ? query->limit : DEFAULT_LIST;
+    struct answer *answer = answer_create(consumer->command.ticket);
+
+    if (answer)
+        answer->list = true;
+    buffer_sort(selection, sizeof(struct selected), order_newest_first);
+    for (size_t i = 0; answer && i < MIN(BUFFER_COUNT(selection, struct selected), limit); i++) {
+        struct transaction_info info = selection_transaction_info(
+            &answer->arena, BUFFER_ITEMS(selection, struct selected)[i], now,
+            query->in_order && answer->arena.bytes < LISTED_PARTS_LIMIT);
+
+        BUFFER_PUSH(&answer->transactions, info);
+    }
+    consumer_deliver(consumer, answer, true);
+    return PROGRESS_DONE;
+}
+
+/* An SDK's span has one place, so once it is found, no other target need be heard from. */
+static bool look_up(struct consumer *consumer, struct buffer *selection)
+{
+    const struct query *query = &consumer->command.query;
+    bool by_span = id_is_set(query->span_id, sizeof query->span_id) && !query->from && !query->last;
+
+    for (size_t i = 0; by_span && i < reader_count(consumer) && !selection->size; i++)
+        selection_look_up(selection, query, reader_session(reader_at(consumer, i)));
+    return selection->size > 0;
+}
+
+/* False while some target has not yet said what ended by `to`. */
+static bool gather(struct consumer *consumer, struct buffer *selection, int64_t to, bool open)
+{
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        const struct reader *reader = reader_at(consumer, i);
+
+        if (reader->by_transaction && session_final(reader_session(reader), NEED_SPANS) < to)
+            return false;
+    }
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        if (reader_at(consumer, i)->by_transaction)
+            selection_gather(selection, &consumer->command.query,
+                             reader_session(reader_at(consumer, i)), consumer->from,
+                             open ? TIME_LATEST : to, open);
+    }
+    return true;
+}
+
+/* An excerpt does not change, so one of a span that is still open has to be made again. */
+static bool has_open_excerpt(const struct buffer *selection)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(selection, struct selected); i++) {
+        const struct transaction *transaction =
+            BUFFER_ITEMS(selection, struct selected)[i].transaction;
+
+        if (transaction->dropped && transaction_is_open(transaction))
+            return true;
+    }
+    return false;
+}
+
+/* The targets that have no part in an id's profile neither delay it nor add their notes. */
+static void narrow_to_id(struct consumer *consumer, const struct buffer *selection)
+{
+    const struct transaction *first = BUFFER_ITEMS(selection, struct selected)->transaction;
+
+    for (size_t i = reader_count(consumer); i-- > 0;) {
+        struct reader *reader = reader_at(consumer, i);
+
+        if (!reader->queue.size) {
+            consumer_remove_reader(consumer, reader);
+        } else if (selection->size == sizeof(struct selected) && first->marked) {
+            reader->needs &= ~(unsigned)NEED_SPANS;
+            reader->marked_key = first->key;
+        }
+    }
+}
+
+enum progress consumer_select_transactions(struct consumer *consumer, int64_t now)
+{
+    const struct query *query = &consumer->command.query;
+    bool list = consumer->command.type == COMMAND_TRANSACTIONS;
+    bool open = !query->to && !query_has_percentile(query) && !query->min_duration &&
+                (list || query_has_id(query));
+    int64_t to = consumer->to + (query->to || open ? 0 : RESPONSE_LEAD);
+    struct buffer selection = {0};
+    struct error error;
+
+    if ((!(open && look_up(consumer, &selection)) && !gather(consumer, &selection, to, open)) ||
+        (!list && has_open_excerpt(&selection))) {
+        buffer_free(&selection);
+        return PROGRESS_WAITING;
+    }
+    selection_keep_percentiles(&selection, query);
+    consumer->selected = true;
+
+    enum progress progress = PROGRESS_WORKING;
+    if (selection.failed) {
+        progress = consumer_fail_for_memory(consumer);
+    } else if (list) {
+        progress = list_transactions(consumer, &selection, now);
+    } else if (!selection.size && query_has_id(query)) {
+        error_set(&error, ERROR_NOT_FOUND,
+                  "no transaction in history has that id; it is older than history, or it was not "
+                  "traced (see --requests and --request-limit)");
+        progress = consumer_fail(consumer, &error);
+    }
+    for (size_t i = 0; progress != PROGRESS_DONE && i < BUFFER_COUNT(&selection, struct selected);
+         i++)
+        consumer_enqueue(consumer, BUFFER_ITEMS(&selection, struct selected)[i]);
+    if (progress != PROGRESS_DONE && query_has_id(query))
+        narrow_to_id(consumer, &selection);
+    buffer_free(&selection);
+    return progress;
+}

@@ -1,0 +1,282 @@
+/* The calls by which any thread posts to the engine. */
+#include "session/engine_internal.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+#include "core/util.h"
+
+#define MAX_BACKLOG (64 * MIB)
+
+static struct message *create_message(enum message_type type, struct inlet inlet, int64_t time,
+                                      size_t size)
+{
+    struct message *message = malloc(sizeof *message + size);
+
+    if (message)
+        *message = (struct message){
+            .letter.bytes = sizeof *message + size, .type = type, .inlet = inlet, .time = time};
+    return message;
+}
+
+static bool post(struct message *message)
+{
+    if (message)
+        mailbox_post(&message->inlet.engine->inbox, &message->letter);
+    return message != NULL;
+}
+
+bool engine_is_awaited(const struct engine *engine)
+{
+    return engine->awaited;
+}
+
+int64_t engine_due(const struct engine *engine)
+{
+    return engine->due;
+}
+
+int engine_due_signal(const struct engine *engine)
+{
+    return engine->due_signal;
+}
+
+void engine_expect_targets(struct engine *engine, bool expected)
+{
+    struct message *message =
+        create_message(MESSAGE_EXPECT, (struct inlet){.engine = engine}, 0, 0);
+
+    if (message)
+        message->expected = expected;
+    post(message);
+}
+
+bool engine_pause(const struct engine *engine, int64_t brisk, int64_t slow, int interrupt)
+{
+    struct pollfd waits[] = {{interrupt, POLLIN, 0}, {engine->awaited_signal, POLLIN, 0}};
+    int64_t start = clock_now();
+
+    if (!engine->awaited)
+        (void)poll(waits, 2, clock_timeout_ms(start + slow));
+    return poll(waits, 1, clock_timeout_ms(start + brisk)) > 0;
+}
+
+bool engine_is_behind(const struct engine *engine)
+{
+    return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 4;
+}
+
+bool engine_has_backlog(const struct engine *engine)
+{
+    return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 16;
+}
+
+bool engine_submit(struct engine *engine, struct command *command)
+{
+    struct message *message =
+        create_message(MESSAGE_COMMAND, (struct inlet){.engine = engine}, clock_now(), 0);
+
+    if (message) {
+        message->command = *command;
+        message->letter.bytes += command->query.text.bytes + command->query.threads.capacity +
+                                 command->query.pids.capacity;
+    } else {
+        query_free(&command->query);
+    }
+    command->query = (struct query){0};
+    return post(message);
+}
+
+uint64_t engine_begin_session(struct engine *engine, struct target *target, struct demands *demands,
+                              int64_t time)
+{
+    struct inlet inlet = {.engine = engine, .session = ++engine->last_session};
+    struct message *message = create_message(MESSAGE_BEGIN, inlet, time, 0);
+
+    if (!message) {
+        target_free(target);
+        demands_put(demands);
+        return 0;
+    }
+    message->target = *target;
+    message->demands = demands;
+    post(message);
+    return inlet.session;
+}
+
+bool engine_hold_session(struct engine *engine, uint64_t session)
+{
+    return post(
+        create_message(MESSAGE_HOLD, (struct inlet){.engine = engine, .session = session}, 0, 0));
+}
+
+void engine_end_session(struct engine *engine, uint64_t session)
+{
+    struct inlet inlet = {.engine = engine, .session = session};
+
+    post(create_message(MESSAGE_END, inlet, clock_now(), 0));
+}
+
+bool inlet_open(struct inlet inlet, int64_t time)
+{
+    return post(create_message(MESSAGE_OPEN, inlet, time, 0));
+}
+
+void inlet_quiet(struct inlet inlet, int64_t time)
+{
+    post(create_message(MESSAGE_QUIET, inlet, time, 0));
+}
+
+void inlet_close(struct inlet inlet)
+{
+    post(create_message(MESSAGE_CLOSE, inlet, clock_now(), 0));
+}
+
+bool inlet_feed(struct inlet inlet, const uint8_t *bytes, size_t size)
+{
+    if (mailbox_backlog(&inlet.engine->inbox) > MAX_BACKLOG)
+        return false;
+
+    struct message *message = create_message(MESSAGE_BYTES, inlet, 0, size);
+    if (message) {
+        message->size = size;
+        memcpy(message->bytes, bytes, size);
+    }
+    return post(message);
+}
+
+void inlet_emit(struct inlet inlet, struct event_batch *batch)
+{
+    struct message *message =
+        batch->events.size ? create_message(MESSAGE_EVENTS, inlet, 0, 0) : NULL;
+
+    if (message) {
+        message->batch = *batch;
+        message->letter.bytes += batch_bytes(batch);
+        *batch = (struct event_batch){0};
+    }
+    batch_free(batch);
+    post(message);
+}
+
+void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t memory)
+{
+    struct message *message = create_message(MESSAGE_KEEP, (struct inlet){.engine = engine}, 0, 0);
+
+    if (message) {
+        message->rules = rules;
+        message->keep_memory = memory;
+    }
+    post(message);
+}
+
+static struct message *create_for_client(struct engine *engine, enum message_type type,
+                                         uint64_t client, int64_t time, size_t size)
+{
+    struct message *message = create_message(type, (struct inlet){.engine = engine}, time, size);
+
+    if (message)
+        message->client = client;
+    return message;
+}
+
+bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
+{
+    struct message *message = create_for_client(engine, MESSAGE_GREET, client, clock_now(), 0);
+
+    if (message)
+        message->hello = *hello;
+    else
+        hello_free(hello);
+    *hello = (struct hello){0};
+    return post(message);
+}
+
+bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
+{
+    struct message *message = create_for_client(engine, MESSAGE_MARKS, client, clock_now(), size);
+
+    if (message) {
+        message->size = size;
+        memcpy(message->bytes, bytes, size);
+    }
+    return post(message);
+}
+
+void engine_part(struct engine *engine, uint64_t client)
+{
+    post(create_for_client(engine, MESSAGE_PART, client, clock_now(), 0));
+}
+
+void engine_heard(struct engine *engine, int64_t time)
+{
+    post(create_for_client(engine, MESSAGE_HEARD, 0, time, 0));
+}
+
+void engine_free_deliveries(struct buffer *deliveries)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(deliveries, struct delivery); i++)
+        batch_free(&BUFFER_ITEMS(deliveries, struct delivery)[i].batch);
+    buffer_free(deliveries);
+}
+
+void engine_deliver(struct engine *engine, struct buffer *deliveries)
+{
+    struct message *message =
+        deliveries->size
+            ? create_message(MESSAGE_DELIVERIES, (struct inlet){.engine = engine}, 0, 0)
+            : NULL;
+
+    if (message) {
+        for (size_t i = 0; i < BUFFER_COUNT(deliveries, struct delivery); i++)
+            message->letter.bytes +=
+                batch_bytes(&BUFFER_ITEMS(deliveries, struct delivery)[i].batch);
+        message->deliveries = *deliveries;
+        *deliveries = (struct buffer){0};
+    }
+    engine_free_deliveries(deliveries);
+    post(message);
+}
+
+static void post_fleet(struct engine *engine, bool expected)
+{
+    struct message *message = create_message(MESSAGE_FLEET, (struct inlet){.engine = engine}, 0, 0);
+
+    if (message)
+        message->expected = expected;
+    post(message);
+}
+
+void engine_open_fleet(struct engine *engine)
+{
+    post_fleet(engine, true);
+}
+
+void engine_close_fleet(struct engine *engine)
+{
+    post_fleet(engine, false);
+}
+
+void engine_free_batches(struct buffer *batches)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
+        recording_free(&BUFFER_ITEMS(batches, struct recording)[i]);
+    buffer_free(batches);
+}
+
+void engine_take_batches(struct engine *engine, struct buffer *batches)
+{
+    struct message *message =
+        batches->size
+            ? create_message(MESSAGE_BATCHES, (struct inlet){.engine = engine}, clock_now(), 0)
+            : NULL;
+
+    if (message) {
+        for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
+            message->letter.bytes += recording_bytes(&BUFFER_ITEMS(batches, struct recording)[i]);
+        message->batches = *batches;
+        *batches = (struct buffer){0};
+    }
+    engine_free_batches(batches);
+    post(message);
+}
