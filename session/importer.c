@@ -13,6 +13,8 @@
 /* Further processes share the session of pid 0. */
 #define MAX_PROCESSES 1024
 
+#define FULL_CHUNK 1024 /* records */
+
 /* The time of the first sample in a file without times. */
 #define UNTIMED SECOND
 
@@ -130,6 +132,19 @@ static void name_thread(struct session *session, const struct import_sample *sam
                          excerpt_clean(sample->thread_name, name, sizeof name));
 }
 
+/* Aging a chunk costs a look at every session, so a quiet process fills one however long it takes.
+ */
+static void add_record(struct history *history, const struct record *record)
+{
+    size_t count = history_chunk_count(history);
+
+    history->last_tick = record_end(record);
+    if (count && history_chunk(history, count - 1)->records.size < FULL_CHUNK * sizeof *record)
+        history_add_record(history, record);
+    else
+        history_add_tickless(history, record);
+}
+
 void importer_take(void *context, const struct import_sample *sample)
 {
     struct importer *importer = context;
@@ -158,7 +173,7 @@ void importer_take(void *context, const struct import_sample *sample)
     for (uint64_t left = sample->samples; left || record.weight; record.weight = 0) {
         record.samples = (uint16_t)MIN(left, UINT16_MAX);
         left -= record.samples;
-        history_add_tickless(history, &record);
+        add_record(history, &record);
     }
     stacks_put(&history->stacks, record.stack);
 }
