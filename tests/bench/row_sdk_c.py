@@ -19,7 +19,8 @@ DRIVER = BINARY.parent / "sdk/c/driver"
 BURST, BURSTS = 5000, 20
 DELAYS = 300
 PER_MS, FLOOD_MS = 50, 10_000
-STEP_MS = 2
+# The work takes 64 steps, so a slow machine needs the coarser one.
+STEPS_MS = (2, 16)
 
 
 def measure(runs: int) -> list[Figure]:
@@ -82,7 +83,7 @@ def _first_sample() -> float:
     """It counts from flametap_start(), and errs high by up to a step."""
     with Driver([DRIVER], {"FLAMETAP_HELPER": str(HELPER), "FLAMETAP_RATE": "2000"}) as driver:
         driver.do("id", PATIENCE_MS)
-        ns = int(driver.do("first", STEP_MS * 10**6)[0])
-    if ns < 0:
-        raise RuntimeError("the work was over before the first sample")
-    return ns / 1e6
+        for step_ms in STEPS_MS:
+            if (ns := int(driver.do("first", step_ms * 10**6)[0])) >= 0:
+                return ns / 1e6
+    raise RuntimeError("the work was over before the first sample")
