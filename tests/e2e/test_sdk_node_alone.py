@@ -5,28 +5,26 @@ import socket
 import unittest
 from pathlib import Path
 
-from bridge import Running, flametap
+from bridge import Running
 from harness import ROOT, TIMEOUT, get, traceparent, wait_for
 from sdk_cases import TRACE
 from sdk_kit import SANITIZED, SdkCase
 from sdk_mock import PROFILE
-from workloads import NODE_MAP, SOURCES, installed
+from workloads import NODE_MAP, SOURCES, installed, remove_jit_litter
 
 SCENES = SOURCES / "sdk/node/scenes.js"
 PRELOAD = ROOT / "sdk/node/lib/preload.js"
 
 
 class SceneCase(SdkCase):
-    def node(self, *arguments, cwd=None, **env):
-        """The lines of JSON of a program that must end by itself, and complain of nothing."""
-        outcome = flametap(*arguments, program=[installed("node")], env=env,
-                           cwd=cwd or self.folder()).expect(0)
-        self.assertEqual(outcome.stderr, "")
-        return [json.loads(line) for line in outcome.stdout.splitlines()]
-
     def scene(self, name, *flags, **env):
-        result, = self.node(*flags, SCENES, name, **env)
-        return result
+        """What it prints. It must end by itself, and complain of nothing."""
+        with Running(*flags, SCENES, name, program=[installed("node")], env=env,
+                     cwd=self.folder()) as node:
+            self.addCleanup(remove_jit_litter, node.process.pid)
+            outcome = node.wait().expect(0)
+        self.assertEqual(outcome.stderr, "")
+        return json.loads(outcome.stdout)
 
 
 def outcomes(mock):

@@ -1,4 +1,4 @@
-// scenes.js SCENE: a short program for tests/e2e/test_sdk_node_*.py, which prints lines of JSON.
+// scenes.js SCENE: a short program for tests/e2e/test_sdk_node_*.py, which prints a line of JSON.
 "use strict";
 
 const assert = require("node:assert/strict");

@@ -12,7 +12,7 @@ function cpuMs() {
 const source = (number) => `return function work_${number}(ms, clock = cpuMs) {
   let state = 1;
   for (const end = clock() + ms; clock() < end; ) {
-    for (let step = 0; step < 30000; step++) state = Math.imul(state ^ (state >>> 7), 40503);
+    for (let step = 0; step < 150000; step++) state = Math.imul(state ^ (state >>> 7), 40503);
   }
   return state;
 }`;
