@@ -25,8 +25,8 @@ STEPS_MS = (2, 16)
 
 def measure(runs: int) -> list[Figure]:
     with _connected() as (bridge, driver):
-        pairs = [_each_us(driver, "pairs") for _ in range(runs)]
-        switches = [_each_us(driver, "switches") for _ in range(runs)]
+        pairs, pairs_cpu = zip(*(_each_us(driver, "pairs") for _ in range(runs)))
+        switches = [_each_us(driver, "switches")[0] for _ in range(runs)]
         if losses := bridge.targets()[0]["losses"]:
             raise RuntimeError(f"some marks were not the real work: {losses}")
     with _connected("--rate", "1000") as (_, driver):
@@ -36,6 +36,7 @@ def measure(runs: int) -> list[Figure]:
     return [Figure("C SDK: begin plus end", "µs", pairs, goal="1 µs",
                    peer=[start_and_stop_us() for _ in range(runs)],
                    peer_name="an EventPipe session"),
+            Figure("The same in CPU time, with the thread that sends", "µs", pairs_cpu, goal=""),
             Figure("C SDK: a switch", "µs", switches, goal="1 µs"),
             Figure("End to profile in hand, p99", "ms", delays, goal="25 ms"),
             Figure(f"Lost of {PER_MS * 1000:,} transactions a second for {FLOOD_MS // 1000} s", "",
@@ -55,8 +56,11 @@ def _connected(*options: str) -> Iterator[tuple[Bridge, Driver]]:
             yield bridge, driver
 
 
-def _each_us(driver: Driver, command: str) -> float:
-    return sum(int(driver.do(command, BURST)[0]) for _ in range(BURSTS)) / (BURST * BURSTS) / 1e3
+def _each_us(driver: Driver, command: str) -> tuple[float, float]:
+    """By the clock in the thread that marks, and by the CPU time of the whole process."""
+    count, used = BURST * BURSTS, cpu_ms(driver.pid)
+    ns = sum(int(driver.do(command, BURST)[0]) for _ in range(BURSTS))
+    return ns / 1e3 / count, (cpu_ms(driver.pid) - used) * 1e3 / count
 
 
 def _delay(driver: Driver) -> float:
