@@ -2,6 +2,7 @@
 
 import unittest
 
+from harness import wait_for
 from sdk_cases import BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, SdkCase
 from workloads import SOURCES, installed
@@ -14,7 +15,52 @@ class PhpCase(SdkCase):
     def command(cls):
         return [installed("php"), DRIVER]
 
+    @classmethod
+    def variables(cls):
+        return {"FLAMETAP_RATE": "1000"}
+
 
 @unittest.skipIf(SANITIZED, "it runs none of our C")
 class PhpProtocolTest(ProtocolCases, PhpCase):
-    pass
+    def test_a_forked_child_connects_and_samples_anew(self):
+        mock = self.mock()
+        driver = self.drive(mock.address)
+        span_id = driver.begin("parent")
+        pid = int(driver.do("fork", "sdk", 50)[0])
+        driver.end("the parent's")
+        self.assertEqual(self.ended(mock, span_id).end.texts, ("the parent's",))
+        child = wait_for(lambda: next((each for each in mock.connections if each.pid == pid
+                                       and any(mark.type == "END" for mark in each.marks)), None),
+                         "the child's transaction")
+        self.assertEqual([span.name for span in child.spans.values()], ["child"])
+        self.assertEqual({mark.thread for mark in child.marks}, {pid})
+        self.assertIn("work_1", {frame.texts[0] for mark in child.marks for frame in mark.stack})
+
+    def test_children_neither_hang_nor_abort_in_excimers_threads(self):
+        driver = self.drive(self.mock().address)
+        for _ in range(40):
+            self.assertRegex(" ".join(driver.do("fork", "sdk", 1)), r"^\d+$")
+
+    def test_a_script_that_could_fork_gets_excimer_only_by_asking(self):
+        mock = self.mock()
+        driver = self.drive(mock.address, FLAMETAP_RATE="")
+        pid = int(driver.do("fork", "plain", 1)[0])
+        wait_for(lambda: mock.marks("END"), "the child's transaction")
+        self.assertEqual([each.pid for each in mock.connections], [driver.pid, pid])
+        self.assertNotIn("pushes", mock.connections[0].hellos[0])
+
+    def test_frames_name_functions_with_their_files_and_lines(self):
+        mock = self.mock()
+        driver = self.drive(mock.address)
+        driver.block(50)
+        stack = next(mark.stack for mark in mock.marks("SAMPLE") if mark.stack[0].texts[0] == "hot")
+        self.assertEqual([frame.texts[0] for frame in stack], [
+            "hot", "work_0", "{closure} (driver.php)", "Flametap\\Flametap::profile",
+            "{closure} (driver.php)", "{main} (driver.php)"])
+        root = stack[-1]
+        self.assertEqual(root.texts[1], str(DRIVER))
+        self.assertIn("$cues[", DRIVER.read_text().splitlines()[root.key - 1])
+
+
+class PhpBridgeTest(BridgeCases, PhpCase):
+    rate = 1000

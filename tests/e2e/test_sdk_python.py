@@ -1,12 +1,14 @@
 """The Python SDK, through the cases that all SDKs share and some of its own."""
 
 import sys
+import time
 import unittest
 
-from harness import BUILT, ROOT
+from harness import BUILT, ROOT, wait_for
 from sdk_cases import BridgeCases, ProtocolCases
-from sdk_kit import SANITIZED, SdkCase
-from workloads import SOURCES
+from sdk_kit import SANITIZED, NoProfile, SdkCase
+from stacks import Stacks
+from workloads import SOURCES, python
 
 DRIVER = SOURCES / "sdk/python/driver.py"
 
@@ -23,4 +25,59 @@ class PythonCase(SdkCase):
 
 @unittest.skipIf(SANITIZED, "it runs none of our C")
 class PythonProtocolTest(ProtocolCases, PythonCase):
-    pass
+    def test_a_forked_child_connects_anew_with_ids_of_its_own(self):
+        mock, driver = self.connected()
+        span_id = driver.begin("parent")
+        pids = [int(driver.do("fork", how)[0]) for how in ("python", "python", "c", "c")]
+        driver.end()
+        self.ended(mock, span_id)
+        wait_for(lambda: sum(len(each.marks) for each in mock.connections[1:]) == 2 * len(pids),
+                 "the children's marks")
+        self.assertEqual([(each.pid, {mark.thread for mark in each.marks})
+                          for each in mock.connections[1:]], [(pid, {pid}) for pid in pids])
+        ids = [mark.span_id for mark in mock.marks("BEGIN")] + [driver.transact()]
+        self.assertEqual(len(set(ids)), len(ids))
+
+    def test_a_forked_child_shares_its_parents_helper(self):
+        mock = self.mock()
+        program, runs = self.script(
+            f'echo "ready {mock.address}"; exec tail --pid "$3" -s 0.1 -f /dev/null >/dev/null')
+        driver = self.drive(helper=program)
+        driver.reach(mock)
+        pid = int(driver.do("fork", "python")[0])
+        wait_for(lambda: pid in [each.pid for each in mock.connections], "the child's connection")
+        self.assertEqual(len(runs()), 1)
+
+    def test_off_linux_it_does_nothing(self):
+        mock = self.mock()
+        driver = self.drive(mock.address, PLATFORM="darwin")
+        self.assertEqual(len(driver.do("overlap", 2, 1, 0)), 2)
+        self.assertRaisesRegex(NoProfile, "only on Linux", driver.block, 1)
+        self.assertEqual((driver.finish(), mock.connections), (0, []))
+
+
+class PythonBridgeTest(BridgeCases, PythonCase):
+    """Debian's Python cannot name its functions, so the work is native."""
+
+    def assertEachKeepsItsOwn(self, driver_of, *cue):
+        path = self.folder() / "socket"
+        bridge, driver = self.serve(path), driver_of(path)
+        self.wait_for_samples(driver)
+        began = time.time()
+        own = [self.works(Stacks.from_folded(bridge.answer(
+            "/v1/profile", kind="cpu", rate=1000000, span_id=span_id).text))
+            for span_id in driver.do(*cue)]
+        total = self.works(Stacks.from_folded(bridge.answer(
+            "/v1/profile", kind="cpu", rate=1000000, **{"from": f"{began:.6f}"}).text)).total()
+        self.assertGreater(total, 500 * cue[1] * cue[2])
+        self.assertGreaterEqual(sum(works[n] for n, works in enumerate(own)), 0.99 * total)
+
+    def test_threads_keep_their_samples(self):
+        self.assertEachKeepsItsOwn(self.drive, "threads", 64, 6)
+
+    def test_tasks_keep_their_samples_on_uvloop(self):
+        self.assertEachKeepsItsOwn(lambda path: self.drive(path, LOOP="uvloop"), "overlap", 64, 6, 0)
+
+    def test_tasks_keep_their_samples_in_functions_that_the_perf_trampoline_names(self):
+        self.command = lambda: [python()[0], "-X", "perf", DRIVER]
+        self.assertEachKeepsItsOwn(self.drive, "overlap", 64, 6, 0)

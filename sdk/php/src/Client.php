@@ -172,6 +172,14 @@ final class Client
         $this->link->flush();
     }
 
+    public function fork(): int
+    {
+        $this->sampler?->stop();
+        $pid = pcntl_fork();
+        $this->connect();
+        return $pid;
+    }
+
     /** For when a shutdown function calls exit(), which skips the others. */
     public function __destruct()
     {

@@ -20,7 +20,8 @@ final class Flametap
      * Sets the options and connects. Without it, the first transaction connects.
      *
      * @param array<string, string|int|float|bool|\Stringable|null> $labels
-     * @param float|null $rate Excimer's samples a second. With 0 the bridge samples instead.
+     * @param float|null $rate Excimer's samples a second. With 0 the bridge samples instead, which
+     *     is the default for a script that has pcntl_fork().
      * @throws \InvalidArgumentException If the labels do not fit in 64 KiB.
      */
     public static function start(
@@ -120,6 +121,12 @@ final class Flametap
             return null;
         }
         return is_string($id) && $id !== '' ? $id : null;
+    }
+
+    /** As pcntl_fork(), but with Excimer's threads at rest, so that the child cannot hang. */
+    public static function fork(): int
+    {
+        return self::$client?->fork() ?? pcntl_fork();
     }
 
     private static function client(): Client

@@ -14,6 +14,7 @@ final class Sampler
     private const DEFAULT_RATE = 100;
     private const MIN_RATE = 1 / 86400;
     private const MAX_RATE = 1000;
+    private const QUIET_NS = PHP_SAPI === 'cli' ? 250_000_000 : 20_000_000;
     private const SECONDS = ['' => 1, 'ms' => 1e-3, 's' => 1, 'm' => 60, 'h' => 3600];
 
     /** @var list<Timer> */
@@ -23,23 +24,26 @@ final class Sampler
     {
     }
 
-    /** Null if Excimer is not loaded or the rate is 0. The default is that of the environment. */
+    /** Null if Excimer is not to be used. The default rate is that of the environment. */
     public static function create(?float $rate): ?self
     {
         if (!extension_loaded('excimer') || !function_exists('getrusage')) {
             return null;
         }
-        $rate ??= self::parseRate((string) getenv('FLAMETAP_RATE'));
+        // A child that is forked while one of Excimer's threads holds a lock hangs, and PHP has no
+        // hook before a fork. So a script that could fork has to ask for Excimer.
+        $default = PHP_SAPI === 'cli' && function_exists('pcntl_fork') ? 0 : self::DEFAULT_RATE;
+        $rate ??= self::parseRate((string) getenv('FLAMETAP_RATE')) ?? $default;
         return $rate > 0 ? new self((int) (1e9 / min(max($rate, self::MIN_RATE), self::MAX_RATE))) : null;
     }
 
     /** @param \Closure(int, int, list<string>): void $report */
     public function start(\Closure $report): void
     {
-        $this->timers = Quiet::call(fn (): array => [
-            new Timer(Timer::WALL, $this->period, $report),
-            new Timer(Timer::CPU, $this->period, $report),
-        ]);
+        Quiet::call(function () use ($report): void {
+            $this->timers[] = new Timer(Timer::WALL, $this->period, $report);
+            $this->timers[] = new Timer(Timer::CPU, $this->period, $report);
+        });
     }
 
     public function isRunning(): bool
@@ -56,18 +60,47 @@ final class Sampler
 
     public function stop(): void
     {
-        // A forked child has no timers, and Excimer warns of that.
-        foreach ($this->timers as $timer) {
-            Quiet::call($timer->stop(...));
+        if ($this->timers === []) {
+            return;
         }
+        // A forked child has no timers, and Excimer warns of that.
+        Quiet::call(function (): void {
+            foreach ($this->timers as $timer) {
+                $timer->stop();
+            }
+            // Each sample has a thread, which aborts the process if it outlives Excimer's shutdown.
+            $deadline = hrtime(true) + self::QUIET_NS;
+            while (self::anotherThreadRuns() && hrtime(true) < $deadline) {
+                usleep(100);
+            }
+        });
         $this->timers = [];
     }
 
+    private static function anotherThreadRuns(): bool
+    {
+        // A server pays this for each request, so it looks only where there are more threads than
+        // its own and the timers' one. A folder has two links, and one for each folder in it.
+        if (PHP_SAPI !== 'cli') {
+            clearstatcache();
+            if (PHP_ZTS || (stat('/proc/self/task')['nlink'] ?? 0) <= 2 + 2) {
+                return false;
+            }
+        }
+        foreach (array_diff(scandir('/proc/self/task') ?: [], ['.', '..', getmypid()]) as $thread) {
+            $status = (string) file_get_contents("/proc/self/task/$thread/stat");
+            if (!str_starts_with((string) strrchr($status, ')'), ') S')) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** As the bridge reads it: `100`, or `1/60s`. */
-    private static function parseRate(string $text): float
+    private static function parseRate(string $text): ?float
     {
         if ($text === '') {
-            return self::DEFAULT_RATE;
+            return null;
         }
         [$count, $time] = explode('/', $text, 2) + [1 => '1'];
         $amount = rtrim($time, 'smh');
@@ -75,7 +108,7 @@ final class Sampler
         if (is_numeric($count) && $count >= 0 && is_numeric($amount) && $amount > 0 && $unit !== null) {
             return $count / $amount / $unit;
         }
-        error_log('flametap: FLAMETAP_RATE is not a rate such as 100 or 1/60s; using ' . self::DEFAULT_RATE);
-        return self::DEFAULT_RATE;
+        error_log('flametap: FLAMETAP_RATE is ignored, because it is not a rate such as 100 or 1/60s');
+        return null;
     }
 }

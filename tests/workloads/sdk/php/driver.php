@@ -65,10 +65,10 @@ $cues = [
         }
         return implode(' ', $ids);
     },
-    'fork' => function () {
-        if (($pid = pcntl_fork()) === 0) {
+    'fork' => function ($how, $ms) {
+        if (($pid = $how === 'sdk' ? Flametap::fork() : pcntl_fork()) === 0) {
             Flametap::begin('child');
-            work_1(30);
+            work_1((float) $ms);
             exit(0);
         }
         pcntl_waitpid($pid, $status);

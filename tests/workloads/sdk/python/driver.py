@@ -156,6 +156,7 @@ CUES: dict[str, Callable[..., str | None]] = {
         form, pairs(options), timeout=int(ms) / 1000).hex(),
 }
 
+setattr(sys, "platform", os.environ.get("PLATFORM", sys.platform))
 flametap.start(service="kit", labels={"zone": "a"})
 print("ready", flush=True)
 for line in sys.stdin:
