@@ -52,7 +52,7 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
     def test_frames_name_functions_with_their_files_and_lines(self):
         mock = self.mock()
         driver = self.drive(mock.address)
-        driver.block(50)
+        driver.do("block", "block", 100)
         stack = next(mark.stack for mark in mock.marks("SAMPLE") if mark.stack[0].texts[0] == "hot")
         self.assertEqual([frame.texts[0] for frame in stack], [
             "hot", "work_0", "{closure} (driver.php)", "Flametap\\Flametap::profile",

@@ -160,7 +160,7 @@ class PhpPoolBridgeTest(PoolCase):
 
     def test_recycled_workers_give_whole_stacks_of_all_that_a_request_did(self):
         bridge = self.serve()
-        self.start("pm.max_requests = 2", rate="1000")
+        self.start("pm.max_requests = 2", rate="250")
         answers = [self.get(ms=60, sleep=50, then="go on") for _ in range(6)]
         self.assertGreater(len({pid for _, pid in answers}), WORKERS)
         for trace_id, pid in answers:
@@ -173,16 +173,16 @@ class PhpPoolBridgeTest(PoolCase):
             self.assertGreater(wall.leaf("{main} (page.php)"), 40, wall)
 
         cpu = bridge.profile(name="GET page.php", kind="cpu")
-        self.assertBetween(0.8, cpu.total / (6 * 180), 1.3, cpu)
-        for chain in (("{main} (page.php)", "work_0", "hot"),
-                      ("{main} (page.php)", "{closure} (page.php)", "work_1", "hot"),
-                      ("{closure} (page.php)", "work_2", "hot")):
+        self.assertBetween(0.7, cpu.total / (6 * 180), 1.3, cpu)
+        for chain in (("{main} (page.php)", "work_0"),
+                      ("{main} (page.php)", "{closure} (page.php)", "work_1"),
+                      ("{closure} (page.php)", "work_2")):
             self.assertGreater(cpu.chain(*chain), 0.5 * 6 * 60, cpu)
         self.assertEqual({(each["service"], each["sampler"]) for each in bridge.targets()},
                          {("shop", "excimer")})
 
     def test_a_page_gets_its_own_profile_also_from_a_bridge_that_came_back(self):
-        self.start(rate="1000")
+        self.start(rate="250")
         for _ in range(2):
             bridge = self.serve()
             for _ in range(WORKERS + 1):

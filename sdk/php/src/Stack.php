@@ -28,7 +28,10 @@ final class Stack
         foreach ($trace as $depth => $callee) {
             $call = $trace[$depth + 1] ?? null;
             $file = $callee['file'] ?? '';
-            if ($call === null && \count($trace) >= self::MAX_DEPTH) {
+            if (($call['class'] ?? null) === Timer::class && $call['function'] === 'fire') {
+                // Excimer's threads tend to get their turn while a sample is being sent.
+                $frames = [];
+            } elseif ($call === null && \count($trace) >= self::MAX_DEPTH) {
                 $frames[] = self::frame('[truncated]');
             } elseif ($call !== null || $file !== '') {
                 $frames[] = self::frame(self::name($call, $file), $file, $callee['line'] ?? 0, $file === '');

@@ -18,11 +18,8 @@ final class Timer
     public const CPU = 0;
     public const WALL = 1;
 
-    // The kernel looks at CPU timers only at its tick, and no tick is longer.
-    private const TICK_NS = 10_000_000;
-
     private readonly \ExcimerTimer $timer;
-    private readonly int $firstDue;
+    private int $firstDue;
     private int $fired = 0;
     private int $reported = 0;
 
@@ -37,10 +34,7 @@ final class Timer
         $this->timer->setEventType($kind === self::CPU ? EXCIMER_CPU : EXCIMER_REAL);
         $this->timer->setPeriod($period / 1e9);
         $this->timer->setInterval($delay / 1e9);
-        $this->timer->setCallback(function (int $periods): void {
-            $trace = \debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, Stack::MAX_DEPTH);
-            $this->reportUpTo($this->fired += $periods, Stack::fromTrace($trace));
-        });
+        $this->timer->setCallback($this->fire(...));
         $this->timer->start();
         $this->firstDue = $this->now() + $delay;
     }
@@ -52,17 +46,24 @@ final class Timer
         if (($this->kind === self::CPU && PHP_ZTS) || ($since = $this->now() - $this->firstDue) < 0) {
             return;
         }
-        $due = intdiv($since, $this->period) + 1;
-        if ($this->kind === self::CPU) {
-            // It also counts Excimer's own threads, which adds up in a long run.
-            $due = min($due, $this->fired + intdiv(self::TICK_NS - 1, $this->period) + 1);
-        }
-        $this->reportUpTo($due, Stack::unsampled());
+        $this->reportUpTo(intdiv($since, $this->period) + 1, Stack::unsampled());
     }
 
     public function stop(): void
     {
         $this->timer->stop();
+    }
+
+    private function fire(int $periods): void
+    {
+        $trace = \debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, Stack::MAX_DEPTH);
+        $this->fired += $periods;
+        if ($this->kind === self::CPU) {
+            // getrusage() also counts Excimer's own threads, so it drifts from the timer's clock.
+            $nextDue = $this->now() + (int) ($this->timer->getTime() * 1e9);
+            $this->firstDue = $nextDue - $this->fired * $this->period;
+        }
+        $this->reportUpTo($this->fired, Stack::fromTrace($trace));
     }
 
     /** @param list<string> $stack */

@@ -12,5 +12,5 @@ set_error_handler(function (int $level, string $message): never {
 });
 
 for ($number = 0; $number < 64; $number++) {
-    eval("function work_$number(float \$ms): void { for (\$end = cpuMs() + \$ms; cpuMs() < \$end;) hot(2000); }");
+    eval("function work_$number(float \$ms): void { for (\$end = cpuMs() + \$ms; cpuMs() < \$end;) hot(9000); }");
 }
