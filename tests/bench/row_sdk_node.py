@@ -47,6 +47,8 @@ def _run(bridge: Bridge, socket: Path, what: str) -> Any:
     settings = environment({"FLAMETAP_SOCKET": str(socket), "FLAMETAP_NODE_SAMPLER": "perf"})
     result = json.loads(subprocess.check_output([installed("node"), PROGRAM, what], env=settings))
     if "transactions" in result:
-        wait_for(lambda: bridge.targets(pid=result["pid"])[0]["transactions"]
-                 == result["transactions"], "the bridge to count every transaction")
+        def counted() -> bool:
+            target, = bridge.targets(pid=result["pid"])
+            return bool(target["transactions"] == result["transactions"])
+        wait_for(counted, "the bridge to count every transaction")
     return result

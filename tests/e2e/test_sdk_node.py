@@ -6,7 +6,7 @@ from bridge import Bridge
 from harness import BINARY
 from sdk_cases import BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, SdkCase
-from workloads import DENY_PERF, NODE_MAP, SOURCES, installed
+from workloads import DENY_PERF, NODE_MAP, SOURCES, installed, remove_jit_litter
 
 DRIVER = SOURCES / "sdk/node/driver.js"
 
@@ -18,14 +18,23 @@ class NodeProtocolTest(ProtocolCases, SdkCase):
         return [installed("node"), DRIVER]
 
 
-class NodeKernelSamplerTest(BridgeCases, SdkCase):
+class MappedCase(SdkCase):
+    """For a program that writes a perf map."""
+
+    def drive(self, *arguments, **options):
+        driver = super().drive(*arguments, **options)
+        self.addCleanup(remove_jit_litter, driver.pid)
+        return driver
+
+
+class NodeKernelSamplerTest(BridgeCases, MappedCase):
     @classmethod
     def command(cls):
         # The kernel's samples give an inlined function's time to its caller.
         return [installed("node"), "--no-turbo-inlining", *NODE_MAP, DRIVER]
 
 
-class NodeV8SamplerTest(BridgeCases, SdkCase):
+class NodeV8SamplerTest(BridgeCases, MappedCase):
     """The process has the flags, so it learns only from the bridge that it must sample itself."""
 
     @classmethod
