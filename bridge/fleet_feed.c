@@ -45,6 +45,7 @@ struct fleet_feed {
     enum feed_state state;
     uint64_t skipped;
     int64_t next_complaint;
+    struct site_cache sites;
     struct arena text;
 };
 
@@ -117,6 +118,7 @@ struct fleet_feed *fleet_feed_create(const char *url, int64_t history, struct er
 void fleet_feed_destroy(struct fleet_feed *feed)
 {
     redis_destroy(feed->redis);
+    site_cache_free(&feed->sites);
     arena_free(&feed->text);
     free(feed);
 }
@@ -174,7 +176,8 @@ static bool set_positions(struct fleet_feed *feed, int interrupt, struct error *
     return valid || refuse_reply("TIME", error);
 }
 
-static bool read_batch(struct recording *batch, const redisReply *fields, struct error *error)
+static bool read_batch(struct fleet_feed *feed, struct recording *batch, const redisReply *fields,
+                       struct error *error)
 {
     const redisReply *value = NULL;
 
@@ -188,7 +191,7 @@ static bool read_batch(struct recording *batch, const redisReply *fields, struct
         return error_set(error, ERROR_LIMIT, "it takes more than %zu MB", FLEET_MAX_BATCH / MIB);
     if (!recording_read_batch(batch,
                               &(struct buffer){.data = (uint8_t *)value->str, .size = value->len},
-                              MAX_EXPANDED, error))
+                              MAX_EXPANDED, &feed->sites, error))
         return false;
 
     int64_t lead = batch->batch.time.end - (clock_now() + clock_wall_offset());
@@ -205,7 +208,7 @@ static size_t take_entry(struct fleet_feed *feed, const struct stream *stream,
     struct recording batch = {0};
     struct error error;
 
-    if (read_batch(&batch, fields, &error) &&
+    if (read_batch(feed, &batch, fields, &error) &&
         (BUFFER_PUSH(batches, batch) || error_no_memory(&error)))
         return recording_bytes(&batch);
     recording_free(&batch);

@@ -25,7 +25,7 @@
     X(LOSS_TAGS, "overflowed_tags",                                                                \
       "tags were dropped or cut, or had a value that shows as [other]")                            \
     X(LOSS_BATCHES, "missing_batches",                                                             \
-      "gaps are where a target's batches have not come from the fleet")
+      "stretches of a target's time have not arrived from the fleet")
 
 #define LOSS_CONSTANT(constant, name, meaning) constant,
 enum loss {

@@ -40,6 +40,13 @@ static inline uint64_t table_get(const struct table *table, uint64_t key)
     }
 }
 
+/* Begins to fetch the memory in which `key` will be looked up. */
+static inline void table_prefetch(const struct table *table, uint64_t key)
+{
+    if (table->capacity)
+        __builtin_prefetch(&table->slots[table_home(table, key)]);
+}
+
 /* Adds or replaces. `value` must not be 0. False when out of memory. */
 bool table_put(struct table *table, uint64_t key, uint64_t value);
 void table_remove(struct table *table, uint64_t key);

@@ -4,6 +4,7 @@
 #define PROTO_RECORDING_H
 
 #include "core/recording.h"
+#include "proto/site_cache.h"
 
 #define RECORDING_MAGIC "FLAMETAP"
 #define RECORDING_MAGIC_SIZE 8
@@ -30,7 +31,7 @@ bool recording_read(struct recording *recording, const struct buffer *file, size
 
 /* The same for a recording that must be a batch. */
 bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
-                          struct error *error);
+                          struct site_cache *cache, struct error *error);
 
 void recording_write_file(struct buffer *out, const struct recording *recording);
 

@@ -16,11 +16,16 @@
 /* Years, and far from overflowing whatever is added up. */
 #define MAX_TOTAL_TIME (UINT64_C(1) << 59)
 
+/* What begins each of a block's `sites` on the wire: field 3, with a length. */
+#define SITES_TAG (3 << 3 | 2)
+#define SITES_AT_ONCE 32
+
 #define COPY_AGAIN "; copy or record it again"
 
 struct reader {
     struct recording *recording;
     struct recorded_target *target; /* NULL before the first */
+    struct site_cache *cache;       /* or NULL */
     uint64_t total_time;
     size_t skipped;
     bool senseless;
@@ -344,34 +349,90 @@ static void read_batch_head(struct reader *reader, const Flametap__V1__Batch *me
         reader->recording->batch = head;
 }
 
+static void read_fields(struct reader *reader, const Flametap__V1__Block *block)
+{
+    if (block->batch)
+        read_batch_head(reader, block->batch);
+    if (block->target)
+        read_target(reader, block->target);
+    if (reader->target)
+        read_lists(reader, block);
+}
+
+static void read_cached_site(struct reader *reader, struct cursor bytes, uint64_t key,
+                             struct arena *arena)
+{
+    struct buffer *sites = &reader->target->sites;
+    struct recorded_site site;
+
+    if (site_cache_find(reader->cache, key, &reader->recording->arena, &site)) {
+        BUFFER_PUSH(sites, site);
+        return;
+    }
+
+    ProtobufCMessage *message = wire_unpack(&flametap__v1__site__descriptor, bytes.at,
+                                            cursor_left(&bytes), RECORDING_MAX_BLOCK, arena);
+    if (require(reader, message != NULL))
+        read_site(reader, (const Flametap__V1__Site *)message);
+    if (!reader->senseless && !sites->failed && !reader->recording->arena.failed)
+        site_cache_add(reader->cache, key, (const void *)(sites->data + sites->size - sizeof site));
+}
+
+static void read_cached_sites(struct reader *reader, struct cursor body, struct arena *arena)
+{
+    while (cursor_left(&body) && !reader->senseless) {
+        struct cursor bytes[SITES_AT_ONCE];
+        uint64_t keys[SITES_AT_ONCE];
+        size_t count = 0;
+
+        for (; count < SITES_AT_ONCE && cursor_u8(&body) == SITES_TAG; count++) {
+            bytes[count] = cursor_slice(&body, cursor_varint(&body));
+            keys[count] = site_cache_key(bytes[count]);
+        }
+        site_cache_warm(reader->cache, keys, count);
+        for (size_t i = 0; i < count; i++)
+            read_cached_site(reader, bytes[i], keys[i], arena);
+    }
+}
+
+/* Whether the protobuf is a list of sites and nothing else, of a size that we write. */
+static bool has_only_sites(struct cursor body)
+{
+    if (cursor_left(&body) > MIB)
+        return false;
+    while (cursor_left(&body) && *body.at == SITES_TAG) {
+        cursor_skip(&body, 1);
+        cursor_skip(&body, cursor_varint(&body));
+    }
+    return !body.failed && !cursor_left(&body);
+}
+
 /* Returns whether it was the last. */
 static bool read_block(struct reader *reader, struct cursor body)
 {
-    struct buffer bytes = {.data = (uint8_t *)body.at, .size = cursor_left(&body)};
     struct arena arena = {0};
-    ProtobufCMessage *message = NULL;
+    bool open = require(reader, wire_open(&body, RECORDING_MAX_BLOCK, &arena, &(struct error){0}));
     bool last = false;
 
-    if (require(reader, wire_read(&message, &flametap__v1__block__descriptor, WIRE_BINARY, &bytes,
-                                  RECORDING_MAX_BLOCK, &arena, &(struct error){0}))) {
-        const Flametap__V1__Block *block = (const Flametap__V1__Block *)message;
+    if (open && reader->cache && reader->target && has_only_sites(body)) {
+        read_cached_sites(reader, body, &arena);
+    } else if (open) {
+        const Flametap__V1__Block *block = (const Flametap__V1__Block *)wire_unpack(
+            &flametap__v1__block__descriptor, body.at, cursor_left(&body),
+            (size_t)RECORDING_MAX_BLOCK * WIRE_UNPACKED_GROWTH, &arena);
 
-        if (block->batch)
-            read_batch_head(reader, block->batch);
-        if (block->target)
-            read_target(reader, block->target);
-        if (reader->target)
-            read_lists(reader, block);
-        last = block->end;
+        if (require(reader, block != NULL))
+            read_fields(reader, block);
+        last = block && block->end;
     }
     arena_free(&arena);
     return last;
 }
 
-bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
-                    size_t *skipped, struct error *error)
+static bool read_file(struct recording *recording, const struct buffer *file, size_t limit,
+                      struct site_cache *cache, size_t *skipped, struct error *error)
 {
-    struct reader reader = {.recording = recording};
+    struct reader reader = {.recording = recording, .cache = cache};
     struct cursor cursor = cursor_over(file->data, file->size);
 
     cursor_skip(&cursor, RECORDING_MAGIC_SIZE);
@@ -418,6 +479,12 @@ bool recording_read(struct recording *recording, const struct buffer *file, size
                      "the recording is damaged: more follows its last block" COPY_AGAIN);
 }
 
+bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
+                    size_t *skipped, struct error *error)
+{
+    return read_file(recording, file, limit, NULL, skipped, error);
+}
+
 /* A reader of the fleet goes by these times, and has nobody to estimate CPU time for a trace. */
 static bool fits_batch(const struct recorded_target *target, const struct batch_head *head)
 {
@@ -426,14 +493,14 @@ static bool fits_batch(const struct recorded_target *target, const struct batch_
 }
 
 bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
-                          struct error *error)
+                          struct site_cache *cache, struct error *error)
 {
     size_t skipped;
 
     if (file->size < RECORDING_MAGIC_SIZE ||
         memcmp(file->data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE) != 0)
         return error_set(error, ERROR_INVALID, "it is not a recording");
-    if (!recording_read(recording, file, limit, &skipped, error)) {
+    if (!read_file(recording, file, limit, cache, &skipped, error)) {
         char *advice = strstr(error->text, COPY_AGAIN);
 
         if (advice)

@@ -3,7 +3,6 @@
 
 #include <lz4.h>
 
-#include "core/cursor.h"
 #include "proto/fields.h"
 #include "proto/json.h"
 
@@ -14,9 +13,6 @@ enum {
 
 #define LZ4_HEADER_SIZE 5
 #define SMALLEST_TO_COMPRESS 1024
-
-/* Unpacked messages are larger than packed ones: two bytes can ask for a whole struct. */
-#define UNPACKED_GROWTH 16
 
 struct budget {
     struct arena *arena;
@@ -104,6 +100,17 @@ static bool expand(struct cursor *body, size_t limit, struct arena *arena, struc
     return true;
 }
 
+bool wire_open(struct cursor *body, size_t limit, struct arena *arena, struct error *error)
+{
+    uint8_t form = cursor_u8(body);
+
+    if (body->failed || form > BODY_LZ4)
+        return error_set(error, ERROR_INVALID,
+                         "a binary message begins with the byte 0, or 1 for LZ4; for JSON, ask for "
+                         "the subprotocol " WIRE_JSON_NAME);
+    return form == BODY_PLAIN || expand(body, limit, arena, error);
+}
+
 bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *type,
                enum wire_encoding encoding, const struct buffer *bytes, size_t limit,
                struct arena *arena, struct error *error)
@@ -118,14 +125,9 @@ bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *typ
         return json_read_message(*message, bytes->data, bytes->size, arena, error);
     }
 
-    uint8_t form = cursor_u8(&body);
-    if (body.failed || form > BODY_LZ4)
-        return error_set(error, ERROR_INVALID,
-                         "a binary message begins with the byte 0, or 1 for LZ4; for JSON, ask for "
-                         "the subprotocol " WIRE_JSON_NAME);
-    if (form == BODY_LZ4 && !expand(&body, limit, arena, error))
+    if (!wire_open(&body, limit, arena, error))
         return false;
-    *message = wire_unpack(type, body.at, cursor_left(&body), limit * UNPACKED_GROWTH, arena);
+    *message = wire_unpack(type, body.at, cursor_left(&body), limit * WIRE_UNPACKED_GROWTH, arena);
     return *message ||
            error_set(error, ERROR_INVALID, "the message is not a protobuf %s", type->name);
 }

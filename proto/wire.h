@@ -9,10 +9,14 @@
 
 #include "core/arena.h"
 #include "core/buffer.h"
+#include "core/cursor.h"
 #include "core/error.h"
 
 #define WIRE_BINARY_NAME "flametap.v1"
 #define WIRE_JSON_NAME "flametap.v1.json"
+
+/* Unpacked messages are larger than packed ones: two bytes can ask for a whole struct. */
+#define WIRE_UNPACKED_GROWTH 16
 
 enum wire_encoding {
     WIRE_BINARY,
@@ -33,5 +37,8 @@ bool wire_read(ProtobufCMessage **message, const ProtobufCMessageDescriptor *typ
 /* A bare protobuf, allocated from `arena`. NULL if it is none, or would take more than `memory`. */
 ProtobufCMessage *wire_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                               size_t size, size_t memory, struct arena *arena);
+
+/* Moves a cursor over a binary message to its protobuf, which may be expanded into `arena`. */
+bool wire_open(struct cursor *body, size_t limit, struct arena *arena, struct error *error);
 
 #endif

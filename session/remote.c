@@ -223,13 +223,7 @@ static void take_samples(struct session *session, const struct recorded_target *
     struct buffer numbers = {0};
     struct buffer stacks = {0};
 
-    for (size_t i = 0; i < BUFFER_COUNT(&target->sites, struct recorded_site); i++) {
-        size_t number =
-            remote_names_find(names, &BUFFER_ITEMS(&target->sites, struct recorded_site)[i]);
-
-        history->losses.count[LOSS_NAMES] += !number;
-        BUFFER_PUSH(&numbers, number);
-    }
+    history->losses.count[LOSS_NAMES] += remote_names_find(names, &target->sites, &numbers);
     if (!numbers.failed)
         restore_stacks(history, target, BUFFER_ITEMS(&numbers, size_t), time, &stacks);
     if (!numbers.failed && !stacks.failed)

@@ -2,9 +2,11 @@
 #include "session/remote_names.h"
 
 #include "core/clock.h"
+#include "core/util.h"
 #include "session/restore.h"
 
 #define ROUND_BITS 16
+#define SITES_AT_ONCE 32
 
 /* A site is forgotten only when no sample has it, so it may as well have been gone for ever. */
 #define UNLOADED_AT (RESTORE_LOADED_AT + 1)
@@ -28,9 +30,8 @@ static uint64_t hash_site(const struct recorded_site *site)
     return hash_bytes(identity, sizeof identity, 0);
 }
 
-size_t remote_names_find(struct remote_names *names, const struct recorded_site *site)
+static size_t find(struct remote_names *names, uint64_t key, const struct recorded_site *site)
 {
-    uint64_t key = hash_site(site);
     uint64_t known = table_get(&names->sites, key);
     uint64_t number = known ? known >> ROUND_BITS : ++names->count;
     uint64_t entry = number << ROUND_BITS | names->round;
@@ -40,6 +41,31 @@ size_t remote_names_find(struct remote_names *names, const struct recorded_site 
     if (entry != known && !table_put(&names->sites, key, entry))
         return 0;
     return number;
+}
+
+size_t remote_names_find(struct remote_names *names, const struct buffer *sites,
+                         struct buffer *numbers)
+{
+    const struct recorded_site *next = BUFFER_ITEMS(sites, struct recorded_site);
+    size_t nameless = 0;
+
+    /* The table is too large for the processor's cache, so its slots are fetched ahead. */
+    for (size_t left = BUFFER_COUNT(sites, struct recorded_site); left;) {
+        size_t count = MIN(left, SITES_AT_ONCE);
+        uint64_t keys[SITES_AT_ONCE];
+
+        for (size_t i = 0; i < count; i++) {
+            keys[i] = hash_site(&next[i]);
+            table_prefetch(&names->sites, keys[i]);
+        }
+        for (size_t i = 0; i < count; i++, left--) {
+            size_t number = find(names, keys[i], next++);
+
+            nameless += !number;
+            BUFFER_PUSH(numbers, number);
+        }
+    }
+    return nameless;
 }
 
 void remote_names_sweep(struct remote_names *names, uint16_t rounds)

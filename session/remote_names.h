@@ -19,9 +19,10 @@ struct remote_names {
 void remote_names_free(struct remote_names *names);
 size_t remote_names_bytes(const struct remote_names *names);
 
-/* The site's number, as session/restore.h takes it. It is 0, which has no name, if there is no
- * room. */
-size_t remote_names_find(struct remote_names *names, const struct recorded_site *site);
+/* Fills `numbers` with a size_t for each of `sites`, as session/restore.h takes them. Returns how
+ * many found no room, and got 0, which has no name. */
+size_t remote_names_find(struct remote_names *names, const struct buffer *sites,
+                         struct buffer *numbers);
 
 /* Begins a round, and forgets the sites that were not used in the last `rounds` of them. */
 void remote_names_sweep(struct remote_names *names, uint16_t rounds);

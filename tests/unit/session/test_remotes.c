@@ -268,6 +268,7 @@ static void names_last_as_long_as_history(void **state)
 static void names_that_nobody_uses_give_their_memory_back(void **state)
 {
     struct remote_names names = {.code = codemap_create(64 * MIB)};
+    struct buffer numbers = {0};
     size_t early = 0;
 
     (void)state;
@@ -276,14 +277,17 @@ static void names_that_nobody_uses_give_their_memory_back(void **state)
             char name[32];
 
             (void)snprintf(name, sizeof name, "f%03d_%03d", round, i);
-            assert_true(remote_names_find(
-                &names, &(struct recorded_site){.function = frame_make(name, "", FRAME_MANAGED)}));
+
+            struct recorded_site site = {.function = frame_make(name, "", FRAME_MANAGED)};
+            struct buffer sites = {.data = (uint8_t *)&site, .size = sizeof site};
+            assert_int_equal(remote_names_find(&names, &sites, &numbers), 0);
         }
         remote_names_sweep(&names, 2);
         if (round == 5)
             early = remote_names_bytes(&names);
     }
     assert_int_equal(remote_names_bytes(&names), early);
+    buffer_free(&numbers);
     remote_names_free(&names);
 }
 
