@@ -3,15 +3,12 @@
 
 #include <inttypes.h>
 
-#include "core/clock.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "core/version.h"
 #include "proto/json.h"
-#include "proto/platform.h"
-#include "proto/sentry_samples.h"
+#include "proto/sentry_payload.h"
 
-#define LONGEST_PROFILE (30 * SECOND)
 #define CHUNK_TIME (60 * SECOND)
 #define LONGEST_CHUNK (66 * SECOND)
 #define CHUNK_SIZE (40 * MIB)
@@ -23,161 +20,6 @@
 #else
 #define ARCHITECTURE "x86_64"
 #endif
-
-/* One payload. Its stacks, frames and threads are written as its samples first use them. */
-struct payload {
-    const struct profile *profile;
-    const struct format_options *options;
-    const struct link *link;
-    const struct platform *platform;
-    uint32_t active;        /* the thread of a version 1 transaction, else 0 */
-    struct table stack_ids; /* these three hold a position plus one */
-    struct table frame_ids;
-    struct table thread_ids;
-    struct buffer stacks;
-    struct buffer frames;
-    struct buffer threads;
-};
-
-static struct payload payload_make(const struct profile *profile,
-                                   const struct format_options *options, uint32_t link)
-{
-    return (struct payload){.profile = profile,
-                            .options = options,
-                            .link = links_at(profile, link),
-                            .platform = platform_of(links_at(profile, link))};
-}
-
-static void payload_free(struct payload *payload)
-{
-    table_free(&payload->stack_ids);
-    table_free(&payload->frame_ids);
-    table_free(&payload->thread_ids);
-    buffer_free(&payload->stacks);
-    buffer_free(&payload->frames);
-    buffer_free(&payload->threads);
-}
-
-/* Follows another member. Empty text is left out. */
-static void write_member(struct buffer *out, const char *name, const char *text)
-{
-    if (!text || !text[0])
-        return;
-    buffer_printf(out, ",\"%s\":", name);
-    json_write_text(out, text);
-}
-
-/* Gives `key` the next id, and begins its item in `list`. */
-static uint64_t begin_item(struct table *ids, uint64_t key, struct buffer *list)
-{
-    uint64_t id = ids->count;
-
-    list->failed |= !table_put(ids, key, id + 1);
-    buffer_append(list, ",", id > 0);
-    return id;
-}
-
-static uint64_t use_frame(struct payload *payload, uint32_t index)
-{
-    const struct frame *frame = profile_frame(payload->profile, index);
-    const char *file = frame->place.file;
-    struct buffer *out = &payload->frames;
-    uint64_t id = table_get(&payload->frame_ids, index);
-    char function[EVENT_MAX_NAME];
-    char module[EVENT_MAX_NAME];
-
-    if (id)
-        return id - 1;
-    id = begin_item(&payload->frame_ids, index, out);
-    text_clean(function, sizeof function, frame->name, frame_function_length(frame));
-    buffer_append_text(out, "{\"function\":");
-    json_write_text(out, function);
-    platform_write_module(module, sizeof module, frame);
-    write_member(out, "module", module);
-    write_member(out, "filename", file ? text_base_name(file) : NULL);
-    write_member(out, "abs_path", file);
-    if (frame->place.line)
-        buffer_printf(out, ",\"lineno\":%u", frame->place.line);
-    buffer_printf(out, ",\"in_app\":%s}",
-                  platform_is_in_app(payload->platform, frame, payload->options->in_app) ? "true"
-                                                                                         : "false");
-    return id;
-}
-
-static uint64_t use_stack(struct payload *payload, uint32_t index)
-{
-    uint64_t id = table_get(&payload->stack_ids, index);
-
-    if (id)
-        return id - 1;
-    id = begin_item(&payload->stack_ids, index, &payload->stacks);
-    buffer_append_byte(&payload->stacks, '[');
-
-    const struct profile_stack *stack =
-        index == SENTRY_IDLE ? NULL : profile_stack(payload->profile, index);
-    for (uint32_t i = stack ? stack->depth : 0; i > 0; i--) {
-        buffer_append_decimal(&payload->stacks, use_frame(payload, stack->frames[i - 1]));
-        buffer_append(&payload->stacks, ",", i > 1);
-    }
-    buffer_append_byte(&payload->stacks, ']');
-    return id;
-}
-
-static uint64_t thread_id(const struct payload *payload, uint32_t index)
-{
-    if (payload->active && index == payload->active && payload->options->thread_id)
-        return payload->options->thread_id;
-    return profile_thread(payload->profile, index)->id;
-}
-
-static uint64_t use_thread(struct payload *payload, uint32_t index)
-{
-    const char *name = index ? profile_thread(payload->profile, index)->name : "other threads";
-    uint64_t id = thread_id(payload, index);
-
-    if (name[0] && !table_get(&payload->thread_ids, id)) {
-        (void)begin_item(&payload->thread_ids, id, &payload->threads);
-        buffer_printf(&payload->threads, "\"%" PRIu64 "\":{\"name\":", id);
-        json_write_text(&payload->threads, name);
-        buffer_append_byte(&payload->threads, '}');
-    }
-    return id;
-}
-
-static void write_list(struct buffer *out, const char *before, const struct buffer *list)
-{
-    buffer_append_text(out, before);
-    buffer_append(out, list->data, list->size);
-    out->failed |= list->failed;
-}
-
-/* Ends the payload. Times count from `start`, or if that is negative, are Unix seconds. */
-static void write_samples(struct buffer *out, struct payload *payload, const struct buffer *samples,
-                          int64_t start)
-{
-    buffer_append_text(out, ",\"profile\":{\"samples\":[");
-    for (size_t i = 0; i < BUFFER_COUNT(samples, struct sentry_sample); i++) {
-        const struct sentry_sample *sample = &BUFFER_ITEMS(samples, struct sentry_sample)[i];
-
-        buffer_append(out, ",", i > 0);
-        if (start < 0)
-            buffer_printf(out, "{\"timestamp\":%" PRId64 ".%06" PRId64, sample->time / SECOND,
-                          sample->time % SECOND / MICROSECOND);
-        else
-            buffer_printf(out, "{\"elapsed_since_start_ns\":\"%" PRId64 "\"",
-                          MIN(sample->time - start, LONGEST_PROFILE));
-        buffer_append_text(out, ",\"thread_id\":\"");
-        buffer_append_decimal(out, use_thread(payload, sample->thread));
-        buffer_append_text(out, "\",\"stack_id\":");
-        buffer_append_decimal(out, use_stack(payload, sample->stack));
-        buffer_append_byte(out, '}');
-    }
-    write_list(out, "],\"stacks\":[", &payload->stacks);
-    write_list(out, "],\"frames\":[", &payload->frames);
-    write_list(out, "],\"thread_metadata\":{", &payload->threads);
-    buffer_append_text(out, "}}}\n");
-    out->failed |= samples->failed;
-}
 
 static const char *first_set(const char *text, const char *otherwise)
 {
@@ -193,9 +35,9 @@ static void write_origin(struct buffer *out, const struct payload *payload)
 
     buffer_printf(&release, "%s%s%s", first_set(link_label(link, "service"), "unknown"),
                   version ? "@" : "", first_set(version, ""));
-    write_member(out, "platform", first_set(options->platform, payload->platform->sentry));
-    write_member(out, "release", first_set(options->release, buffer_borrow_text(&release)));
-    write_member(
+    sentry_write_member(out, "platform", first_set(options->platform, payload->platform->sentry));
+    sentry_write_member(out, "release", first_set(options->release, buffer_borrow_text(&release)));
+    sentry_write_member(
         out, "environment",
         first_set(options->environment, first_set(link_label(link, "deployment.environment.name"),
                                                   link_label(link, "deployment.environment"))));
@@ -217,9 +59,9 @@ static struct hex_id derive_id(const char *purpose, const struct payload *payloa
     for (size_t i = 0; i < BUFFER_COUNT(samples, struct sentry_sample); i++) {
         const struct sentry_sample *sample = &BUFFER_ITEMS(samples, struct sentry_sample)[i];
 
-        digest =
-            hash_bytes((uint64_t[]){(uint64_t)sample->time, thread_id(payload, sample->thread)},
-                       2 * sizeof(uint64_t), digest);
+        digest = hash_bytes(
+            (uint64_t[]){(uint64_t)sample->time, payload_thread_id(payload, sample->thread)},
+            2 * sizeof(uint64_t), digest);
     }
     return hex_id_derive(purpose, &digest, sizeof digest);
 }
@@ -237,15 +79,15 @@ static void write_transaction(struct buffer *out, const struct payload *payload,
     if (id_is_set(transaction->span_id, sizeof transaction->span_id))
         text_to_hex(span, transaction->span_id, sizeof transaction->span_id);
     buffer_printf(out, ",\"transaction\":{\"active_thread_id\":\"%" PRIu64 "\"",
-                  thread_id(payload, payload->active));
-    write_member(
+                  payload_thread_id(payload, payload->active));
+    sentry_write_member(
         out, "id",
         first_set(options->transaction_id.text, derive_id("transaction", payload, samples).text));
-    write_member(
+    sentry_write_member(
         out, "name",
         first_set(options->title, first_set(transaction->name, format_options_title(options))));
-    write_member(out, "trace_id", trace.text);
-    write_member(out, "segment_id", span);
+    sentry_write_member(out, "trace_id", trace.text);
+    sentry_write_member(out, "segment_id", span);
     buffer_append_text(out, "},\"transaction_tags\":{");
     for (size_t i = 0; i < transaction->tag_count; i++) {
         buffer_append(out, ",", i > 0);
@@ -277,10 +119,10 @@ static int64_t make_first_samples(struct buffer *samples, const struct profile *
     int64_t start = count ? items[0].time : 0;
 
     if (profile->transactions && profile_is_dated(profile) &&
-        start - profile->start < LONGEST_PROFILE / 2)
+        start - profile->start < SENTRY_LONGEST_PROFILE / 2)
         start = profile->start;
     start -= start % MILLISECOND;
-    while (count && items[count - 1].time - start > LONGEST_PROFILE)
+    while (count && items[count - 1].time - start > SENTRY_LONGEST_PROFILE)
         count--;
     samples->size = count * sizeof *items;
     return start;
@@ -297,14 +139,15 @@ void sentry_write(struct buffer *out, const struct profile *profile,
     int64_t start = make_first_samples(&samples, profile, options, payload.active);
     sentry_samples_complete(&samples, payload.active);
     buffer_append_text(out, "{\"version\":\"1\"");
-    write_member(out, "event_id",
-                 first_set(options->event_id.text, derive_id("event", &payload, &samples).text));
-    write_member(out, "timestamp", units_write_time(start).text);
+    sentry_write_member(
+        out, "event_id",
+        first_set(options->event_id.text, derive_id("event", &payload, &samples).text));
+    sentry_write_member(out, "timestamp", units_write_time(start).text);
     write_origin(out, &payload);
     buffer_append_text(out, ",\"device\":{\"architecture\":\"" ARCHITECTURE
                             "\"},\"os\":{\"name\":\"Linux\",\"version\":\"unknown\"}");
     write_transaction(out, &payload, &samples);
-    write_samples(out, &payload, &samples, start);
+    payload_write_samples(out, &payload, &samples, start);
     buffer_free(&samples);
     payload_free(&payload);
 }
@@ -322,7 +165,7 @@ static size_t fill_chunk(struct payload *payload, const struct sentry_sample *sa
             (!last &&
              taken * SAMPLE_SIZE + payload->stacks.size + payload->frames.size > CHUNK_SIZE))
             break;
-        (void)use_stack(payload, samples[taken].stack);
+        (void)payload_use_stack(payload, samples[taken].stack);
     }
     return taken;
 }
@@ -346,12 +189,12 @@ static size_t write_chunk(struct buffer *out, const struct profile *profile,
     }
     sentry_samples_complete(&samples, 0);
     buffer_append_text(out, "{\"version\":\"2\"");
-    write_member(out, "profiler_id",
-                 first_set(options->profiler_id.text,
-                           profiler_id_of(target->host, target->pid, target->started).text));
-    write_member(out, "chunk_id", derive_id("chunk", &payload, &samples).text);
+    sentry_write_member(out, "profiler_id",
+                        first_set(options->profiler_id.text,
+                                  profiler_id_of(target->host, target->pid, target->started).text));
+    sentry_write_member(out, "chunk_id", derive_id("chunk", &payload, &samples).text);
     write_origin(out, &payload);
-    write_samples(out, &payload, &samples, -1);
+    payload_write_samples(out, &payload, &samples, -1);
     buffer_free(&samples);
     payload_free(&payload);
     return count;
@@ -362,7 +205,7 @@ void sentry_chunk_write(struct buffer *out, const struct profile *profile,
 {
     struct buffer samples = {0};
 
-    sentry_samples_make(&samples, profile, options, 0);
+    sentry_samples_make(&samples, profile, options, SENTRY_NOBODY);
     out->failed |= samples.failed;
 
     size_t count = BUFFER_COUNT(&samples, struct sentry_sample);
@@ -410,7 +253,7 @@ bool sentry_check(const struct profile *profile, const struct format_options *op
     if (left_out)
         buffer_printf(notes,
                       "%" PRIu64 " samples after the first 30s are left out, as Sentry takes no "
-                                 "longer profile; sentry-chunk has no such limit\n",
+                      "longer profile; sentry-chunk has no such limit\n",
                       left_out);
     buffer_free(&samples);
     return true;

@@ -78,13 +78,14 @@ static bool ran_on_one_thread_at_a_time(const struct profile *profile)
 
 static void sort_rows(struct buffer *rows, const struct profile *profile, uint32_t active)
 {
-    bool serial = active && ran_on_one_thread_at_a_time(profile);
+    bool as_one = active != SENTRY_NOBODY;
+    bool serial = ran_on_one_thread_at_a_time(profile);
 
     for (size_t i = 0; i < profile_row_count(profile); i++) {
         struct profile_row row = *profile_row(profile, i);
 
-        row.link = active ? 1 : links_at(profile, row.link)->owner;
-        row.thread = serial || !row.thread ? active : row.thread;
+        row.link = as_one ? 1 : links_at(profile, row.link)->owner;
+        row.thread = as_one && (serial || !row.thread) ? active : row.thread;
         BUFFER_PUSH(rows, row);
     }
     buffer_sort(rows, sizeof(struct profile_row), order_rows);

@@ -8,7 +8,8 @@
 #include "core/links.h"
 #include "proto/format_options.h"
 
-#define SENTRY_IDLE UINT32_MAX
+#define SENTRY_IDLE UINT32_MAX   /* as a stack */
+#define SENTRY_NOBODY UINT32_MAX /* as the active thread */
 
 struct sentry_sample {
     int64_t time; /* since the Unix epoch */
@@ -24,7 +25,7 @@ uint64_t sentry_samples_count(const struct profile *profile, const struct format
 /* The thread with the most time, or 0. */
 uint32_t sentry_samples_busiest(const struct profile *profile);
 
-/* Fills an empty buffer, by target and then by time. With an `active` thread other than 0, all
+/* Fills an empty buffer, by target and then by time. With an `active` thread, all
  * count as the first target's, and that thread takes the time that no thread spent; it takes all of
  * it if the profile is of one transaction that ran on one thread at a time. */
 void sentry_samples_make(struct buffer *samples, const struct profile *profile,

@@ -153,12 +153,14 @@ def dot(data: bytes) -> Graph:
     """As Graphviz lays it out."""
     graph = json.loads(_run("dot", "-Tjson", data=data))
     drawing = ElementTree.fromstring(_run("dot", "-Tsvg", data=data))
-    texts = {group.findtext(f"{SVG}title"): [text.text or "" for text in group.findall(f"{SVG}text")]
+    texts = {group.findtext(f"{SVG}title"):
+             [text.text or "" for text in group.findall(f"{SVG}text")]
              for group in drawing.iter(f"{SVG}g")}
     nodes = graph.get("objects", [])
     names = [texts[node["name"]][0].replace("\xa0", " ") for node in nodes]
     return Graph("\n".join(texts["profile"]), int(graph["total"]),
-                 {name: (int(node["self"]), int(node["total"])) for name, node in zip(names, nodes)},
+                 {name: (int(node["self"]), int(node["total"]))
+                  for name, node in zip(names, nodes)},
                  {(names[edge["tail"]], names[edge["head"]]):
                   (int(edge["total"]), edge.get("style") == "dashed")
                   for edge in graph.get("edges", [])})

@@ -197,8 +197,8 @@ class SentryFormatsTest(Recorded):
         self.assertEqual(kept.stacks.weights,
                          self.folded("--trace-id", self.order, "--rate", 1000).weights)
         document = kept.document
-        self.assertEqual(document["transaction"], {"id": "1" * 32, "name": "GET /order",
-                                                   "trace_id": self.order, "active_thread_id": "77"})
+        self.assertEqual(document["transaction"], {
+            "id": "1" * 32, "name": "GET /order", "trace_id": self.order, "active_thread_id": "77"})
         self.assertEqual([document[key] for key in ("event_id", "release", "environment")],
                          ["a2669cd2c7e047ed82984aaf9666a6b6", "shop@1.4", "test"])
         self.assertEqual(document["transaction_tags"], {"tenant": "acme"})
@@ -225,6 +225,14 @@ class SentryFormatsTest(Recorded):
         self.assertEqual(self.chunks("--thread", 2, "--thread", 3)[0].stacks.under("lone"), 1)
         self.assertEqual(self.chunks("--thread", 3)[0].stacks.under("lone"), 2)
         self.assertEqual(self.sentry("--thread", 3).stacks.under("lone"), 2)
+
+    def test_transactions_of_two_targets_that_only_awaited_are_in_order(self):
+        targets = [Target(pid, {"service": "proxy"}, {1: "main"}) for pid in (1, 2)]
+        for target in targets:
+            target.request("GET /", {}, [("await upstream", 20)])
+        kept = self.sentry("--name", "GET /", "--rate", 1000, "--thread-id", 9,
+                           source=self.save("waits.flametap", *targets))
+        self.assertEqual([sample["thread_id"] for sample in kept.samples], ["9"] * 40)
 
     def test_a_gap_is_marked_idle(self):
         profile = self.chunks("--pid", 41, "--thread", 1)[0].document["profile"]
@@ -319,7 +327,8 @@ class PicturesTest(Recorded):
         seen = readers.flame_graph(self.page, self.write("c.svg", "--nodes", 20, source=source))
         self.assertEqual((seen.total, seen.chain("main", "part3", "heavy")), (25050, 50))
         self.assertEqual(seen.under("part6"), 25000 // 7)
-        self.assertIn("25000 narrowest boxes", self.page.run("document.documentElement.textContent"))
+        self.assertIn("25000 narrowest boxes",
+                      self.page.run("document.documentElement.textContent"))
 
     def test_speedscope_shows_the_totals_of_both_of_its_formats(self):
         self.assertEqual(readers.speedscope(self.page, self.write("a.folded")),
