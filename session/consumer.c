@@ -87,7 +87,7 @@ void consumer_meet(struct consumer *consumer, struct session *session)
                           selection_is_by_transaction(query, session);
 
     if ((consumer->selected && (by_transaction || type == COMMAND_ATTACH)) ||
-        (type == COMMAND_BATCH && session->remote) || !selection_wants_target(query, session))
+        !selection_wants_target(query, session))
         return;
     if (consumer->kind == KIND_DEFAULT)
         consumer->kind = by_transaction ? KIND_WALL : KIND_CPU;

@@ -80,6 +80,15 @@ static bool has_open_excerpt(const struct buffer *selection)
     return false;
 }
 
+/* A part of a trace may be in a batch that never came. */
+static bool may_lack_part(const struct consumer *consumer, const struct session *session)
+{
+    const struct query *query = &consumer->command.query;
+
+    return session->history.losses.count[LOSS_BATCHES] &&
+           !id_is_set(query->span_id, sizeof query->span_id);
+}
+
 /* The targets that have no part in an id's profile neither delay it nor add their notes. */
 static void narrow_to_id(struct consumer *consumer, const struct buffer *selection)
 {
@@ -88,9 +97,10 @@ static void narrow_to_id(struct consumer *consumer, const struct buffer *selecti
     for (size_t i = reader_count(consumer); i-- > 0;) {
         struct reader *reader = reader_at(consumer, i);
 
-        if (!reader->queue.size) {
+        if (!reader->queue.size && !may_lack_part(consumer, reader_session(reader))) {
             consumer_remove_reader(consumer, reader);
-        } else if (selection->size == sizeof(struct selected) && first->marked) {
+        } else if (reader->queue.size && selection->size == sizeof(struct selected) &&
+                   first->marked) {
             reader->needs &= ~(unsigned)NEED_SPANS;
             reader->marked_key = first->key;
         }

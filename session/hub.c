@@ -15,6 +15,7 @@
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16
+#define EVICTION_SPREAD (100 * MILLISECOND)
 #define TRIMS_PER_STEP 256
 
 TAILQ_HEAD(consumer_list, consumer);
@@ -318,6 +319,30 @@ static void fold_consumers(void *context, struct session *session, int64_t horiz
         consumer_fold(consumer, session, horizon);
 }
 
+/* The time up to which the session would next lose its history, or TIME_LATEST. */
+static int64_t next_to_age(const struct session *session, int64_t now)
+{
+    int64_t time = aging_next_horizon(session);
+
+    /* What is not final yet is still needed to estimate CPU time. */
+    if (session_is_live(session) && time > session_final(session, NEED_CPU) &&
+        now - time < 60 * SECOND)
+        time = TIME_LATEST;
+    return MIN(time, session->ended);
+}
+
+/* A step looks at every session, so with thousands of them it must free more than one chunk. */
+static void evict_until(struct hub *hub, int64_t limit, int64_t now)
+{
+    for (size_t i = 0; i < session_count(hub); i++) {
+        struct session *session = *session_at(hub, i);
+        int64_t time = session_is_stripped(session) ? TIME_LATEST : next_to_age(session, now);
+
+        if (time <= limit && time != session->ended)
+            aging_evict(session, fold_consumers, hub);
+    }
+}
+
 /* Frees the oldest thing that any session has, if it is too old or memory is short. */
 static bool age(struct hub *hub, int64_t now, bool consumers_working)
 {
@@ -336,15 +361,11 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
     }
     for (size_t i = 0; i < session_count(hub); i++) {
         const struct session *session = *session_at(hub, i);
-        int64_t time = aging_next_horizon(session);
 
         if (session_is_stripped(session))
             continue;
-        /* What is not final yet is still needed to estimate CPU time. */
-        if (session_is_live(session) && time > session_final(session, NEED_CPU) &&
-            now - time < 60 * SECOND)
-            time = TIME_LATEST;
-        time = MIN(time, session->ended);
+
+        int64_t time = next_to_age(session, now);
         bytes += session_bytes(session);
         if (time < oldest) {
             oldest = time;
@@ -356,7 +377,10 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
         return false;
 
     if (oldest != (*session_at(hub, chosen))->ended) {
-        aging_evict(*session_at(hub, chosen), fold_consumers, hub);
+        int64_t limit = oldest + EVICTION_SPREAD;
+
+        evict_until(hub, bytes > hub->limits.memory ? limit : MIN(limit, now - hub->limits.history),
+                    now);
         return true;
     }
     return !consumers_working && remove_session(hub, chosen);

@@ -48,14 +48,18 @@ void remote_set_overdue(struct remote *remote, int64_t now)
     history_pass(&session->history, now);
 }
 
-/* Its mark is still the last, because nothing is added to history without passing here. */
 static void clear_overdue(struct remote *remote)
 {
     struct history *history = &remote->session->history;
+    struct mark *marks = BUFFER_ITEMS(&history->marks, struct mark);
 
-    if (remote->overdue) {
-        history->marks.size -= sizeof(struct mark);
+    for (size_t i = mark_count(history); remote->overdue && i-- > 0;) {
+        if (marks[i].end != TIME_LATEST)
+            continue;
+        history->marks.size -= sizeof *marks;
+        memmove(&marks[i], &marks[i + 1], (mark_count(history) - i) * sizeof *marks);
         history->losses.count[LOSS_BATCHES]--;
+        break;
     }
     remote->overdue = false;
 }

@@ -5,12 +5,13 @@ import secrets
 import signal
 import unittest
 
-from bridge import TOKEN, Bridge, span_of
+from bridge import TOKEN, Bridge, flametap, span_of
 from browser import Browser, Page
 from case import EVENTPIPE, Case, tap, work
 from client import Client
 from harness import Service, traceparent, wait_for
 from redis_server import RedisServer
+from socket_client import PUSHED, PUSHING, SocketClient, mark
 from stacks import Stacks
 from workloads import Workload
 
@@ -168,6 +169,32 @@ class ThreeHostsTest(FleetCase):
         page.click("#transaction-table tr", "back: ")
         page.wait_for_text("#facts", "web-2")
         self.assertEqual(page.problems(), [])
+
+
+class SdkTest(FleetCase):
+    def test_pushed_samples_and_failures_reach_a_reader_and_a_file(self):
+        redis = self.enterContext(RedisServer())
+        path = self.folder() / "socket"
+        bridge = self.enterContext(Bridge("--socket", path, "--keep", "failed",
+                                          "--sink", f"fleet={redis.url}?interval=100ms"))
+        reader = self.enterContext(Bridge("--fleet", redis.url))
+        client = self.enterContext(SocketClient(path))
+        client.ask(hello={**PUSHING, "service": "script"})
+        client.transact("fine", "a")
+        span_id = client.transact("broken", "b", "b", "c", status="error")
+        wait_for(lambda: client.mark(mark(PUSHED, 0)) or reader.transactions(), "the transaction")
+        client.process.kill()
+
+        (kept,) = reader.transactions()
+        self.assertEqual([kept[key] for key in ("name", "service", "failed", "kept")],
+                         ["broken", "script", True, True])
+        self.assertEqual(reader.profile(span_id=span_id).weights, {("b",): 20, ("c",): 10})
+        everything = {("a",): 10, ("b",): 20, ("c",): 10}
+        self.assertEqual(reader.profile(kind="wall").weights, everything)
+        for source in bridge, reader:
+            saved = source.answer("/v1/profile", format="flametap").body
+            converted = flametap("convert", "-", "--kind", "wall", "--rate", 1000, stdin=saved)
+            self.assertEqual(converted.folded().weights, everything)
 
 
 def nanoseconds(text):

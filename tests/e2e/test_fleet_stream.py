@@ -104,6 +104,18 @@ class StreamTest(Case):
         wait_for(lambda: not self.losses(reader, **host.during(0, 200)), "the late batch")
         self.assertEqual(reader.profile().total, 200)
 
+    def test_a_trace_notes_a_gap_in_which_a_part_of_it_may_lie(self):
+        front, back = Host("front"), Host("back")
+        back.epoch = front.epoch
+        early, late = secrets.token_hex(16), secrets.token_hex(16)
+        requests = [front.transaction(10, 20, "GET /", early),
+                    front.transaction(110, 120, "GET /", late)]
+        self.add(front.batch(0, 300, "a", True, requests), back.batch(0, 100, "b"),
+                 back.batch(200, 300, "b", last=True))
+        reader = self.reader()
+        self.assertEqual(self.losses(reader, trace_id=early), {})
+        self.assertEqual(self.losses(reader, trace_id=late), {GAP: 1})
+
     def test_a_reader_takes_only_the_streams_that_it_names(self):
         for service in "shop", "cart", "mail":
             self.add(Host(service, service).batch(0, 10, service, last=True), stream=service)

@@ -249,6 +249,57 @@ static void a_loss_across_batches_counts_once(void **state)
         BUFFER_ITEMS(list_targets(pair), struct target_info)->losses.count[LOSS_RECORDS], 40);
 }
 
+static void a_nested_span_is_found_by_its_id(void **state)
+{
+    struct pair *pair = *state;
+    struct transactions *store = &pair->bridge.session->transactions;
+    struct event_span outer = {.context = {{1}, 1}, .name = "job", .status = ""};
+    struct event_span inner = {.context = {{2}, 1}, .span_id[7] = 2, .name = "in", .status = ""};
+    struct event_span innermost = {.context = {{3, 2}, 2}, .name = "most", .status = ""};
+    struct transaction *job = transactions_begin(store, MS(100), &outer);
+
+    assert_true(transaction_begin_child(store, job, MS(200), &inner));
+    assert_true(transaction_begin_child(store, job, MS(300), &innermost));
+    for (uint32_t depth = 0; depth < 3; depth++) {
+        assert_true(transaction_enter_child(store, job, depth, 1, MS(100 + 100 * depth)));
+        transaction_leave(job, 1, MS(200 + 100 * depth));
+    }
+    transactions_end(store, job, MS(400));
+    rig_run(&pair->bridge, 0, 3, STACKS("A"));
+    send_batch(pair, 0, SECOND);
+    assert_int_equal(time_in(ask(pair, "span_id=0000000000000002&to=1001"), "A"), MS(200));
+}
+
+static void a_kept_transaction_outlives_its_target_and_the_names(void **state)
+{
+    struct pair *pair = *state;
+    struct transactions *store = &pair->bridge.session->transactions;
+
+    hub_set_keeping(pair->reader.hub, (struct keep_rules){0}, MIB);
+    rig_request(&pair->bridge, 1, MS(100), MS(300), 1, "GET /");
+    rig_run(&pair->bridge, 0, 2, STACKS("AB"));
+    TAILQ_FIRST(&store->ended)->kept = true;
+    session_end(pair->bridge.session, 2 * SECOND);
+    send_batch(pair, 0, 2 * SECOND);
+    for (int64_t time = 10 * SECOND; time < 10 * HISTORY; time += 10 * SECOND)
+        advance(pair, time);
+    assert_int_equal(time_in(ask(pair, TRACE("01")), "AB"), MS(200));
+}
+
+static void one_step_ages_many_targets(void **state)
+{
+    struct pair *pair = *state;
+    struct session *sessions[50];
+
+    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
+        sessions[i] = rig_add_session(&pair->bridge, 100 + (uint32_t)i, "shop");
+        rig_ticks(&pair->bridge, 0, 2500, STACKS("A"));
+    }
+    assert_true(hub_step(pair->bridge.hub, HISTORY + 3 * SECOND));
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+        assert_true(session_oldest(sessions[i]) >= 2 * SECOND);
+}
+
 static void names_last_as_long_as_history(void **state)
 {
     struct pair *pair = *state;
@@ -304,6 +355,9 @@ int main(void)
         PAIRED(a_killed_bridge_is_missed_until_its_successor_reports),
         PAIRED(a_silent_host_ends_and_leaves_history),
         PAIRED(a_loss_across_batches_counts_once),
+        PAIRED(a_nested_span_is_found_by_its_id),
+        PAIRED(a_kept_transaction_outlives_its_target_and_the_names),
+        PAIRED(one_step_ages_many_targets),
         PAIRED(names_last_as_long_as_history),
         cmocka_unit_test(names_that_nobody_uses_give_their_memory_back),
     };
