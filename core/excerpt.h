@@ -26,7 +26,7 @@ static inline bool excerpt_begins(struct excerpt text, const char *prefix)
 {
     size_t size = strlen(prefix);
 
-    return excerpt_size(text) >= size && (!size || memcmp(text.at, prefix, size) == 0);
+    return !size || (text.at && excerpt_size(text) >= size && memcmp(text.at, prefix, size) == 0);
 }
 
 static inline bool excerpt_ends(struct excerpt text, const char *suffix)

@@ -50,13 +50,14 @@ static bool is_plainly_a_frame(struct excerpt text)
 /* What dtrace says of itself, and the probe that printed: "  0  64091   :tick-60s". */
 static bool is_heading(struct excerpt text)
 {
-    uint64_t number;
+    uint64_t cpu;
+    uint64_t probe;
 
     if (excerpt_begins(text, "dtrace: ") || excerpt_is(text, "^C") ||
         (excerpt_begins(text, "CPU ") && excerpt_ends(text, "FUNCTION:NAME")))
         return true;
-    return excerpt_read_decimal(excerpt_take_word(&text), &number) &&
-           excerpt_read_decimal(excerpt_take_word(&text), &number) && excerpt_find(text, ":");
+    return excerpt_read_decimal(excerpt_take_word(&text), &cpu) &&
+           excerpt_read_decimal(excerpt_take_word(&text), &probe) && excerpt_find(text, ":");
 }
 
 static unsigned score(struct excerpt line)

@@ -39,6 +39,8 @@ bool pprof_is_at(const struct buffer *head)
     unsigned fields = 0;
     bool binary = false;
 
+    if (!head->data)
+        return false;
     for (; fields < FIELDS_JUDGED && cursor_left(&bytes); fields++) {
         uint8_t tag = cursor_u8(&bytes);
         uint64_t value = cursor_varint(&bytes);

@@ -25,7 +25,8 @@ void top_write(struct buffer *out, const struct profile *profile,
     markup_write_heading(out, profile, format_options_title(options));
     if (total.samples || !counted_is_set(&profile->counted))
         buffer_printf(out, ", %" PRIu64 " sample%s", total.samples, plural(total.samples));
-    buffer_printf(out, ", %zu thread%s", threads, plural(threads));
+    if (threads || !counted_is_set(&profile->counted))
+        buffer_printf(out, ", %zu thread%s", threads, plural(threads));
     if (profile->transactions)
         buffer_printf(out, ", %" PRIu64 " transaction%s", profile->transactions,
                       plural(profile->transactions));

@@ -209,7 +209,7 @@ void reader_set_flags(struct reader *reader, int64_t from, int64_t to)
     if (!session_is_live(session) && !session->kernel_sampled)
         profile->flags |= PROFILE_SAVED_TRACE;
     if (session->kernel_sampled && !session->has_intervals && profile->kind == KIND_WALL &&
-        !reader->by_transaction && !session->unsampled &&
+        !reader->by_transaction && !session->unsampled && !counted_is_set(&profile->counted) &&
         session->pushed_since[KIND_WALL - KIND_CPU] >= to)
         profile->flags |= PROFILE_NO_WAITS;
     if (!session->kernel_sampled && profile->kind == KIND_CPU)
