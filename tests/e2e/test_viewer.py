@@ -14,6 +14,7 @@ from bridge import TOKEN, Bridge, Running, flametap
 from browser import Browser, Page
 from browser_recordings import Target, recording
 from case import Case, request, tap, work
+from format_readers import flame_graph, pprof
 from harness import Service, wait_for
 from stacks import Stacks
 from wall_time import BLOCKED, QUEUED, WALL, privileged
@@ -216,7 +217,7 @@ class RecordingTest(PageCase):
         browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
         page = self.open("pid=2")
         page.wait_for_text("#summary", "300 ms")
-        for extension in (".folded", ".flametap"):
+        for extension in (".folded", ".flametap", ".pb.gz", ".svg"):
             page.click("#download")
             page.click("#download-menu button", extension)
             wait_for(lambda: any(path.stat().st_size for path in folder.glob(f"*{extension}")),
@@ -225,6 +226,8 @@ class RecordingTest(PageCase):
         self.assertEqual(Stacks.from_folded(next(folder.glob("*.folded")).read_text()).weights,
                          expected)
         self.assertEqual(flametap("convert", *folder.glob("*.flametap")).folded().weights, expected)
+        self.assertEqual(pprof(next(folder.glob("*.pb.gz")), folder).stacks().weights, expected)
+        self.assertEqual(flame_graph(page, next(folder.glob("*.svg"))).weights, expected)
 
     def test_markup_in_any_name_is_text_and_the_policy_is_enforced(self):
         target = Target(3, {"service": MARKUP}, {1: MARKUP})
