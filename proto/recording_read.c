@@ -485,11 +485,12 @@ bool recording_read(struct recording *recording, const struct buffer *file, size
     return read_file(recording, file, limit, NULL, skipped, error);
 }
 
-/* A reader of the fleet goes by these times, and has nobody to estimate CPU time for a trace. */
+/* A reader of the fleet goes by these times, and adds each target to the others as live time. */
 static bool fits_batch(const struct recorded_target *target, const struct batch_head *head)
 {
     return target->info.history.start >= head->time.start - BATCH_EDGE &&
-           target->info.history.end <= head->time.end && target->sampling != SAMPLING_TRACE;
+           target->info.history.end <= head->time.end && target->sampling != SAMPLING_TRACE &&
+           target->sampling != SAMPLING_COUNTED && !counted_is_set(&target->info.counted);
 }
 
 bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
@@ -511,7 +512,8 @@ bool recording_read_batch(struct recording *recording, const struct buffer *file
         return error_set(error, ERROR_INVALID, "it is a recording, but not a batch");
     for (size_t i = 0; i < recording_count(recording); i++) {
         if (!fits_batch(recording_target(recording, i), &recording->batch))
-            return error_set(error, ERROR_INVALID, "it holds a target that is not of its time");
+            return error_set(error, ERROR_INVALID,
+                             "it holds a target that was not sampled live in its time");
     }
     return true;
 }

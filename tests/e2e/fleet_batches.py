@@ -16,8 +16,9 @@ class Host:
     def __init__(self, name: str, service: str = "shop", pid: int = 7) -> None:
         self.epoch = (time.time_ns() // (1000 * MS) - 30) * 1000 * MS
         self.sender = secrets.randbits(64)
-        self.target = {"host": name, "pid": pid, "service": service, "requests": "all",
-                       "labels": {"host": name, "service": service}, "started": self.epoch}
+        self.target: dict[str, object] = {
+            "host": name, "pid": pid, "service": service, "requests": "all",
+            "labels": {"host": name, "service": service}, "started": self.epoch}
 
     def at(self, ms: int) -> int:
         return self.epoch + ms * MS

@@ -133,12 +133,15 @@ class StreamTest(Case):
         local.run("a", 1)
         ahead = Host("hasty")
         ahead.epoch += 3600_000 * MS
+        counting = Host("counting")
+        counting.target.update(counted="cycles", unit="count")
         cases = {"no field named batch": ("other", good),
                  "not a recording": ("batch", b""),
                  "cut short": ("batch", good[:-3]),
                  "wrong checksum": ("batch", good[:-1] + b"x"),
                  "version 2.*later Flametap": ("batch", good[:8] + b"\2" + good[9:]),
                  "not a batch": ("batch", recording(local)),
+                 "not sampled live": ("batch", counting.batch(0, 1, "a")),
                  "makes no sense": ("batch", host.batch(0, 1, "a", duration=[0])),
                  "clock of hasty is .* ahead": ("batch", ahead.batch(0, 1, "a"))}
         for number, (complaint, entry) in enumerate(cases.items()):
