@@ -4,10 +4,10 @@ import sys
 import time
 import unittest
 
+from client import Client
 from harness import BUILT, ROOT, wait_for
 from sdk_cases import BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, NoProfile, SdkCase
-from stacks import Stacks
 from workloads import SOURCES, python
 
 DRIVER = SOURCES / "sdk/python/driver.py"
@@ -59,25 +59,26 @@ class PythonProtocolTest(ProtocolCases, PythonCase):
 class PythonBridgeTest(BridgeCases, PythonCase):
     """Debian's Python cannot name its functions, so the work is native."""
 
-    def assertEachKeepsItsOwn(self, driver_of, *cue):
+    def assertEachKeepsItsOwn(self, *cue, **env):
         path = self.folder() / "socket"
-        bridge, driver = self.serve(path), driver_of(path)
+        bridge, driver = self.serve(path), self.drive(path, **env)
         self.wait_for_samples(driver)
         began = time.time()
-        own = [self.works(Stacks.from_folded(bridge.answer(
-            "/v1/profile", kind="cpu", rate=1000000, span_id=span_id).text))
-            for span_id in driver.do(*cue)]
-        total = self.works(Stacks.from_folded(bridge.answer(
-            "/v1/profile", kind="cpu", rate=1000000, **{"from": f"{began:.6f}"}).text)).total()
-        self.assertGreater(total, 500 * cue[1] * cue[2])
+        ids = driver.do(*cue)
+        client = self.enterContext(Client(bridge.port))
+        own = [self.works(client.ask(get={"kind": "cpu", "span_id": span_id})["samples"])
+               for span_id in ids]
+        everything = client.ask(get={"kind": "cpu", "from": f"{began:.6f}"})
+        total = self.works(everything["samples"]).total()
+        self.assertGreater(total, 300)
         self.assertGreaterEqual(sum(works[n] for n, works in enumerate(own)), 0.99 * total)
 
     def test_threads_keep_their_samples(self):
-        self.assertEachKeepsItsOwn(self.drive, "threads", 64, 6)
+        self.assertEachKeepsItsOwn("threads", 64, 6)
 
     def test_tasks_keep_their_samples_on_uvloop(self):
-        self.assertEachKeepsItsOwn(lambda path: self.drive(path, LOOP="uvloop"), "overlap", 64, 6, 0)
+        self.assertEachKeepsItsOwn("overlap", 64, 6, 0, LOOP="uvloop")
 
     def test_tasks_keep_their_samples_in_functions_that_the_perf_trampoline_names(self):
         self.command = lambda: [python()[0], "-X", "perf", DRIVER]
-        self.assertEachKeepsItsOwn(self.drive, "overlap", 64, 6, 0)
+        self.assertEachKeepsItsOwn("overlap", 64, 6, 0)

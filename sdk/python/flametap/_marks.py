@@ -1,8 +1,8 @@
 """Marks as they go over the socket, and the queue in which they wait for it."""
 
 import struct
+import threading
 from collections.abc import Callable
-from threading import get_native_id
 from time import monotonic_ns
 
 BEGIN, END, SWITCH, NAME, TAG, LOST = range(1, 7)
@@ -23,23 +23,31 @@ def text(value: object) -> bytes:
     return data if len(data) <= _MAX_TEXT else data[:_MAX_TEXT].decode("utf-8", "ignore").encode()
 
 
+class _Thread(threading.local):
+    """Asking the kernel for the id would be half the cost of a mark."""
+
+    def __init__(self) -> None:
+        self.id = threading.get_native_id()
+
+
 class MarkQueue:
     """Any thread adds, and the link's thread does the rest.
 
     There is no lock, because a signal handler or a finalizer may add in the middle of an add.
     Appending to a bytearray and deleting from its front are each atomic."""
 
-    __slots__ = ("_marks", "_room", "_lost", "_lost_since", "_wake")
+    __slots__ = ("_marks", "_room", "_lost", "_lost_since", "_wake", "_thread")
 
     def __init__(self) -> None:
         self._marks = bytearray()
+        self._thread = _Thread()
         self._room = self._lost = self._lost_since = 0
         self._wake: Callable[[], None] | None = None
 
     def add(self, kind: int, flags: int, key: int, rest: bytes = b"") -> None:
         marks = self._marks
         if len(marks) < self._room:
-            marks += _pack_head(kind, flags, _HEAD_SIZE + len(rest), get_native_id(),
+            marks += _pack_head(kind, flags, _HEAD_SIZE + len(rest), self._thread.id,
                                 monotonic_ns(), key) + rest
             if wake := self._wake:
                 self._wake = None
@@ -50,6 +58,7 @@ class MarkQueue:
             self._lost += 1
 
     def open(self) -> None:
+        self._thread = _Thread()  # This may be a forked child.
         self._lost = 0
         self._room = _CAPACITY
 

@@ -100,6 +100,7 @@ def overlap(count: str, ms: str, hog_ms: str) -> str:
                 await asyncio.sleep(0)
                 take(2)
             asyncio.get_running_loop().call_soon(take, 3)
+            await asyncio.sleep(0)
             await asyncio.to_thread(take, 4)
         return begun.span_id
 
