@@ -28,7 +28,7 @@ PERIOD = 10 * MS
 SAMPLES = INTERVAL // PERIOD
 DEPTH = 30
 VARIANTS = 40
-SECONDS = 10
+SECONDS = 30
 HISTORY = SECONDS // 2  # So that the reader also pays for giving memory back.
 
 PLACEHOLDER = b"\x80" * 8 + b"\x40"  # 2**61 as a sint64
@@ -42,11 +42,14 @@ def measure(runs: int) -> list[Figure]:
             Figure(f"{what}: resident with {HISTORY} s of history", "MB", megabytes, goal="")]
 
 
+def _framed(body: bytes) -> bytes:
+    return struct.pack("<II", len(body), zlib.crc32(body)) + body
+
+
 def _packed(plain: bytes) -> bytes:
     """The block compressed, as a bridge sends it."""
     message = plain[9:]
-    body = struct.pack("<BI", LZ4, len(message)) + lz4_block.compress(message, store_size=False)
-    return struct.pack("<II", len(body), zlib.crc32(body)) + body
+    return _framed(bytes([LZ4]) + lz4_block.compress(message, store_size=True))
 
 
 def _names(service: int, chance: random.Random) -> bytes:
@@ -81,8 +84,7 @@ def _batch(host: int, start: int, names: bytes, columns: bytes) -> bytes:
     # Only the first time differs between batches, and it always takes nine bytes.
     zigzag = 2 * (start + PERIOD // 2)
     first = bytes(zigzag >> shift & 0x7f | (0x80 if shift < 56 else 0) for shift in range(0, 63, 7))
-    body = columns.replace(PLACEHOLDER, first)
-    return HEADER + head + names + struct.pack("<II", len(body), zlib.crc32(body)) + body + _end()
+    return HEADER + head + names + _framed(columns.replace(PLACEHOLDER, first)) + _end()
 
 
 def _simulate(port: int, names: list[list[bytes]], epoch: int) -> None:

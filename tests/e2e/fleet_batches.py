@@ -33,10 +33,11 @@ class Host:
         """Its thread 1 ran the folded `stack` all that time. `changes` are to its records."""
         names = stack.split(";")
         count = end - start
-        span = {"start": self.at(start), "end": self.at(end)}
-        records = {"kind": "cpu", "start": [self.at(start) + MS // 2] + [MS] * (count - 1),
-                   "duration": [1] * count, "weight": [MS] * count, "thread": [1] * count,
-                   "stack": [1] * count, "samples": [1] * count, "state": [ON_CPU] * count}
+        span: dict[str, object] = {"start": self.at(start), "end": self.at(end)}
+        records: dict[str, object] = {
+            "kind": "cpu", "start": [self.at(start) + MS // 2] + [MS] * (count - 1),
+            "duration": [1] * count, "weight": [MS] * count, "thread": [1] * count,
+            "stack": [1] * count, "samples": [1] * count, "state": [ON_CPU] * count}
         return b"".join([
             HEADER,
             block(batch={"sender": self.sender, "interval": INTERVAL_MS * MS, "last": last,

@@ -250,8 +250,8 @@ class RestartTest(FleetCase):
         for _ in range(2):
             reader = self.enterContext(Bridge("--fleet", self.redis.url))
             self.assertSame(self.ask(reader, **time)["ms"], own)
-            self.assertEqual([(each["state"], each["losses"].get(GAP)) for each in reader.targets()],
-                             [("ended", None)])
+            (target,) = reader.targets()
+            self.assertEqual((target["state"], target["losses"].get(GAP)), ("ended", None))
 
     def test_the_stream_is_capped_and_split_by_service(self):
         sinks = [word for service in ("job", "other") for word in (
