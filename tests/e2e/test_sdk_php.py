@@ -1,10 +1,11 @@
-"""The PHP SDK in command-line scripts, through the cases that all SDKs share and some of its own."""
+"""The PHP SDK in command-line scripts, by the cases that all SDKs share and some of its own."""
 
 import unittest
 
 from harness import wait_for
 from sdk_cases import BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, SdkCase
+from sentry_rules import check_v1
 from workloads import SOURCES, installed
 
 DRIVER = SOURCES / "sdk/php/driver.php"
@@ -64,3 +65,13 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
 
 class PhpBridgeTest(BridgeCases, PhpCase):
     rate = 1000
+
+    def test_text_that_is_not_utf_8_is_mended_and_sentry_would_take_the_profile(self):
+        path = self.folder() / "socket"
+        bridge, driver = self.serve(path), self.drive(path)
+        span_id = driver.begin(b"caf\xe9", "key", b"\x80" * 300)
+        driver.block(50)
+        driver.end()
+        self.assertRegex(bridge.transaction(span_id=span_id)["name"], "^caf.$")
+        document = check_v1(driver.profile("sentry", "release", b"caf\xe9", "rate", 1000)).document
+        self.assertEqual((document["release"], document["platform"]), ("caf\ufffd", "php"))

@@ -6,8 +6,9 @@ import unittest
 
 from client import Client
 from harness import BUILT, ROOT, wait_for
-from sdk_cases import BridgeCases, ProtocolCases
+from sdk_cases import TRACE, BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, NoProfile, SdkCase
+from sentry_rules import check_v1
 from workloads import SOURCES, python
 
 DRIVER = SOURCES / "sdk/python/driver.py"
@@ -72,6 +73,19 @@ class PythonBridgeTest(BridgeCases, PythonCase):
         total = self.works(everything["samples"]).total()
         self.assertGreater(total, 300)
         self.assertGreaterEqual(sum(works[n] for n, works in enumerate(own)), 0.99 * total)
+
+    def test_sentry_would_take_a_transactions_profile(self):
+        path = self.folder() / "socket"
+        self.serve(path)
+        driver = self.drive(path)
+        self.wait_for_samples(driver)
+        driver.begin("checkout", trace_id=TRACE)
+        driver.block(50)
+        driver.end()
+        document = check_v1(driver.profile("sentry", "event_id", "e" * 32, "release", "1.4",
+                                           "rate", 1000)).document
+        self.assertEqual((document["event_id"], document["release"],
+                          document["transaction"]["trace_id"]), ("e" * 32, "1.4", TRACE))
 
     def test_threads_keep_their_samples(self):
         self.assertEachKeepsItsOwn("threads", 64, 6)

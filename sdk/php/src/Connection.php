@@ -18,6 +18,8 @@ namespace Flametap;
  */
 final class Connection
 {
+    private const MAX_ADDRESS = 107;
+
     // A new stream's chunk size is below both.
     private const TORN = 1 << 20;
     private const WHOLE = self::TORN + 1;
@@ -51,6 +53,10 @@ final class Connection
     public static function open(string $address, bool $persistent): self
     {
         $abstract = $address[0] === '@';
+        if (strlen($address) > self::MAX_ADDRESS + (int) $abstract) {
+            // PHP would connect to what is left after cutting it.
+            throw new NoProfile('unavailable', "cannot connect to $address: the name is too long");
+        }
         $url = 'unix://' . ($abstract ? "\0" . substr($address, 1) : $address);
         // PHP takes all abstract names for the same persistent stream, the application's too.
         $flags = STREAM_CLIENT_CONNECT | ($persistent && !$abstract ? STREAM_CLIENT_PERSISTENT : 0);

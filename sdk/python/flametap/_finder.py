@@ -11,6 +11,9 @@ import time
 _SHARED = "/run/flametap/socket"
 _READY_SECONDS = 10
 
+# The helpers that are yet to be reaped, also those of earlier finders.
+_children: list[int] = []
+
 
 class Finder:
     """A forked child keeps its parent's, and so shares the parent's helper."""
@@ -19,11 +22,10 @@ class Finder:
         self._address = address or os.environ.get("FLAMETAP_SOCKET")
         self._program = program or os.environ.get("FLAMETAP_HELPER")
         self._helper: tuple[int, str] | None = None
-        self._children: list[int] = []
 
     def connect(self) -> socket.socket:
         """Gives a socket that does not block, or raises an OSError that says why not."""
-        self._children = [pid for pid in self._children if _is_running_child(pid)]
+        _children[:] = [pid for pid in _children if _is_running_child(pid)]
         if self._address:
             return _connect(self._address)
         with contextlib.suppress(OSError):
@@ -54,7 +56,7 @@ class Finder:
                     file_actions=[(os.POSIX_SPAWN_DUP2, its_output, 1)], setsigmask=())
             finally:
                 os.close(its_output)
-            self._children.append(pid)
+            _children.append(pid)
             line = _first_line(output)
         finally:
             os.close(output)

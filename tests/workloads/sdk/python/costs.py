@@ -13,7 +13,9 @@ TASKS, TURNS = 64, 500
 
 async def switch_us(marked: bool) -> float:
     async def task() -> None:
-        with flametap.begin("task") if marked else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            if marked:
+                stack.enter_context(flametap.begin("task"))
             for _ in range(TURNS):
                 await asyncio.sleep(0)
 
