@@ -316,10 +316,10 @@ bool session_open(struct session *session, enum source_id id, int64_t time, stru
     source->decoder = eventpipe_create((struct event_sink){take_event, source});
     if (id == SOURCE_SPANS)
         end_range(&session->untraced, time);
-    if (id == SOURCE_BURSTS) {
+    if (id == SOURCE_SAMPLES || id == SOURCE_BURSTS)
         history_interrupt(&session->history);
+    if (id == SOURCE_BURSTS)
         begin_range(&session->bursts, time);
-    }
     return source->decoder || error_no_memory(error);
 }
 

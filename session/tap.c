@@ -29,6 +29,7 @@
 #define RETRY_INTERVAL (5 * SECOND)
 #define TURN (100 * MILLISECOND)
 #define UNAWAITED_TURN (400 * MILLISECOND)
+#define STALLED_TURN (800 * MILLISECOND)
 
 struct tap {
     const struct tap_options *options;
@@ -44,6 +45,8 @@ struct tap {
     int64_t next_window;
     int64_t next_burst;
     int64_t next_rundown;
+    int64_t last_turn;
+    struct time_range stall; /* the last turn that took far too long */
     bool from_start;
     bool unnamed;   /* the first rundown follows the first burst's start, which it would hold up */
     bool sampling;  /* by the runtime's own sampler, in a session of our own */
@@ -252,7 +255,7 @@ static void follow_demand(struct tap *tap)
 }
 
 /* False once the tap is released. */
-static bool await_turn(const struct tap *tap)
+static bool await_turn(struct tap *tap)
 {
     int signal = tap->on_demand ? tap->demands->bursts.signal : tap->release;
     eventfd_t count;
@@ -261,7 +264,38 @@ static bool await_turn(const struct tap *tap)
                      signal) &&
         tap->on_demand)
         (void)eventfd_read(signal, &count);
+    if (clock_now() - tap->last_turn > STALLED_TURN)
+        tap->stall = (struct time_range){tap->last_turn, clock_now()};
+    tap->last_turn = clock_now();
     return !is_released(tap);
+}
+
+static bool start_lasting_stream(struct tap *tap, struct error *error)
+{
+    struct dotnet_providers providers =
+        dotnet_providers_samples((tap->sampling || tap->lending) && !tap->on_demand);
+
+    return start_stream(tap, SOURCE_SAMPLES, &providers, error);
+}
+
+/* While we are frozen, the SDK cuts the streams that are full, or its process could not exit. */
+static bool resume_after_stall(struct tap *tap)
+{
+    struct time_range stall = tap->stall;
+    struct error ignored;
+
+    tap->stall.end = TIME_EARLIEST;
+    if (stall.end < clock_now() - RETRY_INTERVAL || !process_is_alive(&tap->process) ||
+        !inlet_open(inlet_of(tap, SOURCE_RUNDOWN), stall.start))
+        return false;
+    (void)stop_stream(tap, SOURCE_SAMPLES, clock_now(), &ignored);
+    inlet_close(inlet_of(tap, SOURCE_SAMPLES));
+    if (!inlet_open(inlet_of(tap, SOURCE_SAMPLES), clock_now()) ||
+        !start_lasting_stream(tap, &ignored))
+        return false;
+    report_loss(tap, stall.start);
+    take_rundown(tap);
+    return true;
 }
 
 static void leave_target(struct tap *tap)
@@ -293,6 +327,8 @@ static void *run(void *argument)
         take_rundown(tap);
     while (await_turn(tap)) {
         state = drain_wait(tap->options->drain, tap->streams[SOURCE_SAMPLES].fd, 0);
+        if (state == STREAM_ENDED && resume_after_stall(tap))
+            state = STREAM_FLOWING;
         if (state != STREAM_FLOWING || take_damage(tap, SOURCE_SAMPLES))
             break;
         if (tap->on_demand)
@@ -360,9 +396,6 @@ static bool begin_session(struct tap *tap, struct error *error)
 
 static bool start(struct tap *tap, pid_t pid, struct error *error)
 {
-    struct dotnet_providers samples =
-        dotnet_providers_samples((tap->sampling || tap->lending) && !tap->on_demand);
-
     if (tap->release < 0)
         return error_set(error, ERROR_FAILED, "cannot create an eventfd: %s", strerror(errno));
     if (!tap->demands)
@@ -374,7 +407,7 @@ static bool start(struct tap *tap, pid_t pid, struct error *error)
     if (tap->ipc.socket_file < 0 || !begin_session(tap, error))
         return false;
     poll_system(tap);
-    if (!start_stream(tap, SOURCE_SAMPLES, &samples, error) ||
+    if (!start_lasting_stream(tap, error) ||
         (tap->options->spans.count && !open_window(tap, error)))
         return false;
     return thread_start(&tap->thread, "tap", run, tap, error);
@@ -416,6 +449,8 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
                         .sampling = !claim,
                         .lending = claim && claim->lends_stacks,
                         .from_start = from_start,
+                        .last_turn = clock_now(),
+                        .stall.end = TIME_EARLIEST,
                         .release = eventfd(0, EFD_CLOEXEC)};
     tap->on_demand = options->on_demand && (tap->sampling || tap->lending);
     tap->unnamed = tap->on_demand && tap->sampling && !from_start;

@@ -1,12 +1,19 @@
 """The .NET SDK: the shared cases, and what only it has."""
 
+import contextlib
+import os
+import signal
 import unittest
+from pathlib import Path
 from urllib.parse import quote
 
-from harness import RUNTIMES, get, traceparent, wait_for
+from bridge import Bridge
+from harness import BINARY, RUNTIMES, get, traceparent, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
 from sdk_dotnet import driver_command
 from sdk_kit import SANITIZED, SdkCase
+from stacks import Stacks
+from workloads import DENY_PERF
 
 
 class OnRuntime(SdkCase):
@@ -22,8 +29,44 @@ class DotnetProtocolTest(ProtocolCases, OnRuntime):
     runtime = 8
 
 
+def sockets(pid):
+    found = set()
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            found.add(os.readlink(path))
+    return {name for name in found if name.startswith("socket:")}
+
+
 class DotnetBridgeTest(BridgeCases, OnRuntime):
-    pass
+    def test_a_runtime_that_is_stuck_on_a_frozen_bridge_can_end_or_go_on(self):
+        def stuck(*launcher):
+            """With more names for the bridge than a socket holds."""
+            path = self.folder() / "socket"
+            bridge = self.enterContext(Bridge("--socket", path, "--rate", self.rate,
+                                              program=(*launcher, BINARY)))
+            driver = self.drive(path)
+            self.wait_for_samples(driver)
+            before = sockets(driver.pid)
+            bridge.process.send_signal(signal.SIGSTOP)
+            self.addCleanup(bridge.process.send_signal, signal.SIGCONT)
+            driver.do("compile", 400)
+            return bridge, driver, before
+
+        going_on = [stuck(), stuck(DENY_PERF)]
+        self.assertEqual(stuck()[1].finish(), 0)
+        for bridge, driver, before in going_on:
+            wait_for(lambda: before - sockets(driver.pid), "the runtime to close its stream")
+            driver.do("work", 1, 1)
+            bridge.process.send_signal(signal.SIGCONT)
+
+            def named():
+                driver.begin("after the thaw")
+                driver.do("work", 1, 20)
+                driver.do("work", 2, 20)
+                driver.end()
+                return set(self.works(Stacks.from_folded(driver.profile().decode()))) == {1, 2}
+            wait_for(named, "the names of code that was compiled since")
+            self.assertEqual(bridge.targets()[0]["losses"]["broken_streams"], 1)
 
 
 def running(connection, thread, time):

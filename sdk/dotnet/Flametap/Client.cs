@@ -235,7 +235,7 @@ internal sealed class Client
             connection = socket;
             Wake(now: true);
             sender = StartThread("flametap-send", () => KeepSending(socket, stream));
-            KeepReading(stream);
+            KeepReading(socket);
         }
         finally
         {
@@ -246,14 +246,27 @@ internal sealed class Client
         }
     }
 
-    private void KeepReading(Stream stream)
+    private static void Fill(byte[] buffer, Socket socket, Watchdog watchdog)
     {
+        for (var filled = 0; filled < buffer.Length;)
+        {
+            while (!socket.Poll(Watchdog.Interval, SelectMode.SelectRead))
+            {
+                watchdog.Check();
+            }
+            filled += socket.Receive(buffer.AsSpan(filled)) is > 0 and var size ? size : throw new EndOfStreamException();
+        }
+    }
+
+    private void KeepReading(Socket socket)
+    {
+        var watchdog = new Watchdog(socket, () => Wake(now: true));
         for (var head = new byte[4]; ;)
         {
-            stream.ReadExactly(head);
+            Fill(head, socket, watchdog);
             var size = BinaryPrimitives.ReadUInt32LittleEndian(head);
             var message = size <= MaxReply ? new byte[size] : throw new InvalidDataException($"the bridge sent a reply of {size} bytes");
-            stream.ReadExactly(message);
+            Fill(message, socket, watchdog);
 
             var reply = Messages.Parse(message);
             if (reply.Welcome is not null)
@@ -302,7 +315,7 @@ internal sealed class Client
         }
     }
 
-    /// <summary>An idle application does not wake this thread at all.</summary>
+    /// <summary>In an idle application, only the watchdog wakes this thread.</summary>
     private void AwaitBatch()
     {
         while (!due && Marks.IsEmpty)

@@ -3,6 +3,7 @@
 //   web LOGS      ok PORT          serves Web.cs, with a logger and so with activities if LOGS is 1
 //   flow          ok PROBE...      see Flow.cs
 //   work N MS     ok               computes in work_N
+//   compile N     ok               compiles N methods, of each of which the runtime tells the bridge
 //   bench WHAT    ok MICROSECONDS  see Bench.cs
 
 using System.Globalization;
@@ -73,6 +74,9 @@ string Obey(string?[] words)
             return "ok " + string.Join(' ', Works.OverlapAsync(Number(1), Number(2), Number(3)).Result);
         case "work":
             Works.Do(Number(1), Number(2));
+            return "ok";
+        case "compile":
+            Works.CompileMany(Number(1));
             return "ok";
         case "web":
             return $"ok {Web.Start(logs: Number(1) == 1)}";

@@ -13,10 +13,18 @@ internal static class Works
     private const int Turns = 5;
 
     private static readonly Lazy<Func<double, long>>[] Functions =
-        [.. Enumerable.Range(0, 64).Select(number => new Lazy<Func<double, long>>(() => Compile(number)))];
+        [.. Enumerable.Range(0, 64).Select(number => new Lazy<Func<double, long>>(() => Compile($"work_{number}")))];
 
     /// <summary>Computes for so much CPU time.</summary>
     public static void Do(int number, double ms) => Functions[number].Value(ms);
+
+    public static void CompileMany(int count)
+    {
+        for (var number = 0; number < count; number++)
+        {
+            Compile($"{new string('x', 900)}{number}")(0);
+        }
+    }
 
     public static async Task<string[]> OverlapAsync(int count, double ms, int hogMs)
     {
@@ -63,9 +71,9 @@ internal static class Works
         return state;
     }
 
-    private static Func<double, long> Compile(int number)
+    private static Func<double, long> Compile(string name)
     {
-        var method = new DynamicMethod($"work_{number}", typeof(long), [typeof(double)], typeof(Works));
+        var method = new DynamicMethod(name, typeof(long), [typeof(double)], typeof(Works));
         var code = method.GetILGenerator();
         code.Emit(OpCodes.Ldarg_0);
         code.Emit(OpCodes.Call, typeof(Works).GetMethod(nameof(Spin))!);
