@@ -1,6 +1,7 @@
 """The .NET SDK: the shared cases, and what only it has."""
 
 import contextlib
+import gzip
 import os
 import signal
 import unittest
@@ -11,7 +12,8 @@ from bridge import Bridge
 from harness import BINARY, RUNTIMES, get, traceparent, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
 from sdk_dotnet import driver_command
-from sdk_kit import SANITIZED, SdkCase
+from sdk_kit import SANITIZED, NoProfile, SdkCase
+from sentry_rules import check_chunk, check_v1
 from stacks import Stacks
 from workloads import DENY_PERF
 
@@ -38,6 +40,23 @@ def sockets(pid):
 
 
 class DotnetBridgeTest(BridgeCases, OnRuntime):
+    def test_a_profile_comes_in_any_format_with_its_options(self):
+        path = self.folder() / "socket"
+        _, driver = self.serve(path), self.drive(path)
+        self.wait_for_samples(driver)
+        driver.begin("job", trace_id=TRACE)
+        driver.do("work", 1, 50)
+        driver.end()
+
+        sentry = check_v1(driver.profile("sentry", "event_id", TRACE, "release", "1.4")).document
+        self.assertEqual((sentry["event_id"], sentry["release"], sentry["platform"]),
+                         (TRACE, "1.4", "csharp"))
+        chunk = check_chunk(driver.profile("sentry-chunk", "release", "1.4").strip()).document
+        self.assertEqual([chunk["profiler_id"]], driver.do("id"))
+        pprof = gzip.decompress(driver.profile("pprof", "kind", "cpu"))
+        self.assertIn(b"DynamicMethod.work_1", pprof)
+        self.assertRaisesRegex(NoProfile, "nonsense", driver.profile, "nonsense")
+
     def test_a_runtime_that_is_stuck_on_a_frozen_bridge_can_end_or_go_on(self):
         def stuck(*launcher):
             """With more names for the bridge than a socket holds."""
@@ -142,6 +161,7 @@ class DotnetFollowingTest(OnRuntime):
 
         for path, name, status in (("/throw/1", "GET /throw/{id}", 500),
                                    ("/throw/1?handled", "GET /throw/{id}", 500),
+                                   ("/bad", "GET /bad", 413),
                                    ("/mvc/carts/show/3", "GET /mvc/Carts/Show/{id?}", 200),
                                    ("/" + quote("no such"), "GET", 404)):
             with self.subTest(path):
@@ -157,12 +177,18 @@ class DotnetFollowingTest(OnRuntime):
                 self.assertEqual(response.text, f"00-{TRACE}-{call.begin.span_id}-{sampled:02x}")
 
     def test_requests_need_no_activity(self):
-        _, request = self.serve(logs=0)
+        mock, request = self.serve(logs=0)
 
         response, span = request("/orders/7", "GET /orders/{id}", sampled=True)
         self.assertEqual((response.text, span.begin.trace_id, span.begin.flags & 2), ("", TRACE, 2))
         self.assertNotEqual(span.begin.span_id, SPAN)
         self.assertEqual(request("/call", "GET /call")[0].text, "", "calls get no new header")
+
+        with self.subTest("an error page is no second transaction"):
+            before = len(mock.connections[0].spans)
+            self.assertEqual(request("/throw/1?outside", "GET /throw/{id}")[1].end.flags, 1)
+            request("/orders/7", "GET /orders/{id}")
+            self.assertEqual(len(mock.connections[0].spans), before + 2)
 
 
 class Dotnet8FollowingTest(DotnetFollowingTest):

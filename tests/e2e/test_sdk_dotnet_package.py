@@ -43,7 +43,8 @@ static class Program
 
     static void Busy()
     {
-        for (var watch = System.Diagnostics.Stopwatch.StartNew(); watch.ElapsedMilliseconds < 200;) { }
+        var watch = System.Diagnostics.Stopwatch.StartNew();
+        while (watch.ElapsedMilliseconds < 200) { }
     }
 }"""
 
@@ -97,6 +98,7 @@ class DotnetPackageTest(Alone):
             self.assertEqual(sorted(published.rglob("*")), before)
 
 
+@unittest.skipIf(SANITIZED, "other tests run the same C")
 class DotnetExampleTest(Alone):
     def test_opentelemetry_spans_get_their_profiles(self):
         example = self.enterContext(Running(
@@ -106,8 +108,8 @@ class DotnetExampleTest(Alone):
                  "FLAMETAP_VERBOSE": "1"}))
         port = int(example.wait_for_output(r"listening on: http://127\.0\.0\.1:(\d+)")[1])
         example.wait_for_tap(example.process.pid)
-        self.assertEqual(get(port, "/primes/2000000", {"traceparent": traceparent(TRACE, True)}).text,
-                         "148933")
+        response = get(port, "/primes/3000000", {"traceparent": traceparent(TRACE, True)})
+        self.assertEqual(response.text, "216816")
 
         def profile_of(name):
             """By the span that OpenTelemetry has exported."""

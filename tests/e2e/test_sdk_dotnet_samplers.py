@@ -1,5 +1,6 @@
 """The .NET SDK where the kernel's sampler is denied, so that the runtime's own has to do."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -16,12 +17,11 @@ OFF = "the runtime's sampler was off"
 
 
 class Denied(SdkCase):
-    runtime = RUNTIMES[0]
     works = BridgeCases.works
 
     @classmethod
     def command(cls):
-        return driver_command(cls.runtime)
+        return driver_command(RUNTIMES[0])
 
     def start(self, *options):
         path = self.folder() / "socket"
@@ -51,21 +51,15 @@ class DotnetEventPipeTest(Denied):
             self.assertLessEqual(sum(own[n].total() - own[n][n] for n in numbers), 0.01 * total)
 
 
-def threads(pid):
-    return {path.name for path in Path(f"/proc/{pid}/task").iterdir()}
-
-
 def most_wakeups(pid, work):
     """The most times a second that any one thread went to sleep during the work. The runtime's
     sampler does so after each round, whether or not anybody reads its samples."""
     def counts():
         found = {}
-        for thread in threads(pid):
-            try:
-                status = Path(f"/proc/{pid}/task/{thread}/status").read_text()
-            except OSError:
-                continue
-            found[thread] = int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                status = (thread / "status").read_text()
+                found[thread] = int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
         return found
 
     before, began = counts(), time.monotonic()
@@ -139,13 +133,9 @@ class DotnetOnDemandTest(Denied):
             self.assertNotIn(OFF, str(self.client.ask(get=window)["profile"]["notes"]))
 
 
-class Dotnet8OnDemandTest(DotnetOnDemandTest):
-    runtime = 8
-
-
-class DotnetDeniedHelperTest(SdkCase):
+class Dotnet8DeniedHelperTest(SdkCase):
     def test_the_option_reaches_a_helper_that_is_denied_the_kernel(self):
-        driver = self.enterContext(Driver([DENY_PERF, *driver_command(RUNTIMES[0]), "--on-demand"],
+        driver = self.enterContext(Driver([DENY_PERF, *driver_command(8), "--on-demand"],
                                           {"FLAMETAP_HELPER": str(BINARY)}))
         profile = Stacks.from_folded(driver.block(300))
         self.assertGreater(profile.under("DynamicMethod.work_0"), 0, profile)

@@ -49,11 +49,11 @@ internal sealed class Activities : IDisposable
 
     /// <summary>
     /// The least that makes an activity exist, so that a tracer's decision stands. An outgoing call is
-    /// wanted only in a transaction, and HttpClient's only where it would have sent a trace header anyway.
+    /// wanted only in a transaction, but HttpClient's just where it makes one anyway, so its headers stay.
     /// </summary>
     private static ActivitySamplingResult Sample(ActivitySource source, ActivityKind kind) =>
-        (source.Name == HttpClientSource && Activity.Current is null) || (kind == ActivityKind.Client && Span.Current is null)
-            ? ActivitySamplingResult.None : ActivitySamplingResult.PropagationData;
+        (source.Name == HttpClientSource ? Activity.Current is not null : kind != ActivityKind.Client || Span.Current is not null)
+            ? ActivitySamplingResult.PropagationData : ActivitySamplingResult.None;
 
     private void OnStarted(Activity activity)
     {

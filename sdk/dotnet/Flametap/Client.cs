@@ -331,5 +331,7 @@ internal sealed class Client
             }
         }
         due = false;
+        // What was asked for before this is seen, and what is asked for after it is due again.
+        Interlocked.MemoryBarrier();
     }
 }

@@ -23,7 +23,9 @@ public static class FlametapApplicationBuilderExtensions
     {
         ArgumentNullException.ThrowIfNull(app);
         Profiler.EnsureStarted();
-        return Native.IsSupported ? app.Use(next => context => ServeAsync(context, next, isSampled?.Invoke(context))) : app;
+        // An error page runs the pipeline a second time.
+        return !Native.IsSupported ? app : app.Use(next => context =>
+            context.Features.Get<Span>() is null ? ServeAsync(context, next, isSampled?.Invoke(context)) : next(context));
     }
 
     private static async Task ServeAsync(HttpContext context, RequestDelegate next, bool? sampled)
@@ -32,13 +34,23 @@ public static class FlametapApplicationBuilderExtensions
         var method = Methods.Contains(context.Request.Method) ? context.Request.Method : "HTTP";
         var route = RouteOf(context);
         var span = Begin(context, NameOf(method, route), sampled);
-        var threw = true;
+        int? status = null;
+        var failed = false;
 
+        context.Features.Set(span);
         span.SetTag("http.method", method);
         try
         {
             await next(context).ConfigureAwait(false);
-            threw = false;
+        }
+        catch (Exception fault)
+        {
+            // This is what the server will make of it.
+            var answer = fault is BadHttpRequestException bad ? bad.StatusCode
+                : context.RequestAborted.IsCancellationRequested ? StatusCodes.Status499ClientClosedRequest
+                : StatusCodes.Status500InternalServerError;
+            (status, failed) = (context.Response.HasStarted ? null : answer, answer >= 500);
+            throw;
         }
         finally
         {
@@ -50,12 +62,8 @@ public static class FlametapApplicationBuilderExtensions
             {
                 span.SetTag("http.route", route);
             }
-
-            var status = !threw || context.Response.HasStarted ? context.Response.StatusCode
-                : context.RequestAborted.IsCancellationRequested ? StatusCodes.Status499ClientClosedRequest
-                : StatusCodes.Status500InternalServerError;
-            span.End(status.ToString(CultureInfo.InvariantCulture),
-                failed: status >= 500 || (threw && !context.RequestAborted.IsCancellationRequested));
+            status ??= context.Response.StatusCode;
+            span.End(status.Value.ToString(CultureInfo.InvariantCulture), failed || status >= 500);
         }
     }
 
@@ -72,7 +80,7 @@ public static class FlametapApplicationBuilderExtensions
         {
             return Activities.Begin(activity, null, name, sampled ?? activity.Recorded);
         }
-        // Its source is followed as well, or an error page is running the pipeline a second time.
+        // Its source is followed as well.
         known.SetName(name);
         return known;
     }

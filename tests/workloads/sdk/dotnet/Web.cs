@@ -20,12 +20,14 @@ internal static class Web
         builder.Services.AddControllers();
 
         var app = builder.Build();
+        app.UseWhen(context => context.Request.Query.ContainsKey("outside"), outside => outside.UseExceptionHandler("/error"));
         app.UseFlametap();
         app.UseWhen(context => context.Request.Query.ContainsKey("handled"), handled => handled.UseExceptionHandler("/error"));
         app.MapGet("/orders/{id}", () => Activity.Current?.SpanId.ToHexString() ?? "");
         app.MapGet("/call", () => Http.GetStringAsync(app.Urls.Single() + "/header"));
         app.MapGet("/header", (HttpRequest request) => request.Headers.TraceParent.ToString());
         app.MapGet("/throw/{id}", string () => throw new TimeoutException());
+        app.MapGet("/bad", string () => throw new BadHttpRequestException("too large", 413));
         app.MapGet("/error", () => "sorry");
         app.MapControllerRoute("default", "mvc/{controller=Home}/{action=Index}/{id?}");
         app.StartAsync().Wait();
