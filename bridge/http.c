@@ -158,7 +158,7 @@ static void dispatch(struct exchange *exchange, const char *path)
     else if (file)
         response_set_file(response, file, accepts_gzip(connection));
     else if (hello)
-        response_set_hello(response, server->ticket, server->file);
+        response_set_hello(response, server->ticket, server->file, server->socket);
     else if (sinks)
         set_sinks(response, server);
     else if (route->text)

@@ -97,7 +97,8 @@ void response_set_file(struct response *response, const struct page_file *file, 
         buffer_append(&response->body, file->bytes, file->size);
 }
 
-void response_set_hello(struct response *response, const char *ticket, const char *file)
+void response_set_hello(struct response *response, const char *ticket, const char *file,
+                        const char *socket)
 {
     struct buffer *body = &response->body;
 
@@ -105,6 +106,8 @@ void response_set_hello(struct response *response, const char *ticket, const cha
     response->content_type = "application/json";
     buffer_printf(body, "{\"ticket\":\"%s\",\"file\":", ticket);
     json_write_text(body, file);
+    buffer_append_text(body, ",\"socket\":");
+    json_write_text(body, socket ? socket : "");
     buffer_append_text(body, ",\"formats\":[");
     for (size_t i = 0; format_at(i); i++)
         buffer_printf(body, "%s{\"name\":\"%s\",\"extension\":\"%s\"}", i ? "," : "",

@@ -50,8 +50,9 @@ struct response {
 void response_set_text(struct response *response, unsigned status, const char *line);
 void response_set_file(struct response *response, const struct page_file *file, bool gzip);
 
-/* What the page must know before it connects. */
-void response_set_hello(struct response *response, const char *ticket, const char *file);
+/* What the page must know before it connects. `socket` may be NULL. */
+void response_set_hello(struct response *response, const char *ticket, const char *file,
+                        const char *socket);
 
 void response_set_error(struct response *response, enum error_code code, const char *line);
 void response_set_answer(struct response *response, const struct route_request *request,

@@ -64,6 +64,7 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
 
     front->server = (struct server){.period = settings->period ? settings->period : DEFAULT_PERIOD,
                                     .file = "",
+                                    .socket = settings->socket,
                                     .write_sinks = sinks_write_status,
                                     .sinks = &bridge->sinks};
     if (!switchboard_open(&front->server.board, targets_engine(bridge->targets), &error) ||

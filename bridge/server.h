@@ -13,8 +13,9 @@ struct server {
     struct access access;
     const char *ticket; /* stands for the token where a browser opens a WebSocket */
     struct switchboard board;
-    int64_t period;   /* for formats that count samples */
-    const char *file; /* the name of the file that is served, or "" for live targets */
+    int64_t period;     /* for formats that count samples */
+    const char *file;   /* the name of the file that is served, or "" for live targets */
+    const char *socket; /* where SDKs are awaited, or NULL */
     void (*write_sinks)(void *sinks, struct buffer *out); /* as JSON; NULL if it can have none */
     void *sinks;
 

@@ -65,8 +65,12 @@ static void show_transaction(struct buffer *out, const Flametap__V1__Reply *repl
     append_clean(out, transaction->name[0] ? transaction->name : "(no name)");
     buffer_append_text(out, transaction->status[0] ? "  " : "");
     append_clean(out, transaction->status);
-    buffer_printf(out, "  %s  trace ", units_write_duration((int64_t)transaction->duration).text);
-    append_clean(out, transaction->trace_id);
+    buffer_append_text(out, transaction->failed ? "  FAILED" : "");
+    buffer_printf(out, "  %s", units_write_duration((int64_t)transaction->duration).text);
+    if (transaction->trace_id[0] || transaction->span_id[0]) {
+        buffer_append_text(out, transaction->trace_id[0] ? "  trace " : "  span ");
+        append_clean(out, transaction->trace_id[0] ? transaction->trace_id : transaction->span_id);
+    }
     buffer_append_byte(out, '\n');
 
     ranking_make(&ranking, profile);
@@ -125,10 +129,20 @@ static bool show(struct watcher *watcher, const Flametap__V1__Reply *reply)
     return valid && command_flush(&watcher->error);
 }
 
+/* An SDK may not have begun its first transaction yet. */
+static bool has_sdk(const Flametap__V1__Target *target)
+{
+    for (size_t i = 0; i < target->n_labels; i++) {
+        if (strcmp(target->labels[i]->key, "sdk") == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool traces_requests(const Flametap__V1__Reply *reply)
 {
     for (size_t i = 0; i < reply->n_targets; i++) {
-        if (strcmp(reply->targets[i]->requests, "off") != 0)
+        if (strcmp(reply->targets[i]->requests, "off") != 0 || has_sdk(reply->targets[i]))
             return true;
     }
     return reply->n_targets == 0;
@@ -176,7 +190,7 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
 
         if (needs_transactions && !traces_requests(reply) && !settings->requests)
             log_line("the bridge traces no requests, so only attached transactions will show; "
-                     "start serve with --requests");
+                     "start serve with --requests, or use an SDK");
         return subscribe(watcher, client,
                          !settings->top && (needs_transactions || traces_requests(reply)));
     }

@@ -223,6 +223,7 @@ Flametap__V1__Query *request_make_filter(const struct query *query, struct arena
     message->name = (char *)(query->name ? query->name : "");
     message->status = (char *)(query->status ? query->status : "");
     message->min_duration = (char *)arena_text(arena, query->min_duration ? duration : "");
+    message->kept = query->kept;
     message_add_tags(arena, &message->base, "tags", BUFFER_ITEMS(&query->tags, struct tag),
                      BUFFER_COUNT(&query->tags, struct tag));
     return message;

@@ -69,10 +69,13 @@ export class App {
    */
   choose(changes) {
     const { base, request, percentile } = { ...this.state, ...changes };
+    const span = changes.span ?? (request === this.state.request ? this.state.span : "");
+    const hasSubject = percentile || (request && !isTrace(request) && !span);
     this.store.go({
       zoom: "",
       ...changes,
-      base: base === "median" && (!request || isTrace(request)) && !percentile ? "" : base,
+      span,
+      base: base === "median" && !hasSubject ? "" : base,
     });
   }
 
@@ -86,13 +89,25 @@ export class App {
 
   /** Keeps what the graph shows now, to compare later selections with. */
   setBaseline() {
-    const { pid, thread, idle, tag, name, request, percentile, from, to } = this.state;
+    const { pid, thread, idle, tag, name, kept, request, span, percentile, from, to } = this.state;
     const range = this.shownRange;
     const time = this.live && range ? { from: range.start, to: range.end } : { from, to };
     const kind = this.picture.value?.kind;
     if (kind)
       this.store.go({
-        base: encodeState({ kind, pid, thread, idle, tag, name, request, percentile, ...time }),
+        base: encodeState({
+          kind,
+          pid,
+          thread,
+          idle,
+          tag,
+          name,
+          kept,
+          request,
+          span,
+          percentile,
+          ...time,
+        }),
       });
   }
 
@@ -140,11 +155,11 @@ export class App {
       this.activity.follow(state, [bridge, filterOf(state)]);
       this.transactions.follow(
         state,
-        listing && [bridge, state.pid, state.tag, state.from, state.to],
+        listing && [bridge, state.pid, state.tag, state.kept, state.from, state.to],
       );
       this.trace.follow(
         state,
-        listing && /^[0-9a-f]{32}$/.test(state.find) && [bridge, state.find],
+        listing && /^([0-9a-f]{16}){1,2}$/.test(state.find) && [bridge, state.find],
       );
       this.request.follow(
         state,

@@ -15,13 +15,17 @@ from browser import Browser, Page
 from browser_recordings import Target, recording
 from case import Case, request, tap, work
 from format_readers import flame_graph, pprof
-from harness import Service, wait_for
+from harness import BINARY, Service, wait_for
+from sdk_kit import PATIENCE_MS, Driver
+from socket_client import PUSHING, SocketClient
 from stacks import Stacks
 from wall_time import BLOCKED, QUEUED, WALL, privileged
-from workloads import OPTIMISED, Workload
+from workloads import DENY_PERF, OPTIMISED, Workload
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ROW = 18
+GUTTER = 160
+CPU_AND_WALL, PUSHED_WALL = 3, 2
 APP = '(await import("./main.js")).app'
 
 
@@ -393,6 +397,122 @@ class LiveTest(PageCase):
             page = self.open("tag=no:such", self.enterContext(Bridge("--pid", service.pid)).url)
             page.wait_for_text("#notice", "No samples")
         page.wait_for_text("#banner", "exited at")
+
+
+class SdkTest(PageCase):
+    def serve(self, *options, **more):
+        self.path = self.folder() / "socket"
+        self.bridge = self.enterContext(
+            Bridge("--socket", self.path, "--keep", "failed", *options, **more))
+        self.url = self.bridge.url
+
+    def client(self, **hello):
+        client = self.enterContext(SocketClient(self.path))
+        client.ask(hello={"sdk": "test/1", "service": "shop", **hello})
+        return client
+
+    def expect_listed(self, *expected):
+        """Each is a name and a status."""
+        wait_for(lambda: [tuple(row[:2]) for row in self.rows("transaction")] == list(expected),
+                 f"the transactions {expected}")
+
+    def test_kept_transactions_are_listed_and_compared_with_all(self):
+        self.serve()
+        page = self.open("tab=transactions")
+        page.wait_for_text("#notice", f"FLAMETAP_SOCKET={self.path} ")
+        client = self.client(**PUSHING)
+        usual = client.transact("job", "parse", status="ok")
+        client.transact("job", "parse", "retry", status="503")
+        self.expect_listed(("job", "503"), ("job", "ok"))
+        self.assertEqual(page.run('[...document.querySelectorAll("td.failed")].map('
+                                  'cell => cell.textContent)'), ["503"])
+
+        page.click("#kept")
+        self.expect_listed(("job", "503"))
+        page.wait_for_text("#summary", "20.0 ms of wall time · 1 transaction")
+        client.transact(MARKUP, "retry", status="error")
+        self.expect_listed((MARKUP, "error"), ("job", "503"))
+        page.wait_for_text("#summary", "30.0 ms of wall time · 2 transactions")
+        page.click("#pause")
+        page.wait_for_text("#status", "Paused")
+        page.wait('!document.querySelector("#graphs.stale")')
+        self.assertIn("2 transactions", page.text("#summary"))
+        page.click("#pause")
+
+        page.click("#transaction-table td", "job")
+        page.click("#why")
+        page.wait_for_text("#compared", "against 15.0 ms in 2 median requests")
+        page.press("2")
+        page.click("#find")
+        page.type(usual)
+        self.expect_listed(("job", "ok"))
+
+    def test_a_kept_transaction_outlives_history_and_its_process(self):
+        self.serve("--history", "1s")
+        client = self.client(**PUSHING)
+        client.transact("fine", "parse")
+        span_id = client.transact("broken", "retry", "retry", status="503")
+        self.bridge.transaction(span_id=span_id)
+        page = self.open()
+        # A quiet target's last moments stay in history, so this one sends empty batches.
+        wait_for(lambda: client.mark() or not self.bridge.transactions(), "history to pass")
+        page.press("k")
+        page.click("#transaction-table td", "broken")
+        page.wait_for_text("#facts", "beyond history")
+        self.expect_listed(("broken", "503"))
+        link = page.run("location.hash.slice(1)").replace("kept=true", "")
+
+        client.process.kill()
+        page.wait_for_text("#facts", f"shop {client.pid} (exited)")
+        page = self.open()
+        page.click("#show-kept")
+        self.expect_listed(("broken", "503"))
+        page.wait_for_text("#summary", "20.0 ms of wall time · 1 transaction")
+
+        page = self.open(link)
+        page.wait_for_text("#facts", "503 (failed)")
+        page.press("1")
+        self.expect_rows("function", [["retry", "20.0 ms", "20.0 ms"]])
+        self.assertEqual(page.text("#notice"), "")
+
+    def test_a_nested_span_has_a_profile_of_its_own(self):
+        self.serve()
+        driver = self.enterContext(Driver([BINARY.parent / "sdk/c/driver"], {
+            "FLAMETAP_SOCKET": str(self.path), "FLAMETAP_HELPER": "none"}))
+        driver.do("restart", CPU_AND_WALL, 0)
+        driver.do("id", PATIENCE_MS)
+        driver.begin("job")
+        driver.do("push", PUSHED_WALL, 10**6, 1, "parse")
+        driver.do("span", 1, 0, "query", None)
+        driver.do("push", PUSHED_WALL, 2 * 10**6, 1, "fetch")
+        driver.do("compute", 50)
+        driver.do("end", 1, None, 0)
+        driver.end(failed=True)
+
+        def expect_functions(*names):
+            wait_for(lambda: {row[0] for row in self.rows("function")} & {"parse", "fetch"}
+                     == set(names), f"just {names}")
+
+        page = self.open("tab=transactions")
+        page.click("#transaction-table td.failed", "failed")
+        page.press("1")
+        expect_functions("parse", "fetch")
+        job = self.bridge.transaction(name="job", in_order="true")
+        middle = (int(job["spans"][0]["offset"]) + int(job["spans"][0]["duration"]) / 2)
+        box = page.box("#lanes canvas")
+        page.click_at((box["x"] + GUTTER + (box["width"] - GUTTER) * middle / int(job["duration"]),
+                       box["bottom"] - ROW / 2))
+        page.wait_for_text("#title", "job › query")
+        expect_functions("fetch")
+        page.press("Escape")
+        expect_functions("parse", "fetch")
+        page.press("ArrowRight")
+        expect_functions("fetch")
+
+    def test_a_target_that_nothing_samples_is_not_called_idle(self):
+        self.serve(program=[DENY_PERF, BINARY])
+        self.client()
+        self.assertRegex(self.open().wait_for_text("#notice", "Not sampled"), "seccomp|CAP_PERFMON")
 
 
 @privileged

@@ -4,9 +4,10 @@ import re
 import signal
 from pathlib import Path
 
-from bridge import TOKEN, Running, flametap
+from bridge import TOKEN, Bridge, Running, flametap
 from case import Case, Tapped
 from harness import dotnet_host, wait_for
+from socket_client import PUSHING, SocketClient
 
 WITH_TOKEN = {"FLAMETAP_TOKEN": TOKEN}
 
@@ -45,6 +46,30 @@ class WatchTest(Tapped):
     def test_a_wrong_token_is_one_line_with_the_cure(self):
         outcome = flametap("watch", self.bridge.url, env={"FLAMETAP_TOKEN": "not-" + TOKEN})
         self.assertIn("FLAMETAP_TOKEN", outcome.complaint())
+
+
+class SdkWatchTest(Case):
+    def setUp(self):
+        path = self.folder() / "socket"
+        self.bridge = self.enterContext(Bridge("--socket", path, "--keep", "failed"))
+        self.client = self.enterContext(SocketClient(path))
+        self.client.ask(hello={**PUSHING, "sdk": "test/1"})
+
+    def test_an_sdk_that_has_begun_nothing_yet_is_awaited(self):
+        idle = flametap("watch", self.bridge.url, "--interval", "100ms", "--duration", "600ms",
+                        env=WITH_TOKEN).expect(0)
+        self.assertEqual((idle.stdout, idle.stderr), ("", ""))
+
+    def test_kept_leaves_out_the_others_and_failures_are_marked(self):
+        with Running("watch", self.bridge.url, "--kept", env=WITH_TOKEN) as watch:
+            def shows():
+                self.client.transact("fine", "parse", status="ok")
+                self.client.transact("broken", "retry", status="503")
+                return watch.stdout.count("retry\n") > 1
+            wait_for(shows, "two kept transactions")
+            shown = watch.stop(signal.SIGINT).expect(0).stdout
+        self.assertRegex(shown, r"broken  503  FAILED .* span [0-9a-f]{16}\n +\d+% .* retry\n")
+        self.assertNotIn("fine", shown)
 
 
 class DemoTest(Case):

@@ -32,6 +32,9 @@ const PIECES = 20;
 const MOST_BARS = 400;
 const RETRY = 1000;
 
+/** Kept transactions leave by the bridge's memory, not by time, so all are asked for again. */
+const KEPT_BEAT = 1000;
+
 /**
  * Whether the graph follows the present.
  * @param {State} state
@@ -70,13 +73,13 @@ async function getProfile({ connection, signal }, query) {
 
 /**
  * @param {Source} source
- * @param {string} key
+ * @param {State} state
  */
-async function getTransaction({ connection, signal }, key) {
-  const query = { ...requestQuery(key), in_order: true, limit: 1 };
+async function getTransaction({ connection, signal }, state) {
+  const query = { ...requestQuery({ ...state, span: "" }), in_order: true, limit: 1 };
   const [transaction] = (await connection.ask("list_transactions", query, signal)).transactions;
   if (!transaction)
-    throw new Refusal({ code: "not_found", message: "that request is not in history" });
+    throw new Refusal({ code: "not_found", message: "that request is not in history, nor kept" });
   return transaction;
 }
 
@@ -88,10 +91,7 @@ async function getTransaction({ connection, signal }, key) {
 async function baselineQuery(source, state) {
   if (state.base !== "median")
     return selectionOf({ ...decodeState(state.base), focus: state.focus });
-  return medianOf(
-    state,
-    state.request ? (await getTransaction(source, state.request)).name : state.name,
-  );
+  return medianOf(state, state.request ? (await getTransaction(source, state)).name : state.name);
 }
 
 /**
@@ -100,7 +100,7 @@ async function baselineQuery(source, state) {
  * @param {(picture: Picture) => void} show
  */
 export async function feedPicture(source, state, show) {
-  await source.targets.beyond(0, source.signal);
+  if (!state.kept && !state.request) await source.targets.beyond(0, source.signal);
 
   const query = { ...selectionOf(state), max_stacks: state.stacks };
   let baseline;
@@ -121,6 +121,14 @@ export async function feedPicture(source, state, show) {
     picture.append({ profile, start: profile.start, end: profile.end });
     show(picture);
     return;
+  }
+
+  while (state.kept) {
+    const profile = await getProfile(source, query);
+    picture.dropUpTo(Infinity);
+    picture.append({ profile, start: Math.floor(profile.start), end: Math.ceil(profile.end) });
+    show(picture);
+    await pause(KEPT_BEAT);
   }
 
   const window = 1000 * state.window;
@@ -150,9 +158,10 @@ export async function feedPicture(source, state, show) {
  * @param {(request: Request) => void} show
  */
 export async function feedRequest(source, state, show) {
-  const query = { ...selectionOf(state), kind: "wall", thread: [], focus: "", in_order: true };
+  const whole = selectionOf({ ...state, span: "" });
+  const query = { ...whole, kind: "wall", thread: [], focus: "", in_order: true };
   const [transaction, profile] = await Promise.all([
-    getTransaction(source, state.request),
+    getTransaction(source, state),
     getProfile(source, query),
   ]);
   show({ transaction, profile });
@@ -197,17 +206,22 @@ export async function feedActivity(source, state, show) {
 }
 
 /**
- * The latest transactions in the fixed range or in history, the last to end first.
+ * The latest transactions in the fixed range, in history or in keeping, the last to end first.
  * @param {Source} source
  * @param {State} state
  * @param {(transactions: Transaction[]) => void} show
  */
 export async function feedTransactions(source, state, show) {
-  const query = { pid: state.pid, tag: state.tag, limit: MOST_TRANSACTIONS };
+  const query = { pid: state.pid, tag: state.tag, kept: state.kept, limit: MOST_TRANSACTIONS };
   const fixed = fixedRange(state);
   if (fixed) {
     show((await askDuring(source, "list_transactions", query, fixed))?.transactions ?? []);
     return;
+  }
+
+  while (state.kept) {
+    show((await source.connection.ask("list_transactions", query, source.signal)).transactions);
+    await pause(KEPT_BEAT);
   }
 
   /** @type {Transaction[]} */
@@ -227,13 +241,14 @@ export async function feedTransactions(source, state, show) {
 }
 
 /**
- * A whole trace id is looked up in all of history, of which the list may hold only the end.
+ * A whole trace id or span id is looked up in all that the bridge has, of which the list may hold only the end.
  * @param {Source} source
  * @param {State} state
  * @param {(transactions: Transaction[]) => void} show
  */
 export async function feedTrace({ connection, signal }, state, show) {
-  show((await connection.ask("list_transactions", { trace_id: state.find }, signal)).transactions);
+  const query = state.find.length === 32 ? { trace_id: state.find } : { span_id: state.find };
+  show((await connection.ask("list_transactions", query, signal)).transactions);
 }
 
 /**

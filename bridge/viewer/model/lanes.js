@@ -7,8 +7,8 @@ import { isWait } from "./aggregate.js";
 
 /**
  * Times are nanoseconds from the request's start. `stack` is leaf first, and empty for time on a
- * thread that no sample fell in.
- * @typedef {{ start: number, end: number, label: string, kind: string, stack: Frame[] }} Block
+ * thread that no sample fell in. `span` is the id of a span that has a profile of its own.
+ * @typedef {{ start: number, end: number, label: string, kind: string, stack: Frame[], span?: string }} Block
  */
 
 /** @typedef {{ title: string, blocks: Block[] }} Lane */
@@ -20,8 +20,15 @@ import { isWait } from "./aggregate.js";
 function spanLanes({ transaction }) {
   /** @type {Lane[]} */
   const lanes = [];
-  for (const { offset, duration, name } of transaction.spans) {
-    const block = { start: offset, end: offset + duration, label: name, kind: "native", stack: [] };
+  for (const { offset, duration, name, spanId } of transaction.spans) {
+    const block = {
+      start: offset,
+      end: offset + duration,
+      label: name,
+      kind: "native",
+      stack: [],
+      span: spanId,
+    };
     const free = lanes.find(({ blocks }) => blocks[blocks.length - 1].end <= offset);
     if (free) free.blocks.push(block);
     else lanes.push({ title: "Span", blocks: [block] });

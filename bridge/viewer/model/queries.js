@@ -54,16 +54,17 @@ export function filterOf({ kind, pid, thread, idle, tag, name }) {
 }
 
 /**
- * @param {string} key
+ * @param {State} state
  * @returns {Query}
  */
-export function requestQuery(key) {
-  if (key.startsWith("@")) {
-    const end = Number(key.slice(1));
-    return during({ start: end - END_TOLERANCE, end: end + END_TOLERANCE });
+export function requestQuery({ request, span, kept }) {
+  if (request.startsWith("@")) {
+    const end = Number(request.slice(1));
+    if (span) return { span_id: span };
+    return { kept, ...during({ start: end - END_TOLERANCE, end: end + END_TOLERANCE }) };
   }
-  const [traceId, spanId] = key.split("-");
-  return { trace_id: traceId, span_id: isTrace(key) ? "" : spanId };
+  const [traceId, spanId] = request.split("-");
+  return { trace_id: traceId, span_id: span || (isTrace(request) ? "" : spanId) };
 }
 
 /**
@@ -72,7 +73,7 @@ export function requestQuery(key) {
  * @returns {Query}
  */
 export function selectionOf(state) {
-  const { kind, thread, focus, request, percentile } = state;
+  const { kind, thread, focus, kept, request, percentile } = state;
   const range = fixedRange(state);
 
   // Any percentile makes it a query for transactions, which a moment alone would not.
@@ -82,16 +83,17 @@ export function selectionOf(state) {
       thread,
       focus,
       percentile: Number(request.startsWith("@")),
-      ...requestQuery(request),
+      ...requestQuery(state),
     };
-  return { ...filterOf(state), focus, percentile, ...(range && during(range)) };
+  return { ...filterOf(state), kept, focus, percentile, ...(range && during(range)) };
 }
 
 /**
+ * The kept ones are mostly slow, so the median is always that of all.
  * @param {State} state
  * @param {string} name
  * @returns {Query}
  */
 export function medianOf(state, name) {
-  return { ...selectionOf({ ...state, request: "", name }), ...MIDDLE };
+  return { ...selectionOf({ ...state, kept: false, request: "", name }), ...MIDDLE };
 }

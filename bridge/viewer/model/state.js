@@ -10,8 +10,12 @@ const DEFAULTS = {
   /** Each is key:value. */
   tag: /** @type {string[]} */ ([]),
   name: "",
+  /** Only the transactions that the bridge keeps, however old. */
+  kept: false,
   /** One transaction; see `requestKey`. */
   request: "",
+  /** The id of a span nested in that one. */
+  span: "",
   percentile: 0,
   /** A fixed range, in milliseconds since the Unix epoch. Without one, the page is live. */
   from: 0,

@@ -1,7 +1,7 @@
 // The bridge's targets, and through them its clock, which need not agree with the browser's.
 
 /** @import { Connection } from "../wire/connection.js" */
-/** @import { Range, Target } from "../wire/messages.js" */
+/** @import { Range, Target, Transaction } from "../wire/messages.js" */
 /** @import { State } from "./state.js" */
 
 const BEAT = 200;
@@ -10,12 +10,20 @@ const UNTIMED = 2000;
 /** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** @type {(target: { pid: number, host: string }) => string} */
+const keyOf = ({ pid, host }) => `${pid} ${host}`;
+
 export class Targets extends EventTarget {
   /**
    * Undefined until the bridge has answered.
    * @type {Target[] | undefined}
    */
   list;
+  /**
+   * Those that have left history, and of which only kept transactions remain.
+   * @type {Target[]}
+   */
+  former = [];
 
   /** @param {Connection} connection */
   constructor(connection) {
@@ -55,6 +63,13 @@ export class Targets extends EventTarget {
     );
   }
 
+  /** @param {Transaction} transaction */
+  of(transaction) {
+    return [...(this.list ?? []), ...this.former].find(
+      (each) => keyOf(each) === keyOf(transaction),
+    );
+  }
+
   /**
    * What can be asked for, in whole milliseconds.
    * @returns {Range}
@@ -82,12 +97,24 @@ export class Targets extends EventTarget {
     return this.history;
   }
 
+  /**
+   * The bridge reads every transaction to find the former ones, so it is asked only if one has left.
+   * @param {Connection} connection
+   */
+  async #update(connection) {
+    const { targets } = await connection.ask("list_targets", {});
+    const present = new Set(targets.map(keyOf));
+    const isAbsent = (/** @type {Target} */ target) => !present.has(keyOf(target));
+    if (!connection.hello.file && (!this.list?.length || this.list.some(isAbsent)))
+      this.former = (await connection.ask("list_targets", { kept: true })).targets.filter(isAbsent);
+    this.list = targets;
+  }
+
   /** @param {Connection} connection */
   async #poll(connection) {
     for (;;) {
       // A bridge that is too busy to answer is asked again.
-      const answer = await connection.ask("list_targets", {}).catch(() => undefined);
-      this.list = answer?.targets ?? this.list;
+      await this.#update(connection).catch(() => undefined);
       this.dispatchEvent(new Event("change"));
       await pause(connection.hello.file ? 10 * BEAT : BEAT);
     }

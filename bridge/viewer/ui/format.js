@@ -84,6 +84,15 @@ export function timeOfDay(time, digits = 0) {
   );
 }
 
+/**
+ * As in "Dec 24", or "" for today.
+ * @param {number} time
+ */
+export function dayOf(time) {
+  const day = new Date(time).toDateString();
+  return day === new Date().toDateString() ? "" : day.slice(4, 10);
+}
+
 /** @param {{ start: number, end: number }} range */
 export function timeRange({ start, end }) {
   const digits = end - start < 10_000 ? 1 : 0;

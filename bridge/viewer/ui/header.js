@@ -92,7 +92,9 @@ export class Header {
     if (!only) choices.unshift(["0", list.length ? "All targets" : "No target"]);
     setChildren(this.#target, choices, ([value, label]) => element("option", { value }, label));
     this.#target.value = chosen;
-    this.#target.title = only ? `${only.runtime}, sampled by ${only.sampler}` : "";
+    this.#target.title = only
+      ? `${only.runtime}, ${only.sampler === "none" ? "not sampled" : `sampled by ${only.sampler}`}`
+      : "";
 
     const kind = state.kind || picture.value?.kind || "cpu";
     for (const each of ["cpu", "wall"]) byId(`kind-${each}`).ariaPressed = String(each === kind);
@@ -105,7 +107,7 @@ export class Header {
       state.thread.length ? counted(state.thread.length, "thread") : "All threads",
     );
     this.#window.value = String(state.window);
-    this.#window.hidden = Boolean(file);
+    this.#window.hidden = Boolean(file) || state.kept;
     setText(byId("pause"), file ? "Show all" : live ? "Pause" : "Resume");
     byId("pause").hidden = Boolean(file) && !state.from && !state.request && !state.percentile;
     byId("download", "button").disabled = !picture.value;
@@ -123,12 +125,18 @@ export class Header {
   }
 
   #renderChips() {
-    const { tag, name, request, percentile, focus } = this.#app.state;
+    const { tag, name, kept, request, span, percentile, focus } = this.#app.state;
     /** @type {[string, string, Partial<State>][]} */
     const chips = [
+      ["only", kept ? "kept" : "", { kept: false, request: "" }],
       ["name", name, { name: "", percentile: 0 }],
       ["slowest", percentile ? `${+(100 - percentile).toFixed(2)}%` : "", { percentile: 0 }],
-      [isTrace(request) ? "trace" : "request", request.slice(0, 8), { request: "" }],
+      [
+        isTrace(request) ? "trace" : "request",
+        request.replace(/^-/, "").slice(0, 8),
+        { request: "" },
+      ],
+      ["span", span.slice(0, 8), { span: "" }],
       ["focus", focus, { focus: "" }],
     ];
     for (const each of tag)
@@ -162,11 +170,11 @@ export class Header {
 
   /** What the graph shows, as one query. */
   #shownQuery() {
-    const { state, picture, live } = this.#app;
+    const { state, picture, live, shownRange } = this.#app;
     return {
       ...selectionOf(state),
       kind: picture.value?.kind,
-      ...(live && picture.value && during(picture.value.range)),
+      ...(live && shownRange && during(shownRange)),
     };
   }
 
@@ -217,6 +225,7 @@ export class Header {
     const { connection, targets, state } = this.#app;
     const { transactions } = await connection.ask("list_transactions", {
       pid: state.pid,
+      kept: state.kept,
       limit: 5000,
     });
     /** @type {Map<string, Map<string, number>>} */

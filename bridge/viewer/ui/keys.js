@@ -14,11 +14,12 @@ const click = (id) => () => byId(id).hidden || byId(id).click();
  * @param {Stage} stage
  */
 function stepBack(app, stage) {
-  const { search, focus, base, request } = app.state;
+  const { search, focus, base, span, request } = app.state;
   if (stage.zoomOut()) return;
   if (search) app.store.adjust({ search: "" });
   else if (focus) app.store.go({ focus: "" });
   else if (base) app.store.go({ base: "" });
+  else if (span) app.choose({ span: "" });
   else if (request) app.choose({ request: "" });
 }
 
@@ -32,7 +33,7 @@ export function listenToKeys(app, stage) {
     { key: " ", shown: "Space", help: "Pause or resume", act: click("pause") },
     { key: "/", shown: "/", help: "Search", act: () => byId("search", "input").focus() },
     { key: "g", shown: "G", help: "Go to the graph", act: () => byId("flame").focus() },
-    { shown: "← ↑ ↓ →", help: "Move in the graph, the timeline or a table" },
+    { shown: "← ↑ ↓ →", help: "Move in the graph, the timeline, a table or the spans" },
     { shown: "Enter", help: "Zoom into the frame, or open the row" },
     {
       key: "f",
@@ -55,6 +56,7 @@ export function listenToKeys(app, stage) {
     },
     { key: "1", shown: "1", help: "Show functions", act: click("tab-functions") },
     { key: "2", shown: "2", help: "Show transactions", act: click("tab-transactions") },
+    { key: "k", shown: "K", help: "Show the kept transactions, or all", act: click("kept") },
     { key: "t", shown: "T", help: "Light or dark", act: click("theme") },
     { key: "?", shown: "?", help: "This list", act: click("keys") },
   ];

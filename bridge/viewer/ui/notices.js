@@ -36,10 +36,24 @@ function bannerOf({ connection, targets, state }) {
 }
 
 /**
+ * While the bridge has no target.
+ * @param {App} app
+ */
+function awaitingOf({ connection, targets }) {
+  const { socket } = connection.hello;
+  const advice = socket
+    ? `Start a service that has a Flametap SDK, with FLAMETAP_SOCKET=${socket} in its environment. The graph starts by itself when it connects.`
+    : "The graph starts by itself as soon as Flametap has a process to profile.";
+  if (targets.former.length) return ["Every target has left history", advice];
+  return [socket ? "Waiting for an SDK" : "No target yet", advice];
+}
+
+/**
  * The title and the text that stand in place of the graph.
  * @param {App} app
  */
-function noticeOf({ connection, targets, picture, state, store, live }) {
+function noticeOf(app) {
+  const { connection, targets, picture, state, store, live } = app;
   if (connection.status === "denied") {
     const advice =
       "Open the link that Flametap printed when it started, or give the value of FLAMETAP_TOKEN.";
@@ -50,20 +64,25 @@ function noticeOf({ connection, targets, picture, state, store, live }) {
       ? ["The bridge does not answer", "The page keeps trying."]
       : undefined;
   }
-  if (!targets.list.length && !connection.hello.file) {
-    return [
-      "No target yet",
-      "The graph starts by itself as soon as Flametap has a process to profile.",
-    ];
-  }
+  const needsTarget = !targets.list.length && !state.kept && !state.request;
+  if (needsTarget && !connection.hello.file) return awaitingOf(app);
   if (picture.error) return ["This cannot be shown", sentence(picture.error)];
-  if (targets.list.length && (!picture.value || picture.value.weight)) return undefined;
+  if (!needsTarget && (!picture.value || picture.value.weight)) return undefined;
+
+  const chosen = targets.chosen(state);
+  if (chosen.length && chosen.every(({ sampler }) => sampler === "none") && !state.kept)
+    return [
+      "Not sampled",
+      `${sentence(chosen[0].hint || "it has no sampler")} Its transactions are still timed.`,
+    ];
 
   let reason = "Nothing ran in this time. Select another range on the timeline.";
   if (live) reason = "The target is idle. The graph fills as soon as it does some work.";
   if (state.tag.length || state.name || state.thread.length)
     reason = "Nothing in this time matches the filters.";
-  if (state.request) reason = "No sample of this kind fell in the request.";
+  if (state.kept) reason = "No kept transaction in this selection has samples of this kind.";
+  if (state.request)
+    reason = `No sample of this kind fell in the ${state.span ? "span" : "request"}.`;
   if (state.focus) reason = "No stack in this selection holds the function in focus.";
   return ["No samples", reason];
 }
@@ -75,6 +94,7 @@ export class Notices {
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    byId("show-kept").onclick = () => byId("kept").click();
     this.#token.addEventListener("keydown", ({ key }) => {
       if (key !== "Enter") return;
       app.store.signIn(this.#token.value.trim());
@@ -94,6 +114,9 @@ export class Notices {
     const notice = noticeOf(this.#app);
     byId("notice").hidden = !notice;
     for (const i of [0, 1]) setText(byId("notice").children[i], notice?.[i] ?? "");
+    const { targets, state } = this.#app;
+    byId("show-kept").hidden =
+      !targets.former.length || state.kept || Boolean(targets.list?.length);
     this.#token.hidden = this.#app.connection.status !== "denied";
   }
 }

@@ -2,7 +2,7 @@
 
 import { lanesOf } from "../model/lanes.js";
 import { beginDrawing, byId, element, setChildren } from "./dom.js";
-import { duration, roundStep, shorten, timeOfDay } from "./format.js";
+import { dayOf, duration, roundStep, shorten, timeOfDay } from "./format.js";
 import { toCss } from "./theme.js";
 import { hideTip, showTip } from "./tooltip.js";
 
@@ -31,6 +31,11 @@ export class RequestChart {
     new ResizeObserver(() => this.#draw()).observe(this.#canvas);
     this.#canvas.addEventListener("pointermove", (event) => this.#hover(event));
     this.#canvas.addEventListener("pointerleave", hideTip);
+    this.#canvas.addEventListener("click", (event) => {
+      const span = this.#find(event).block?.span;
+      if (span) app.choose({ span: span === app.state.span ? "" : span });
+    });
+    this.#canvas.addEventListener("keydown", (event) => this.#press(event));
   }
 
   render() {
@@ -41,15 +46,30 @@ export class RequestChart {
     this.#request = request;
     if (!request) return;
 
-    const { start, status, traceId, tags, incomplete, service, host } = request.transaction;
-    const facts = [["Began", timeOfDay(start, 3)], ["Status", status], ["Trace", traceId], ...tags];
-    if (this.#app.targets.spread) facts.unshift(["Service", service], ["Host", host]);
+    const { targets } = this.#app;
+    const { transaction } = request;
+    const { start, status, failed, kept, traceId, tags, incomplete, service, host, pid } =
+      transaction;
+    const target = targets.of(transaction);
+    const gone = !target || targets.former.includes(target);
+    const timeless = kept && !transaction.slices.length && (gone || start < target.history.start);
+    const facts = [
+      ["Began", `${dayOf(start)} ${timeOfDay(start, 3)}`.trim()],
+      ["Status", failed ? `${status} (failed)`.trim() : status],
+      ["Trace", traceId],
+      ...tags,
+    ];
+    if (targets.spread) facts.unshift(["Service", service], ["Host", host]);
+    else if (gone || targets.list?.length !== 1)
+      facts.unshift(["Process", `${service} ${pid}${gone ? " (exited)" : ""}`]);
+    if (kept) facts.push(["Kept", timeless ? "beyond history, without the order of time" : "yes"]);
     if (incomplete) facts.push(["Incomplete", "part of it was not traced"]);
     setChildren(
       byId("facts"),
       facts.filter(([, value]) => value),
       ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)),
     );
+    byId("lanes").hidden = timeless;
     this.#canvas.style.height = `${AXIS + LANE * this.#lanes.length}px`;
     this.#draw();
   }
@@ -64,7 +84,7 @@ export class RequestChart {
   #draw() {
     if (!this.#request) return;
 
-    const { theme } = this.#app;
+    const { theme, state } = this.#app;
     const { context, width, height } = beginDrawing(this.#canvas);
     const scale = this.#scale;
     const step = roundStep(LABEL_DISTANCE / scale);
@@ -84,11 +104,16 @@ export class RequestChart {
       const top = AXIS + i * LANE;
       context.fillStyle = theme.get("muted");
       context.fillText(shorten(title, Math.floor(GUTTER / letter) - 1), 0, top + LANE / 2);
-      for (const { start, end, label, kind, stack } of blocks) {
+      for (const { start, end, label, kind, stack, span } of blocks) {
         const left = GUTTER + Math.floor(start * scale);
         const length = Math.max(Math.round((end - start) * scale), 1);
         context.fillStyle = toCss(stack.length ? theme.ofFrame(stack[0]) : theme.ofKind(kind));
         context.fillRect(left, top + 1, length, LANE - 2);
+        if (span && span === state.span) {
+          context.strokeStyle = theme.get("accent");
+          context.lineWidth = 2;
+          context.strokeRect(left + 1, top + 2, length - 2, LANE - 4);
+        }
         context.fillStyle = theme.get("ink");
         if (length > 5 * letter)
           context.fillText(
@@ -101,20 +126,42 @@ export class RequestChart {
     });
   }
 
-  /** @param {PointerEvent} event */
-  #hover(event) {
+  /**
+   * The arrows go from the whole request through its spans, in the order in which they began.
+   * @param {KeyboardEvent} event
+   */
+  #press(event) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!step || event.altKey || !this.#request) return;
+
+    const ids = [
+      "",
+      ...this.#request.transaction.spans.map(({ spanId }) => spanId).filter(Boolean),
+    ];
+    this.#app.choose({ span: ids.at((ids.indexOf(this.#app.state.span) + step) % ids.length) });
+  }
+
+  /** @param {MouseEvent} event */
+  #find(event) {
     const lane = this.#lanes[Math.floor((event.offsetY - AXIS) / LANE)];
     const time = (event.offsetX - GUTTER) / this.#scale;
     const slack = 1 / this.#scale;
     const block = lane?.blocks
       .filter(({ start, end }) => start - slack <= time && time <= end + slack)
       .at(-1);
+    return { lane, block };
+  }
+
+  /** @param {PointerEvent} event */
+  #hover(event) {
+    const { lane, block } = this.#find(event);
+    this.#canvas.style.cursor = block?.span ? "pointer" : "";
     if (!block) return hideTip();
 
     const callers = block.stack.slice(1, 1 + CALLERS_SHOWN).map(({ name }) => `in ${name}`);
     showTip(event, {
       title: block.label || "On this thread, with no sample",
-      detail: callers.join("\n"),
+      detail: block.span ? "Click for its own profile" : callers.join("\n"),
       facts: [
         ["Lane", lane.title],
         ["From", duration(block.start)],

@@ -6,6 +6,14 @@ import { duration, percent } from "./format.js";
 import { toCss } from "./theme.js";
 
 /** @import { App } from "../app.js" */
+/** @import { Target } from "../wire/messages.js" */
+
+/**
+ * A sampler inside the process has one stack for a thread that runs and one that is blocked.
+ * @param {Target} target
+ */
+const tellsBlocked = ({ sampler, labels }) =>
+  labels.has("sdk") ? sampler === "perf" : sampler !== "eventpipe";
 
 export class Split {
   #app;
@@ -19,9 +27,10 @@ export class Split {
     const { state, targets, theme } = this.#app;
     const picture = this.#app.picture.value;
     const transaction = this.#app.request.value?.transaction;
-    const seesWaits = !targets
-      .chosen(transaction ? { pid: transaction.pid, tag: [`host:${transaction.host}`] } : state)
-      .some(({ sampler }) => sampler === "eventpipe");
+    const shown = transaction
+      ? [targets.of(transaction)]
+      : [...targets.chosen(state), ...(state.kept ? targets.former : [])];
+    const seesWaits = shown.every((target) => !target || tellsBlocked(target));
     const shares =
       picture?.kind === "wall" && !picture.baseline ? splitOf(picture.aggregate, seesWaits) : [];
 

@@ -18,13 +18,15 @@ import { KINDS, toCss } from "./theme.js";
 const PER = { request: "per request", second: "per second", share: "as a share of all" };
 
 /** @param {State} state */
-function describe({ request, percentile, name, tag, pid, thread }) {
+function describe({ kept, request, span, percentile, name, tag, pid, thread }) {
+  if (request && span) return "One span";
   if (request) return isTrace(request) ? "One trace" : "One request";
 
   const subject = percentile
     ? `The slowest ${+(100 - percentile).toFixed(2)}% of ${name || "all transactions"}`
     : name;
   const parts = [
+    kept ? "Kept transactions" : "",
     subject,
     ...tag,
     pid ? `Process ${pid}` : "",
@@ -113,7 +115,8 @@ export class Stage {
     if (document.activeElement !== this.#search) this.#search.value = state.search;
     byId("invert").ariaPressed = String(state.inverted);
     byId("invert").hidden = Boolean(state.focus);
-    byId("why").hidden = !state.request || isTrace(state.request) || Boolean(state.base);
+    byId("why").hidden =
+      !state.request || isTrace(state.request) || Boolean(state.span || state.base);
     byId("baseline").hidden = Boolean(state.base);
     setText(
       byId("matched"),
@@ -134,7 +137,7 @@ export class Stage {
   #renderGraphs(picture) {
     const app = this.#app;
     const focus = picture?.aggregate.shape.focus;
-    const subject = JSON.stringify([focus, app.state.inverted, app.state.request]);
+    const subject = JSON.stringify([focus, app.state.inverted, app.state.request, app.state.span]);
     const changed = subject !== this.#subject;
 
     if (changed) [this.#subject, this.#active, this.#callersZoom] = [subject, this.#flame, ""];
@@ -159,8 +162,11 @@ export class Stage {
   #renderHeading(picture) {
     const { state, request } = this.#app;
     const transaction = request.value?.transaction;
+    const span = state.span
+      ? transaction?.spans.find(({ spanId }) => spanId === state.span)
+      : undefined;
     const subject = transaction
-      ? `${transaction.name || "Transaction"} · ${duration(transaction.duration)}`
+      ? `${transaction.name || "Transaction"}${span ? ` › ${span.name}` : ""} · ${duration((span ?? transaction).duration)}`
       : describe(state);
     setText(byId("title"), state.focus || subject);
 

@@ -3,7 +3,7 @@
 import { MOST_TRANSACTIONS } from "../model/feeds.js";
 import { requestKey, traceKey } from "../model/queries.js";
 import { byId } from "./dom.js";
-import { count, counted, duration, timeOfDay } from "./format.js";
+import { count, counted, dayOf, duration, timeOfDay } from "./format.js";
 import { Table } from "./table.js";
 
 /** @import { App } from "../app.js" */
@@ -43,11 +43,25 @@ function histogram(durations, shortest, longest) {
 const quantile = (sorted, share) =>
   sorted[Math.min(Math.floor(sorted.length * share), sorted.length - 1)];
 
+/**
+ * An SDK's status may be any text, or none, whether or not it failed.
+ * @param {Transaction} transaction
+ */
+function statusCell({ status, failed }) {
+  if (!failed) return { content: status, style: "muted", title: status };
+  return {
+    content: status || "failed",
+    style: "more failed",
+    title: status && `Failed: ${status}`,
+  };
+}
+
 export class Transactions {
   #app;
   #names;
   #list;
   #find = byId("find", "input");
+  #kept = byId("kept", "button");
   #slowest = byId("slowest", "button");
 
   /** @param {App} app */
@@ -66,6 +80,9 @@ export class Transactions {
     this.#find.addEventListener("input", () =>
       store.adjust({ find: this.#find.value.trim().toLowerCase() }),
     );
+    this.#kept.addEventListener("click", () =>
+      app.choose({ kept: !app.state.kept, request: "", from: 0, to: 0, tab: "transactions" }),
+    );
     this.#slowest.addEventListener("click", () =>
       app.choose({ request: "", percentile: 99, base: "median", tab: "functions" }),
     );
@@ -79,7 +96,8 @@ export class Transactions {
     const all = transactions.value ?? [];
     const causes = [state, transactions.stale, transactions.error, trace.value];
     if (document.activeElement !== this.#find) this.#find.value = state.find;
-    this.#slowest.hidden = !state.name;
+    this.#kept.ariaPressed = String(state.kept);
+    this.#slowest.hidden = !state.name || state.kept;
     this.#names.render(causes, all, () => this.#byName(all));
     this.#list.render(causes, all, () => this.#oneByOne(all));
   }
@@ -131,29 +149,32 @@ export class Transactions {
    * @returns {Contents}
    */
   #oneByOne(all) {
-    const { name, find, sort, request } = this.#app.state;
-    const found =
-      this.#app.trace.value ??
-      all.filter((each) => (find ? each.traceId.includes(find) : !name || each.name === name));
+    const { name, find, kept, sort, request } = this.#app.state;
+    const found = this.#app.trace.value?.length
+      ? this.#app.trace.value
+      : all.filter((each) =>
+          find ? requestKey(each).includes(find) : !name || each.name === name,
+        );
     const sorted = sort === "duration" ? [...found].sort((a, b) => b.duration - a.duration) : found;
     const shown = sorted.slice(0, MOST_ROWS);
     const longest = Math.max(...shown.map((each) => each.duration));
 
     const { spread } = this.#app.targets;
+    const mixed = spread || [...all, ...shown].some(({ service }) => service !== shown[0]?.service);
     const rows = shown.map((each) => ({
       key: requestKey(each),
       current: requestKey(each) === request,
       cells: [
         {
-          content: `${spread ? `${each.service}: ` : ""}${each.name || "(no name)"}`,
+          content: `${mixed ? `${each.service}: ` : ""}${each.name || "(no name)"}`,
           title: [each.name, spread && each.host, each.traceId].filter(Boolean).join("\n"),
         },
-        { content: each.status, style: /^(5\d\d|error)$/.test(each.status) ? "more" : "muted" },
-        { content: timeOfDay(each.start), style: "muted" },
+        statusCell(each),
+        { content: (kept && dayOf(each.start)) || timeOfDay(each.start), style: "muted" },
         { content: duration(each.duration), share: each.duration / longest },
       ],
     }));
-    if (found === this.#app.trace.value && found.length > 1) {
+    if (found === this.#app.trace.value && found.length > 1 && found[0].traceId === find) {
       rows.unshift({
         key: traceKey(find),
         current: traceKey(find) === request,
@@ -182,12 +203,17 @@ export class Transactions {
     if (known === MOST_TRANSACTIONS)
       return `This list is drawn from the latest ${count(known)}. Select a range for earlier ones.`;
     if (found > MOST_ROWS) return `${counted(found - MOST_ROWS, "more transaction")}.`;
-    if (found || transactions.stale) return "";
-    if (state.find) return "No transaction has that trace id.";
-    if (targets.list?.some(({ requests }) => requests !== "off"))
+    if (found) return "";
+    if (!state.kept && targets.list?.length === 0 && targets.former.length)
+      return "None is left in history. Press Kept for those that outlived it.";
+    if (transactions.stale) return "";
+    if (state.find) return "No transaction has that id.";
+    if (state.kept)
+      return "No kept transaction in this selection. The bridge's --keep chooses them as they end: by default, the slow and the failed.";
+    if (targets.list?.some(({ requests, labels }) => requests !== "off" || labels.has("sdk")))
       return "No transaction in this selection.";
     return connection.hello.file
       ? "This file has no transactions. Record with --requests to keep them."
-      : "No transactions. With --requests, each ASP.NET request becomes one.";
+      : "No transactions. An SDK marks them, and with --requests each ASP.NET request becomes one.";
   }
 }

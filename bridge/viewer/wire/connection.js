@@ -8,7 +8,7 @@ import { decodeReply, encodeRequest, toParameters } from "./messages.js";
 /** @import { Action, Frame, Profile, Query, Reply } from "./messages.js" */
 /** @typedef {"connecting" | "open" | "lost" | "denied"} Status */
 /** @typedef {Omit<Reply, "profile"> & { profile: Profile }} Answer */
-/** @typedef {{ ticket: string, file: string, formats: { name: string, extension: string }[] }} Hello */
+/** @typedef {{ ticket: string, file: string, socket: string, formats: { name: string, extension: string }[] }} Hello */
 
 const FIRST_RETRY = 250;
 const LONGEST_RETRY = 3000;
@@ -27,7 +27,7 @@ export class Connection {
   /** @type {Status} */
   status = "connecting";
   /** @type {Hello} */
-  hello = { ticket: "", file: "", formats: [] };
+  hello = { ticket: "", file: "", socket: "", formats: [] };
 
   #token;
   #onStatus;

@@ -53,6 +53,7 @@ const part = message({
   duration: [2, uint],
   thread: [3, uint],
   name: [4, string],
+  spanId: [5, string],
 });
 
 const transaction = message({
@@ -69,6 +70,8 @@ const transaction = message({
   incomplete: [10, bool],
   slices: [11, repeated(part)],
   spans: [12, repeated(part)],
+  failed: [13, bool],
+  kept: [14, bool],
 });
 
 const range = message({ start: [1, time], end: [2, time] });
@@ -155,6 +158,7 @@ const QUERY_FIELDS = {
   step: [19, asText],
   in_order: [20, asUint],
   idle: [21, asUint],
+  kept: [22, asUint],
 };
 
 /** @param {Query} query */
