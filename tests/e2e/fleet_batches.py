@@ -16,7 +16,7 @@ class Host:
     def __init__(self, name: str, service: str = "shop", pid: int = 7) -> None:
         self.epoch = (time.time_ns() // (1000 * MS) - 30) * 1000 * MS
         self.sender = secrets.randbits(64)
-        self.target: dict[str, object] = {
+        self.target: dict[str, Any] = {
             "host": name, "pid": pid, "service": service, "requests": "all",
             "labels": {"host": name, "service": service}, "started": self.epoch}
 
@@ -33,7 +33,7 @@ class Host:
         """Its thread 1 ran the folded `stack` all that time. `changes` are to its records."""
         names = stack.split(";")
         count = end - start
-        span: dict[str, object] = {"start": self.at(start), "end": self.at(end)}
+        span: dict[str, Any] = {"start": self.at(start), "end": self.at(end)}
         records: dict[str, object] = {
             "kind": "cpu", "start": [self.at(start) + MS // 2] + [MS] * (count - 1),
             "duration": [1] * count, "weight": [MS] * count, "thread": [1] * count,

@@ -234,9 +234,14 @@ class RestartTest(FleetCase):
         # The idle batches that follow push the busy ones out.
         wait_for(lambda: sinks_of(bridge)[0]["dropped"]["samples"] > 100, "the queue to overflow")
         self.redis.start()
-        after = self.work()
-        self.assertSame(self.whole(reader, **after)["ms"], self.ask(bridge, **after)["ms"])
-        self.assertEqual(self.ask(reader, **meanwhile)["profile"]["losses"].get(GAP), 1)
+
+        # It goes on overflowing until the bridge next tries.
+        def arrives():
+            time = self.work()
+            return GAP not in self.ask(reader, **time)["profile"]["losses"] and time
+        after = wait_for(arrives, "batches to arrive again")
+        self.assertSame(self.ask(reader, **after)["ms"], self.ask(bridge, **after)["ms"])
+        self.assertIn(GAP, self.ask(reader, **meanwhile)["profile"]["losses"])
 
     def test_a_reader_that_is_killed_and_started_again_has_it_all(self):
         bridge, reader = self.join()
