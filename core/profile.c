@@ -304,9 +304,12 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
         {PROFILE_TARGET_ENDED, "a target ended within this time, and counts up to its end"},
         {PROFILE_BEFORE_HISTORY, "the time asked for begins before history does"},
         {PROFILE_WINDOWED, "requests were too many to trace them all, and were traced in windows"},
+        {PROFILE_CROWDED_OUT, "transactions were too many to hold, so the older ones are missing; "
+                              "ask for less time, or raise --memory"},
         {PROFILE_INCOMPLETE, "a transaction is incomplete: part of it was not traced"},
         {PROFILE_ORDER_LOST,
-         "it is too long to be all in order of time; the rest is merged by stack, and comes last"},
+         "it is too long or too old to be all in order of time; the rest is merged by stack, and "
+         "comes last"},
         {PROFILE_LINKS_LOST, "it has too many transactions to tell them all apart, so some samples "
                              "lack their ids and tags"},
         {PROFILE_ONLY_END, "it did not all fit in memory, so the query saw only its end"},

@@ -66,6 +66,7 @@ enum profile_flag {
     PROFILE_LINKS_LOST = 32768,   /* it is linked, and some rows do not say their transaction */
     PROFILE_ONLY_END = 65536, /* it was to be of all history, whose start did not fit in memory */
     PROFILE_SAMPLER_OFF = 131072, /* a sampler that runs on demand was off for some of it */
+    PROFILE_CROWDED_OUT = 262144, /* transactions of its time had to make room for newer ones */
 };
 
 /* One index serves all the lists; these keep their keys apart. */

@@ -58,8 +58,8 @@ static bool fold_traced(struct session *session, struct transaction *transaction
         return false;
     }
 
-    bool fits =
-        transaction->kept || transaction->extra->folded[0] || has_room(&session->transactions);
+    bool fits = transaction->kept || transaction->extra->folded[0] ||
+                transactions_make_room(&session->transactions, transaction);
     transaction->incomplete |= !fits;
     fold(session, transaction, fits ? transaction->start : horizon, horizon);
     transaction->extra->folded_until = horizon;

@@ -14,26 +14,33 @@ static void add_wait(struct tally *tally, const char *span, int64_t from, int64_
                            from + tally->session->wall_offset, to - from);
 }
 
-static void add_gap(struct tally *tally, const struct transaction *transaction, int64_t from,
-                    int64_t to)
+/* How far the children have been read. Time only moves on, so no gap reads them all again. */
+struct sweep {
+    const struct transaction *transaction;
+    size_t begun;
+    size_t open; /* the position of the last of those that has not ended, plus one */
+};
+
+static void sweep_to(struct sweep *sweep, int64_t time)
 {
-    const struct transaction_extra *extra = transaction->extra;
-    size_t count = extra ? BUFFER_COUNT(&extra->children, struct child_span) : 0;
+    while (sweep->begun < transaction_child_count(sweep->transaction) &&
+           transaction_child(sweep->transaction, sweep->begun)->start <= time)
+        sweep->open = ++sweep->begun;
+    while (sweep->open && transaction_child(sweep->transaction, sweep->open - 1)->end <= time)
+        sweep->open--;
+}
 
+static void add_gap(struct tally *tally, struct sweep *sweep, int64_t from, int64_t to)
+{
     while (from < to) {
-        const struct child_span *open = NULL;
-        int64_t until = to;
+        sweep_to(sweep, from);
 
-        for (size_t i = 0; i < count; i++) {
-            const struct child_span *child = &BUFFER_ITEMS(&extra->children, struct child_span)[i];
+        const struct child_span *open =
+            sweep->open ? transaction_child(sweep->transaction, sweep->open - 1) : NULL;
+        int64_t until = open ? MIN(to, open->end) : to;
 
-            if (child->start > from)
-                until = MIN(until, child->start);
-            else if (child->end > from)
-                open = child;
-        }
-        if (open)
-            until = MIN(until, open->end);
+        if (sweep->begun < transaction_child_count(sweep->transaction))
+            until = MIN(until, transaction_child(sweep->transaction, sweep->begun)->start);
         add_wait(tally, open ? labels_find(open->labels, LABEL_NAME) : "", from, until);
         from = until;
     }
@@ -42,13 +49,15 @@ static void add_gap(struct tally *tally, const struct transaction *transaction, 
 void awaits_add(struct tally *tally, const struct transaction *transaction, int64_t from,
                 int64_t to)
 {
+    struct sweep sweep = {.transaction = transaction};
+
     if (tally->query->threads.size)
         return;
     for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice) && from < to; i++) {
         const struct slice *slice = &BUFFER_ITEMS(&transaction->slices, struct slice)[i];
 
-        add_gap(tally, transaction, from, MIN(slice->start, to));
+        add_gap(tally, &sweep, from, MIN(slice->start, to));
         from = MAX(from, slice->end);
     }
-    add_gap(tally, transaction, from, to);
+    add_gap(tally, &sweep, from, to);
 }

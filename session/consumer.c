@@ -103,6 +103,7 @@ void consumer_meet(struct consumer *consumer, struct session *session)
         struct buffer past = {0};
 
         selection_gather(&past, query, session, consumer->from, TIME_LATEST, false);
+        consumer->crowded_out |= session_was_crowded(session, consumer->from);
         for (size_t i = 0; i < BUFFER_COUNT(&past, struct selected); i++)
             consumer_enqueue(consumer, BUFFER_ITEMS(&past, struct selected)[i]);
         buffer_free(&past);
@@ -188,6 +189,8 @@ void consumer_finish_reader(struct consumer *consumer, struct reader *reader)
     if (!one && reader->by_transaction &&
         session_was_windowed(session, consumer->from, consumer->to))
         consumer->profile->flags |= PROFILE_WINDOWED;
+    if (!one && !query->kept && !query->alone && consumer->crowded_out)
+        consumer->profile->flags |= PROFILE_CROWDED_OUT;
     if (consumer->command.type == COMMAND_PROFILE && reader->by_transaction &&
         !consumer->profile->transactions)
         consumer->profile->flags |= PROFILE_NO_TRANSACTION;
@@ -224,6 +227,7 @@ void consumer_deliver(struct consumer *consumer, struct answer *answer, bool las
         answer->update = !last;
         answer->dropped = consumer->dropped;
         consumer->dropped = 0;
+        consumer->crowded_out = false;
     } else {
         profile_destroy(consumer->profile);
         consumer->dropped++;
@@ -286,11 +290,30 @@ enum progress consumer_read_profile(struct consumer *consumer, int64_t now)
     return PROGRESS_DONE;
 }
 
+/* Whether history has lost `time`, a Unix time, in every target. */
+static bool has_left_history(const struct consumer *consumer, int64_t time)
+{
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        const struct session *session = reader_session(reader_at(consumer, i));
+
+        if (time - session->wall_offset > session->history.horizon)
+            return false;
+    }
+    return true;
+}
+
 /* A profile of transactions covers the time from the first one's start to the last one's end. */
 static enum progress begin_recording(struct consumer *consumer)
 {
     struct profile *profile = consumer->profile;
+    struct error error;
 
+    if (profile->transactions && has_left_history(consumer, profile->end)) {
+        error_set(&error, ERROR_GONE,
+                  "a recording is made of history, which no longer has that time; ask for a kept "
+                  "transaction in another format");
+        return consumer_fail(consumer, &error);
+    }
     consumer->recorder = recorder_create();
     if (!consumer->recorder)
         return consumer_fail_for_memory(consumer);
@@ -304,6 +327,9 @@ static enum progress begin_recording(struct consumer *consumer)
             recorder_add(consumer->recorder, session, consumer->from, consumer->to);
         if (consumer->command.type == COMMAND_RECORD && session->history.horizon != TIME_EARLIEST)
             profile_add_hint(profile, "it did not all fit in memory, so only its end is saved");
+        else if (profile->transactions &&
+                 profile->start - session->wall_offset < session->history.horizon)
+            profile->flags |= PROFILE_BEFORE_HISTORY;
     }
     return PROGRESS_WORKING;
 }

@@ -59,10 +59,13 @@ static bool gather(struct consumer *consumer, struct buffer *selection, int64_t 
             return false;
     }
     for (size_t i = 0; i < reader_count(consumer); i++) {
-        if (reader_at(consumer, i)->by_transaction)
-            selection_gather(selection, &consumer->command.query,
-                             reader_session(reader_at(consumer, i)), consumer->from,
-                             open ? TIME_LATEST : to, open);
+        struct session *session = reader_session(reader_at(consumer, i));
+
+        if (!reader_at(consumer, i)->by_transaction)
+            continue;
+        selection_gather(selection, &consumer->command.query, session, consumer->from,
+                         open ? TIME_LATEST : to, open);
+        consumer->crowded_out |= session_was_crowded(session, consumer->from);
     }
     return true;
 }

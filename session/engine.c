@@ -70,6 +70,17 @@ static void begin_session(struct engine *engine, struct message *message)
         session_end(session, message->time);
 }
 
+/* A process's last marks may still be in its socket when word of its end comes. They are all here
+ * once its clients have left, or have been read empty since. */
+static void end_if_heard_out(struct engine *engine, uint64_t id, struct session *session)
+{
+    if (!session->exited ||
+        (marks_has_clients(&session->marks) && session->marks.heard_until < session->exited))
+        return;
+    session_end(session, session->exited);
+    table_remove(&engine->sessions, id);
+}
+
 static void handle_for_session(struct engine *engine, struct session *session,
                                const struct message *message)
 {
@@ -82,8 +93,8 @@ static void handle_for_session(struct engine *engine, struct session *session,
     } else if (message->type == MESSAGE_END && session->holders) {
         session->holders--;
     } else if (message->type == MESSAGE_END) {
-        session_end(session, message->time);
-        table_remove(&engine->sessions, message->inlet.session);
+        session->exited = session->exited ? session->exited : message->time;
+        end_if_heard_out(engine, message->inlet.session, session);
     } else if (message->type == MESSAGE_OPEN) {
         fine = session_open(session, source, message->time, &error);
     } else if (message->type == MESSAGE_BYTES) {
@@ -129,20 +140,33 @@ static void greet(struct engine *engine, struct message *message)
     hello_free(&message->hello);
 }
 
+/* A session that is missed, because another one ends, hears the next time. */
+static void hear(struct engine *engine, int64_t time)
+{
+    size_t position = 0;
+
+    for (struct table_slot *slot; (slot = table_next(&engine->sessions, &position));) {
+        struct session *session = table_pointer(slot->value);
+
+        session->marks.heard_until = time;
+        end_if_heard_out(engine, slot->key, session);
+    }
+}
+
 static void handle_for_client(struct engine *engine, struct message *message)
 {
-    struct session *session =
-        table_get_pointer(&engine->sessions, table_get(&engine->clients, message->client));
-    size_t position = 0;
+    uint64_t id = table_get(&engine->clients, message->client);
+    struct session *session = table_get_pointer(&engine->sessions, id);
 
     if (message->type == MESSAGE_GREET) {
         greet(engine, message);
     } else if (message->type == MESSAGE_HEARD) {
-        for (struct table_slot *slot; (slot = table_next(&engine->sessions, &position));)
-            ((struct session *)table_pointer(slot->value))->marks.heard_until = message->time;
+        hear(engine, message->time);
     } else if (message->type == MESSAGE_PART) {
-        if (session)
-            marks_part(session, message->client, message->time);
+        if (session) {
+            marks_part(session, message->client, session->exited ? session->exited : message->time);
+            end_if_heard_out(engine, id, session);
+        }
         table_remove(&engine->clients, message->client);
     } else if (session) {
         marks_feed(session, message->client, message->bytes, message->size, message->time);

@@ -131,6 +131,8 @@ static void announce_ended(struct hub *hub, struct session *session)
         struct consumer *consumer;
 
         keeper_judge(&hub->keeper, session, ended.transaction);
+        if (ended.transaction->kept && ended.transaction->dropped)
+            transactions_rescue(store, ended.transaction);
         /* The consumers of a series are at the front. */
         for (consumer = TAILQ_FIRST(&hub->active); consumer && consumer_is_series(consumer);
              consumer = TAILQ_NEXT(consumer, link))
@@ -324,9 +326,9 @@ static int64_t next_to_age(const struct session *session, int64_t now)
 {
     int64_t time = aging_next_horizon(session);
 
-    /* What is not final yet is still needed to estimate CPU time. */
-    if (session_is_live(session) && time > session_final(session, NEED_CPU) &&
-        now - time < 60 * SECOND)
+    /* What is not final yet is still needed to estimate CPU time, or to meet its marks. */
+    if (session_is_live(session) && now - time < 60 * SECOND &&
+        (time > session_final(session, NEED_CPU) || time > marks_final(&session->marks)))
         time = TIME_LATEST;
     return MIN(time, session->ended);
 }

@@ -82,6 +82,7 @@ struct linking linking_make(struct profile *profile, const struct session *sessi
     TAILQ_FOREACH (transaction, &session->transactions.open, link)
         add_holds(&linking, transaction, from);
     profile->flags |= linking.holds.failed ? PROFILE_LINKS_LOST : 0;
+    profile->flags |= session_was_crowded(session, from) ? PROFILE_CROWDED_OUT : 0;
     buffer_sort(&linking.holds, sizeof(struct hold), order_holds);
     return linking;
 }

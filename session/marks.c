@@ -125,14 +125,15 @@ static void begin(struct reading *reading)
 {
     struct session *session = reading->session;
     const struct sdk_mark *mark = &reading->mark;
+    uint64_t key = key_of(reading, mark->key);
     struct event event = {.type = EVENT_SPAN_BEGIN,
                           .time = reading->time,
-                          .span = {.context = {{key_of(reading, mark->key)}, 1},
+                          .span = {.context = {{key}, 1},
                                    .role = mark->parent ? SPAN_CALL : SPAN_WORK,
                                    .name = mark->texts[0],
                                    .status = ""}};
 
-    if (spans_find(&session->spans, event.span.context.keys[0]).transaction) {
+    if (table_get(&session->transactions.by_key, key)) {
         lose(reading, LOSS_MALFORMED);
         return;
     }
@@ -151,7 +152,8 @@ static void begin(struct reading *reading)
         begun.transaction->sampled = (mark->flags & SDK_BEGIN_SAMPLED) != 0;
         session->transactions.sampled += begun.transaction->sampled;
     }
-    if (begun.transaction)
+    /* In place of a child that did not fit, it is the span around that. */
+    if (begun.transaction && (begun.child ? begun.child->key : begun.transaction->key) == key)
         transactions_index(&session->transactions, begun.transaction, mark->span_id);
     if (mark->flags & SDK_BEGIN_ENTERS)
         spans_switch(&session->spans, mark->thread, reading->time, begun);
@@ -208,7 +210,7 @@ static void abandon(struct session *session, const struct client *client, int64_
         next = TAILQ_NEXT(open, link);
         if (open->marked && open->key >> SEAT_SHIFT == seat) {
             open->incomplete = true;
-            transactions_end(&session->transactions, open, time);
+            spans_end(&session->spans, (struct found_span){open, NULL}, time);
         }
     }
 }
@@ -312,6 +314,23 @@ void marks_part(struct session *session, uint64_t id, int64_t now)
         return;
     abandon(session, client, now);
     *client = (struct client){0};
+}
+
+bool marks_has_clients(const struct marks *marks)
+{
+    for (size_t i = 0; i < seat_count(marks); i++) {
+        if (seats(marks)[i].id)
+            return true;
+    }
+    return false;
+}
+
+void marks_end(struct session *session, int64_t time)
+{
+    for (size_t i = 0; i < seat_count(&session->marks); i++) {
+        if (seats(&session->marks)[i].id)
+            marks_part(session, seats(&session->marks)[i].id, time);
+    }
 }
 
 void marks_settle(struct session *session)

@@ -36,6 +36,11 @@ void marks_feed(struct session *session, uint64_t client, const uint8_t *bytes, 
 /* The client is gone, and its open transactions end as incomplete. */
 void marks_part(struct session *session, uint64_t client, int64_t now);
 
+bool marks_has_clients(const struct marks *marks);
+
+/* The process is gone, and so is every client. */
+void marks_end(struct session *session, int64_t time);
+
 /* Tells a sampler that runs on demand how many sampled transactions are open. */
 void marks_settle(struct session *session);
 

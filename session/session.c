@@ -382,6 +382,7 @@ void session_end(struct session *session, int64_t time)
     if (rest && rest->end == TIME_LATEST && time - rest->start < ENDING_TIME &&
         session->kernel_sampled)
         session->untraced.size -= sizeof(struct time_range);
+    marks_end(session, time);
     while (!TAILQ_EMPTY(&session->transactions.open))
         transactions_end(&session->transactions, TAILQ_FIRST(&session->transactions.open), time);
     session->ended = time;

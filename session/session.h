@@ -59,6 +59,7 @@ struct session {
     bool remote;             /* it has no sources, and borrows `code`; see session/remote.h */
     int64_t remote_final;
     unsigned holders; /* the engine's own */
+    int64_t exited;   /* likewise: when its process ended, while its last marks are awaited; or 0 */
 
     struct history history;
     struct codemap *code;
@@ -149,6 +150,9 @@ int64_t session_final_for(const struct session *session, unsigned needs, uint64_
 
 /* The time after which history is whole. */
 int64_t session_oldest(const struct session *session);
+
+/* Whether transactions that ended in history, and after `from`, have made room for newer ones. */
+bool session_was_crowded(const struct session *session, int64_t from);
 
 /* Whether transactions went untraced at some time in (from, to]. */
 bool session_was_windowed(const struct session *session, int64_t from, int64_t to);

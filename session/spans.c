@@ -127,6 +127,8 @@ struct found_span spans_begin(struct spans *spans, const struct event *event)
     if (span->role == SPAN_REQUEST || (transaction && event->time >= transaction->end))
         transaction = NULL;
     if (transaction) {
+        if (transaction->marked && transaction_shed_child(spans->store, transaction))
+            lose(spans, LOSS_SPANS, event->time);
         if (!transaction_begin_child(spans->store, transaction, event->time, span))
             lose(spans, LOSS_SPANS, event->time);
         return find_innermost(spans, &span->context);
@@ -150,12 +152,27 @@ static void begin(struct spans *spans, const struct event *event)
         spans_switch(spans, event->thread, event->time, spans_begin(spans, event));
 }
 
+/* An SDK's threads say nothing of it, and may never be heard of again. */
+static void dismiss_threads(struct spans *spans, const struct transaction *transaction,
+                            int64_t time)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice); i++) {
+        const struct slice *slice = &BUFFER_ITEMS(&transaction->slices, struct slice)[i];
+
+        if (slice->end == TIME_LATEST &&
+            table_get_pointer(&spans->running, slice->thread) == transaction)
+            leave(spans, slice->thread, time);
+    }
+}
+
 void spans_end(struct spans *spans, struct found_span found, int64_t time)
 {
     struct transaction *transaction = found.transaction;
     struct child_span *child = found.child;
 
     if (!child) {
+        if (transaction->marked)
+            dismiss_threads(spans, transaction, time);
         transactions_end(spans->store, transaction, time);
         return;
     }

@@ -5,10 +5,6 @@
 
 #include "core/util.h"
 
-/* These hold for the part of a transaction that is in history. */
-#define MAX_SLICES 65536
-#define MAX_CHILDREN 1024
-
 void transactions_init(struct transactions *store, size_t budget)
 {
     *store = (struct transactions){.dropped_until = TIME_EARLIEST, .budget = budget};
@@ -68,8 +64,7 @@ static void charge(struct transactions *store, struct transaction *transaction)
     transaction->kept_bytes = (uint32_t)kept_bytes;
 }
 
-/* Drops the oldest ended transactions, but never `spared`, until there is room. */
-static bool make_room(struct transactions *store, const struct transaction *spared)
+bool transactions_make_room(struct transactions *store, const struct transaction *spared)
 {
     while (transactions_bytes(store) > store->budget) {
         struct transaction *oldest = TAILQ_FIRST(&store->ended);
@@ -85,7 +80,8 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
                                        const struct event_span *span)
 {
     uint64_t key = span->context.count ? span->context.keys[0] : 0;
-    struct transaction *transaction = make_room(store, NULL) ? malloc(sizeof *transaction) : NULL;
+    struct transaction *transaction =
+        transactions_make_room(store, NULL) ? malloc(sizeof *transaction) : NULL;
 
     if (!transaction || (key && !table_put_pointer(&store->by_key, key, transaction))) {
         free(transaction);
@@ -252,6 +248,13 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
     transaction_put(store, transaction);
 }
 
+static void add_retired(struct transactions *store, struct transaction *transaction)
+{
+    TAILQ_INSERT_TAIL(&store->retired, transaction, link);
+    transaction->retired = true;
+    charge(store, transaction);
+}
+
 void transactions_retire(struct transactions *store, struct transaction *transaction)
 {
     if (!transaction->kept) {
@@ -259,10 +262,16 @@ void transactions_retire(struct transactions *store, struct transaction *transac
         return;
     }
     TAILQ_REMOVE(&store->ended, transaction, link);
-    TAILQ_INSERT_TAIL(&store->retired, transaction, link);
     store->dropped_until = MAX(store->dropped_until, transaction->end);
-    transaction->retired = true;
-    charge(store, transaction);
+    add_retired(store, transaction);
+}
+
+void transactions_rescue(struct transactions *store, struct transaction *transaction)
+{
+    transaction->dropped = false;
+    if (transaction->marked)
+        transactions_index(store, transaction, transaction->span_id);
+    add_retired(store, transaction_get(transaction));
 }
 
 bool transactions_drop_stuck(struct transactions *store, int64_t began_before)
@@ -310,8 +319,9 @@ bool transaction_enter_child(struct transactions *store, struct transaction *tra
                              uint32_t number, uint32_t thread, int64_t time)
 {
     struct slice slice = {time, TIME_LATEST, thread, number};
-    bool fits = BUFFER_COUNT(&transaction->slices, struct slice) < MAX_SLICES &&
-                make_room(store, transaction) && BUFFER_PUSH(&transaction->slices, slice);
+    bool fits = BUFFER_COUNT(&transaction->slices, struct slice) < TRANSACTION_MAX_SLICES &&
+                transactions_make_room(store, transaction) &&
+                BUFFER_PUSH(&transaction->slices, slice);
 
     /* A slice that came late moves back to its place. */
     struct slice *slices = BUFFER_ITEMS(&transaction->slices, struct slice);
@@ -349,8 +359,8 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
 {
     struct child_span child = {
         .start = time, .end = TIME_LATEST, .key = span->context.keys[0], .role = span->role};
-    bool fits = transaction_child_count(transaction) < MAX_CHILDREN &&
-                make_room(store, transaction) && transaction_extend(transaction) &&
+    bool fits = transaction_child_count(transaction) < TRANSACTION_MAX_CHILDREN &&
+                transactions_make_room(store, transaction) && transaction_extend(transaction) &&
                 buffer_reserve(&transaction->extra->children, sizeof child) &&
                 table_put_pointer(&store->by_key, child.key, transaction);
 
@@ -371,37 +381,11 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
     return fits;
 }
 
-struct child_span *transaction_find_child(const struct transaction *transaction, uint64_t key)
+void transaction_release_child(struct transactions *store, const struct transaction *transaction,
+                               const struct child_span *child)
 {
-    for (size_t i = transaction_child_count(transaction); i > 0; i--) {
-        if (transaction_child(transaction, i - 1)->key == key &&
-            transaction_child(transaction, i - 1)->end == TIME_LATEST)
-            return transaction_child(transaction, i - 1);
-    }
-    return NULL;
-}
-
-static int order_by_number(const void *number, const void *child)
-{
-    return COMPARE(*(const uint32_t *)number, ((const struct child_span *)child)->number);
-}
-
-struct child_span *transaction_numbered_child(const struct transaction *transaction,
-                                              uint32_t number)
-{
-    size_t count = transaction_child_count(transaction);
-
-    return number && count ? bsearch(&number, transaction_child(transaction, 0), count,
-                                     sizeof(struct child_span), order_by_number)
-                           : NULL;
-}
-
-bool transaction_is_within(const struct transaction *transaction, uint32_t inner, uint32_t outer)
-{
-    for (const struct child_span *child;
-         inner > outer && (child = transaction_numbered_child(transaction, inner));)
-        inner = child->parent;
-    return inner == outer;
+    forget_span(store, transaction, child->key, child->span_id);
+    labels_put(&store->labels, child->labels);
 }
 
 void transaction_prune(struct transactions *store, struct transaction *transaction, int64_t horizon)
@@ -419,12 +403,10 @@ void transaction_prune(struct transactions *store, struct transaction *transacti
     for (size_t i = 0; i < transaction_child_count(transaction); i++) {
         struct child_span child = *transaction_child(transaction, i);
 
-        if (child.end > horizon) {
+        if (child.end > horizon)
             *transaction_child(transaction, kept++) = child;
-        } else {
-            forget_span(store, transaction, child.key, child.span_id);
-            labels_put(&store->labels, child.labels);
-        }
+        else
+            transaction_release_child(store, transaction, &child);
     }
     if (transaction->extra)
         transaction->extra->children.size = kept * sizeof(struct child_span);

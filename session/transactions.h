@@ -14,6 +14,10 @@
 #include "core/table.h"
 #include "session/labels.h"
 
+/* These hold for the part of a transaction that is in history. */
+#define TRANSACTION_MAX_SLICES 65536
+#define TRANSACTION_MAX_CHILDREN 1024
+
 /* In these, `end` is TIME_LATEST while they last. Neither counts beyond its transaction. */
 struct slice {
     int64_t start;
@@ -99,6 +103,9 @@ void transactions_init(struct transactions *store, size_t budget);
 void transactions_free(struct transactions *store);
 size_t transactions_bytes(const struct transactions *store);
 
+/* Retires the oldest ended transactions, but never `spared`, until the budget is kept. */
+bool transactions_make_room(struct transactions *store, const struct transaction *spared);
+
 /* A new, open transaction that the store owns. The oldest ended ones make room for it.
  * NULL if the open ones fill the budget. */
 struct transaction *transactions_begin(struct transactions *store, int64_t time,
@@ -112,6 +119,9 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
 
 /* Drops an ended one, or if it is kept, moves it to the retired. */
 void transactions_retire(struct transactions *store, struct transaction *transaction);
+
+/* Retires one that had been dropped before it was judged to be kept. */
+void transactions_rescue(struct transactions *store, struct transaction *transaction);
 
 /* Lets go of the excerpts. */
 void transactions_tidy(struct transactions *store);
@@ -136,6 +146,17 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
                              int64_t time, const struct event_span *span);
 
 void transaction_leave(struct transaction *transaction, uint32_t thread, int64_t time);
+
+/* Lets go of what a child holds. The caller takes it out of the list. */
+void transaction_release_child(struct transactions *store, const struct transaction *transaction,
+                               const struct child_span *child);
+
+/* These four are in session/child_spans.c. */
+
+/* If it has all the children that it can, the shortest that has ended becomes part of its parent.
+ * Returns whether one did. */
+bool transaction_shed_child(struct transactions *store, struct transaction *transaction);
+
 /* The latest open child with this key, or NULL. */
 struct child_span *transaction_find_child(const struct transaction *transaction, uint64_t key);
 

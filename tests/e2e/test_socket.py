@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import stat
 import struct
@@ -107,6 +108,27 @@ class SocketTest(Case):
         wait_for(lambda: self.bridge.transactions(name="unended"), "its last mark")
         self.assertTrue(self.bridge.transaction(name="unended")["incomplete"])
         self.assertTrue(self.bridge.transaction(span_id=span_id, kept="true")["failed"])
+
+    def test_the_last_marks_count_though_word_of_the_end_comes_first(self):
+        for lingers in (False, True, False, True):
+            clients = [self.client(pushes=[]) for _ in range(4)]
+            self.bridge.process.send_signal(signal.SIGSTOP)
+            try:
+                span_ids = [client.transact("last") for client in clients]
+                for client in clients:
+                    client.mark(mark(BEGIN, 1, bytes(32) + b"cut short"))
+                    client.process.kill()
+                    client.process.wait()
+                    if not lingers:
+                        client.socket.shutdown(socket.SHUT_RDWR)
+            finally:
+                self.bridge.process.send_signal(signal.SIGCONT)
+            for client, span_id in zip(clients, span_ids, strict=True):
+                wait_for(lambda pid=client.pid: self.bridge.targets(pid=pid)[0]["state"] == "ended",
+                         "its end")
+                self.assertFalse(self.bridge.transaction(span_id=span_id)["incomplete"])
+                self.assertTrue(
+                    self.bridge.transaction(pid=client.pid, name="cut short")["incomplete"])
 
     def test_a_client_that_never_reads_delays_nobody_and_is_still_heard(self):
         deaf, other = self.client(), self.client()
