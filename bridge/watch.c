@@ -26,6 +26,7 @@ struct watcher {
     struct glossary glossary;
     struct buffer screen;
     struct error error;
+    bool provisional; /* it shows functions only because it knows of no transactions yet */
 };
 
 static void append_clean(struct buffer *out, const char *text)
@@ -160,7 +161,7 @@ static bool subscribe(struct watcher *watcher, struct client *client, bool trans
     watch.query = follow.query = request_make_filter(&watcher->settings->query, &arena);
     watch.profiles = true;
     follow.interval = interval;
-    request.id = "watch";
+    request.id = transactions ? "watch" : "follow";
     if (transactions) {
         request.action_case = FLAMETAP__V1__REQUEST__ACTION_WATCH;
         request.watch = &watch;
@@ -174,6 +175,39 @@ static bool subscribe(struct watcher *watcher, struct client *client, bool trans
         client_send(client, &request);
     arena_free(&arena);
     return made;
+}
+
+static void make_census(Flametap__V1__Request *request, Flametap__V1__Query *everything)
+{
+    flametap__v1__request__init(request);
+    flametap__v1__query__init(everything);
+    request->id = "targets";
+    request->action_case = FLAMETAP__V1__REQUEST__ACTION_LIST_TARGETS;
+    request->list_targets = everything;
+}
+
+/* An SDK may connect at any time after its process has become a target. */
+static void ask_again(struct client *client)
+{
+    Flametap__V1__Request request;
+    Flametap__V1__Query everything;
+
+    make_census(&request, &everything);
+    request.id = "again";
+    client_send(client, &request);
+}
+
+static bool turn_to_transactions(struct watcher *watcher, struct client *client)
+{
+    Flametap__V1__Request request = FLAMETAP__V1__REQUEST__INIT;
+    Flametap__V1__Cancel cancel = FLAMETAP__V1__CANCEL__INIT;
+
+    request.id = "follow";
+    request.action_case = FLAMETAP__V1__REQUEST__ACTION_CANCEL;
+    request.cancel = &cancel;
+    client_send(client, &request);
+    watcher->provisional = false;
+    return subscribe(watcher, client, true);
 }
 
 static bool heard(void *context, struct client *client, const Flametap__V1__Reply *reply)
@@ -191,17 +225,24 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
         if (needs_transactions && !traces_requests(reply) && !settings->requests)
             log_line("the bridge traces no requests, so only attached transactions will show; "
                      "start serve with --requests, or use an SDK");
-        return subscribe(watcher, client,
-                         !settings->top && (needs_transactions || traces_requests(reply)));
+        watcher->provisional = !settings->top && !needs_transactions && !traces_requests(reply);
+        return subscribe(watcher, client, !settings->top && !watcher->provisional);
     }
+    if (strcmp(reply->id, "again") == 0)
+        return !watcher->provisional || !reply->n_targets || !traces_requests(reply) ||
+               turn_to_transactions(watcher, client);
     if (reply->dropped)
         log_line("%" PRIu64 " updates were dropped, because they were not read in time",
                  reply->dropped);
     if (reply->dictionary &&
         !glossary_learn(&watcher->glossary, reply->dictionary, &watcher->error))
         return false;
+    if (strcmp(reply->id, "follow") == 0 && !settings->top && !watcher->provisional)
+        return true;
     if (reply->profile && !show(watcher, reply))
         return false;
+    if (watcher->provisional && !reply->last)
+        ask_again(client);
     if (reply->last && reply->message[0] && settings->operand)
         log_line("the stream is over: %s", reply->message);
     return !reply->last;
@@ -210,8 +251,8 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
 int watch_run(const struct settings *settings, const char *link)
 {
     struct watcher watcher = {.settings = settings};
-    Flametap__V1__Request greeting = FLAMETAP__V1__REQUEST__INIT;
-    Flametap__V1__Query everything = FLAMETAP__V1__QUERY__INIT;
+    Flametap__V1__Request greeting;
+    Flametap__V1__Query everything;
     struct client_options options = {
         .url = link,
         .token = settings->token,
@@ -222,9 +263,7 @@ int watch_run(const struct settings *settings, const char *link)
     struct error error;
     int status = 0;
 
-    greeting.id = "targets";
-    greeting.action_case = FLAMETAP__V1__REQUEST__ACTION_LIST_TARGETS;
-    greeting.list_targets = &everything;
+    make_census(&greeting, &everything);
     if (!client_run(&options, &error))
         status = command_refuse(&error);
     else if (watcher.error.code)

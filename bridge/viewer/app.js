@@ -144,18 +144,23 @@ export class App {
       // A bridge may have been started again, or given a file in place of a target.
       const bridge = this.connection.hello.ticket;
       const median = state.base === "median" && [state.tag, state.pid, state.from, state.to];
-      this.picture.follow(state, [
-        bridge,
-        selectionOf(state),
-        this.live && state.window,
-        state.base,
-        median,
-        state.stacks,
-      ]);
+      // Once the last target has left history, only what was kept can be shown.
+      const hasData = this.targets.list.length > 0 || state.kept;
+      this.picture.follow(
+        state,
+        (hasData || Boolean(state.request)) && [
+          bridge,
+          selectionOf(state),
+          this.live && state.window,
+          state.base,
+          median,
+          state.stacks,
+        ],
+      );
       this.activity.follow(state, [bridge, filterOf(state)]);
       this.transactions.follow(
         state,
-        listing && [bridge, state.pid, state.tag, state.kept, state.from, state.to],
+        listing && hasData && [bridge, state.pid, state.tag, state.kept, state.from, state.to],
       );
       this.trace.follow(
         state,

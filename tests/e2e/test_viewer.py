@@ -443,6 +443,7 @@ class SdkTest(PageCase):
         page.click("#why")
         page.wait_for_text("#compared", "against 15.0 ms in 2 median requests")
         page.press("2")
+        self.expect_listed((MARKUP, "error"), ("job", "503"))
         page.click("#find")
         page.type(usual)
         self.expect_listed(("job", "ok"))
@@ -456,6 +457,7 @@ class SdkTest(PageCase):
         page = self.open()
         # A quiet target's last moments stay in history, so this one sends empty batches.
         wait_for(lambda: client.mark() or not self.bridge.transactions(), "history to pass")
+        page.wait_for_text("#status", "Live")
         page.press("k")
         page.click("#transaction-table td", "broken")
         page.wait_for_text("#facts", "beyond history")
@@ -464,7 +466,8 @@ class SdkTest(PageCase):
 
         client.process.kill()
         page.wait_for_text("#facts", f"shop {client.pid} (exited)")
-        page = self.open()
+        page.click("#chips button", "kept")
+        self.expect_listed()
         page.click("#show-kept")
         self.expect_listed(("broken", "503"))
         page.wait_for_text("#summary", "20.0 ms of wall time · 1 transaction")
@@ -474,6 +477,8 @@ class SdkTest(PageCase):
         page.press("1")
         self.expect_rows("function", [["retry", "20.0 ms", "20.0 ms"]])
         self.assertEqual(page.text("#notice"), "")
+        page.click("#why")
+        page.wait_for_text("#notice", "no request of this name")
 
     def test_a_nested_span_has_a_profile_of_its_own(self):
         self.serve()

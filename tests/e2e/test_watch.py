@@ -53,14 +53,24 @@ class SdkWatchTest(Case):
         path = self.folder() / "socket"
         self.bridge = self.enterContext(Bridge("--socket", path, "--keep", "failed"))
         self.client = self.enterContext(SocketClient(path))
-        self.client.ask(hello={**PUSHING, "sdk": "test/1"})
 
     def test_an_sdk_that_has_begun_nothing_yet_is_awaited(self):
+        self.client.ask(hello={**PUSHING, "sdk": "test/1"})
         idle = flametap("watch", self.bridge.url, "--interval", "100ms", "--duration", "600ms",
                         env=WITH_TOKEN).expect(0)
         self.assertEqual((idle.stdout, idle.stderr), ("", ""))
 
+    def test_it_turns_from_functions_to_transactions_once_there_are_any(self):
+        self.client.ask(hello=PUSHING)
+        with Running("watch", self.bridge.url, "--interval", "100ms", env=WITH_TOKEN) as watch:
+            watch.wait_for_output("FUNCTION")
+            wait_for(lambda: self.client.transact("job") and watch.stdout.count("  job  ") > 2,
+                     "three transactions")
+            shown = watch.stop(signal.SIGINT).expect(0).stdout
+        self.assertNotIn("FUNCTION", shown[shown.index("  job  "):])
+
     def test_kept_leaves_out_the_others_and_failures_are_marked(self):
+        self.client.ask(hello={**PUSHING, "sdk": "test/1"})
         with Running("watch", self.bridge.url, "--kept", env=WITH_TOKEN) as watch:
             def shows():
                 self.client.transact("fine", "parse", status="ok")

@@ -112,6 +112,8 @@ export async function feedPicture(source, state, show) {
       kind: state.kind || base.kind,
       max_stacks: state.stacks,
     });
+    if (state.base === "median" && !baseline.transactions)
+      throw new Error("history has no request of this name to compare with");
     query.kind = baseline.kind;
   }
 

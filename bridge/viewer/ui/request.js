@@ -1,6 +1,7 @@
 // One request: its facts, and the chart of its threads and awaits.
 
 import { lanesOf } from "../model/lanes.js";
+import { endOf } from "../model/queries.js";
 import { beginDrawing, byId, element, setChildren } from "./dom.js";
 import { dayOf, duration, roundStep, shorten, timeOfDay } from "./format.js";
 import { toCss } from "./theme.js";
@@ -52,10 +53,10 @@ export class RequestChart {
       transaction;
     const target = targets.of(transaction);
     const gone = !target || targets.former.includes(target);
-    const timeless = kept && !transaction.slices.length && (gone || start < target.history.start);
+    const timeless = kept && (gone || endOf(transaction) <= target.history.start);
     const facts = [
       ["Began", `${dayOf(start)} ${timeOfDay(start, 3)}`.trim()],
-      ["Status", failed ? `${status} (failed)`.trim() : status],
+      ["Status", failed && status ? `${status} (failed)` : failed ? "failed" : status],
       ["Trace", traceId],
       ...tags,
     ];

@@ -190,7 +190,8 @@ export class Stage {
     byId("comparison").hidden = !base;
     this.#per.hidden = byId("widths").hidden = !picture?.baseline;
     byId("widths").ariaPressed = String(this.#app.state.before);
-    if (!picture?.baseline) return setText(byId("compared"), "Comparing…");
+    if (!picture?.baseline)
+      return setText(byId("compared"), this.#app.picture.error ? "" : "Comparing…");
 
     const { baseline } = picture;
     const { per, choices, factors } = picture.scale(wanted);
