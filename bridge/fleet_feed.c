@@ -123,11 +123,6 @@ void fleet_feed_destroy(struct fleet_feed *feed)
     free(feed);
 }
 
-int64_t fleet_feed_back_off(const struct fleet_feed *feed)
-{
-    return redis_back_off(feed->redis);
-}
-
 static bool is_list(const redisReply *reply, size_t count)
 {
     return reply->type == REDIS_REPLY_ARRAY && reply->elements == count;

@@ -18,14 +18,12 @@ void fleet_feed_destroy(struct fleet_feed *feed);
 enum feed_state {
     FEED_BEHIND, /* more waits */
     FEED_LEVEL,
-    FEED_FAILED, /* rest for fleet_feed_back_off(), and read again */
+    FEED_FAILED, /* rest, and read again */
 };
 
 /* Appends a struct recording to `batches` for each entry that has come, after waiting a little for
  * one, or until `interrupt` is readable. It logs and skips the entries that it cannot take. */
 enum feed_state fleet_feed_read(struct fleet_feed *feed, struct buffer *batches, int interrupt,
                                 struct error *error);
-
-int64_t fleet_feed_back_off(const struct fleet_feed *feed);
 
 #endif

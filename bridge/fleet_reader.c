@@ -10,9 +10,13 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "core/thread.h"
+#include "core/util.h"
 
 /* Each message makes the engine look at every session, so entries are left to gather. */
 #define GATHER_TIME (20 * MILLISECOND)
+
+#define FIRST_BACK_OFF (100 * MILLISECOND)
+#define LONGEST_BACK_OFF (2 * SECOND)
 
 struct fleet_reader {
     struct fleet_readers *all;
@@ -95,6 +99,7 @@ static void *run(void *argument)
     struct fleet_reader *reader = argument;
     const struct fleet_readers *all = reader->all;
     struct error last = {0};
+    int64_t back_off = 0;
 
     for (int64_t pause = 0; rest(all, pause);) {
         struct buffer batches = {0};
@@ -110,8 +115,9 @@ static void *run(void *argument)
         if (!rest(all, 0))
             break;
         report(reader, &last, state == FEED_FAILED ? &error : NULL);
-        if (state == FEED_FAILED)
-            pause = fleet_feed_back_off(reader->feed);
+        back_off =
+            state == FEED_FAILED ? MIN(MAX(2 * back_off, FIRST_BACK_OFF), LONGEST_BACK_OFF) : 0;
+        pause = MAX(pause, back_off);
         if (state == FEED_BEHIND)
             pause = 0;
         else

@@ -6,15 +6,12 @@
 
 #include "bridge/redis_socket.h"
 #include "core/buffer.h"
-#include "core/table.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
 
 #define DEFAULT_PORT 6379
 #define MAX_REPLY (256 * MIB)
-#define FIRST_BACK_OFF (100 * MILLISECOND)
-#define LONGEST_BACK_OFF (2 * SECOND)
 
 struct redis {
     struct redis_options options;
@@ -25,7 +22,6 @@ struct redis {
     struct buffer queue; /* commands that have not been sent */
     size_t queued;       /* their number */
     size_t unanswered;   /* of those that have been */
-    unsigned failures;   /* in a row */
 };
 
 struct redis *redis_create(struct redis_options options, struct error *error)
@@ -213,20 +209,10 @@ redisReply *redis_reply(struct redis *redis, int64_t deadline, int interrupt, st
     redis->queued = 0;
     if (reply) {
         redis->unanswered--;
-        redis->failures = 0;
         return reply;
     }
     disconnect(redis);
-    redis->failures++;
     error_set(error, error->code, "cannot use Redis at %s: %s",
               address_write(&redis->peer.address).text, error->text);
     return NULL;
-}
-
-int64_t redis_back_off(const struct redis *redis)
-{
-    int64_t now = clock_now();
-    int64_t rest = MIN(FIRST_BACK_OFF << MIN(MAX(redis->failures, 1) - 1, 16), LONGEST_BACK_OFF);
-
-    return rest / 2 + (int64_t)(hash_bytes(&now, sizeof now, 0) % (uint64_t)(rest / 2));
 }

@@ -41,8 +41,4 @@ void redis_queue_words(struct redis *redis, size_t count, const char **words);
  * ERROR_INVALID if the server refused the command or the password. */
 redisReply *redis_reply(struct redis *redis, int64_t deadline, int interrupt, struct error *error);
 
-/* How long to rest before trying again. It doubles with each failure in a row, from about 100 ms
- * to about 2 s, and is spread so that clients do not return all at once. */
-int64_t redis_back_off(const struct redis *redis);
-
 #endif

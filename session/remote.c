@@ -8,6 +8,10 @@
 /* Over an hour: more than a sampler gives one record, and too little to overflow a product. */
 #define HEAVIEST_RECORD (INT64_C(1) << 42)
 
+/* Longer than a chunk, so that the last one can age; and no longer, as late batches go in the next.
+ */
+#define SEALING_TIME (3 * SECOND)
+
 #define MAX_UNTRACED 4096
 
 struct session *remote_create_session(const struct recorded_target *target,
@@ -43,9 +47,9 @@ void remote_set_overdue(struct remote *remote, int64_t now)
     if (!remote->overdue && BUFFER_PUSH(&session->history.marks, open)) {
         session->history.losses.count[LOSS_BATCHES]++;
         remote->overdue = true;
+        history_pass(&session->history, MIN(open.start + SEALING_TIME, now));
     }
     session->remote_final = now;
-    history_pass(&session->history, now);
 }
 
 static void clear_overdue(struct remote *remote)

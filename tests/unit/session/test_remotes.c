@@ -300,6 +300,19 @@ static void one_step_ages_many_targets(void **state)
         assert_true(session_oldest(sessions[i]) >= 2 * SECOND);
 }
 
+static void batches_that_came_late_age_by_their_own_time(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_run(&pair->bridge, 0, 52, STACKS("A"));
+    for (int second = 0; second < 50; second++) {
+        advance(pair, 55 * SECOND + MS(100 * second));
+        send_batch(pair, second * SECOND, (second + 1) * SECOND);
+    }
+    advance(pair, HISTORY + 30 * SECOND);
+    assert_in_range(time_in(ask(pair, "kind=wall"), "A"), 20 * SECOND, 25 * SECOND);
+}
+
 static void names_last_as_long_as_history(void **state)
 {
     struct pair *pair = *state;
@@ -358,6 +371,7 @@ int main(void)
         PAIRED(a_nested_span_is_found_by_its_id),
         PAIRED(a_kept_transaction_outlives_its_target_and_the_names),
         PAIRED(one_step_ages_many_targets),
+        PAIRED(batches_that_came_late_age_by_their_own_time),
         PAIRED(names_last_as_long_as_history),
         cmocka_unit_test(names_that_nobody_uses_give_their_memory_back),
     };
