@@ -129,11 +129,9 @@ static void report(struct importer *importer, const struct input *input)
     if (in_events && input->settings->period)
         log_line("warning: --rate counts time, and is of no use here: the weights are %s",
                  import->counted.name);
-    if (in_events && import->samples && import->samples != import->weight)
-        log_line("note: the weights are %" PRIu64 " %s, from %" PRIu64
-                 " sample%s; --per-sample counts the samples instead",
-                 import->weight, import->counted.name, import->samples,
-                 import->samples == 1 ? "" : "s");
+    if (import->uneven)
+        log_line("note: each sample counts once, though their periods differ; --periods weighs "
+                 "them as perf report does");
     if (importer->map && !importer->mapped)
         log_line("warning: --map named no frame of %s: %s", input->name,
                  importer->unnamed
@@ -151,7 +149,7 @@ static bool import_file(struct reading *reading, const char *format,
 {
     struct input *input = reading->input;
     struct importer importer = {.import = {.wanted_event = input->settings->event,
-                                           .per_sample = input->settings->per_sample,
+                                           .periods = input->settings->periods,
                                            .keeps_addresses = input->maps.size > 0,
                                            .take = importer_take,
                                            .context = &importer},

@@ -224,8 +224,8 @@ bool input_read(struct input *input, struct hub *hub, void (*begun)(void *contex
         continue;
 
     const struct input_format *format = find_format(&reading.bytes);
-    if (format->is_named && (settings->maps.size || settings->event || settings->per_sample))
-        log_line("warning: --map, --event and --per-sample are for other tools' profiles, and are "
+    if (format->is_named && (settings->maps.size || settings->event || settings->periods))
+        log_line("warning: --map, --event and --periods are for other tools' profiles, and are "
                  "of no use for %s",
                  input->name);
 

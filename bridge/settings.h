@@ -62,7 +62,7 @@ struct settings {
     bool requests;
     bool on_demand;
     bool verbose;
-    bool per_sample;
+    bool periods;
     bool top;
     bool transactions;
     bool help;

@@ -51,8 +51,8 @@ struct bad_lines {
 /* Set the members up to `context`, and zero the rest. */
 struct import {
     const char *wanted_event; /* NULL for the first that is offered */
-    bool per_sample;          /* a recorded sample weighs 1, whatever it stands for */
-    bool keeps_addresses;     /* there is a map to name them by */
+    bool periods;         /* a sample of an event other than time weighs its period, and not 1 */
+    bool keeps_addresses; /* there is a map to name them by */
     /* The sample's frames are in `stack`. */
     void (*take)(void *context, const struct import_sample *sample);
     void *context;
@@ -67,6 +67,7 @@ struct import {
     struct counted counted; /* what the chosen event's weights are; the reader sets it */
     uint64_t weight;        /* these two are the sums of what was emitted */
     uint64_t samples;
+    bool uneven;      /* samples that weigh 1 had different periods */
     int64_t duration; /* for which the samples stand, if they all have the time of its start */
 
     uint32_t stack[EVENT_MAX_DEPTH]; /* sites, leaf first */

@@ -37,6 +37,7 @@ struct perf_script {
     struct known_lines known;
     bool has_unit;
     bool weighs_periods;
+    uint64_t first_period;
 };
 
 static unsigned score(struct excerpt line)
@@ -108,16 +109,18 @@ static uint32_t add_site(struct import *import, const struct perf_frame *read)
 static void set_unit(struct perf_script *perf, struct import *import)
 {
     struct excerpt event = excerpt_of(perf->event);
+    bool is_time = excerpt_begins(event, "cpu-clock") || excerpt_begins(event, "task-clock");
     char name[2 * QUERY_MAX_TEXT];
 
     perf->has_unit = true;
     if (!*perf->event)
         buffer_append_text(&import->warnings, "it does not name its event; if perf recorded "
                                               "several, add event to -F to keep them apart\n");
-    perf->weighs_periods = perf->has_period && !import->per_sample;
+    perf->first_period = perf->sample.weight;
+    perf->weighs_periods = perf->has_period && (is_time || import->periods);
     if (!perf->weighs_periods)
         (void)snprintf(name, sizeof name, "samples%s%s", *perf->event ? " of " : "", perf->event);
-    else if (excerpt_begins(event, "cpu-clock") || excerpt_begins(event, "task-clock"))
+    else if (is_time)
         return;
     else
         (void)snprintf(name, sizeof name, "%s", *perf->event ? perf->event : "events");
@@ -138,6 +141,8 @@ static void end_sample(struct perf_script *perf, struct import *import, bool bel
                (perf->sure || offer(import, excerpt_of(perf->event)))) {
         if (!perf->has_unit)
             set_unit(perf, import);
+        import->uneven |=
+            !perf->weighs_periods && perf->has_period && perf->sample.weight != perf->first_period;
         if (perf->weighs_periods)
             perf->sample.samples = 1;
         else

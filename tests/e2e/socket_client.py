@@ -1,4 +1,4 @@
-"""A client of the SDK socket that knows only docs/socket.md, and speaks for a process of its own."""
+"""A client that knows only docs/socket.md, and speaks for a process of its own."""
 
 import base64
 import json

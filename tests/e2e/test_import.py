@@ -175,9 +175,9 @@ class ImportTextTest(Case):
                        (period, event) in enumerate([(7, "cycles:u"), (100, "cycles:k"),
                                                      (1000, "cache-misses"), (7, "cycles:u")]))
         self.assertRegex(convert(perf).stderr, r"profile of cycles:u \(2 .*cycles:k.*cache-misses")
-        for options, count in (((), 14), (("--event", "cycles"), 14), (("--per-sample",), 2),
-                               (("--event", "cycles:k"), 100), (("--event", "cache-misses"), 1000)):
-            self.assertEqual(convert(perf, *options).stdout, f"main {count}\n")
+        self.assertEqual(convert(perf).stdout, "main 2\n")
+        for event, count in (("cycles", 14), ("cycles:k", 100), ("cache-misses", 1000)):
+            self.assertEqual(convert(perf, "--periods", "--event", event).stdout, f"main {count}\n")
         self.assertRegex(convert(perf, "--event", "cache").complaint(), "no event.*cache-misses")
 
         dtrace = "reads:\n\n    app`a\n      3\nwrites:\n\n    app`a\n      40\n"
@@ -187,10 +187,10 @@ class ImportTextTest(Case):
     def test_a_count_keeps_its_unit_and_every_digit_through_a_recording(self):
         perf = f"app 1 5.0: {2**57 + 1} cache-misses:\n\t10 main (/bin/app)\n"
         saved = self.folder() / "saved.flametap"
-        convert(perf, "-o", saved).expect(0)
+        convert(perf, "--periods", "-o", saved).expect(0)
         self.assertEqual(flametap("convert", saved).stdout, f"main {2**57 + 1}\n")
         self.assertIn("144P cache-misses", flametap("convert", saved, "--format", "top").stdout)
-        self.assertIn("--rate counts time", convert(perf, "--rate", 100).stderr)
+        self.assertIn("--rate counts time", convert(perf, "--periods", "--rate", 100).stderr)
 
     def test_samples_out_of_order_or_at_one_instant_all_count(self):
         perf = "".join(f"app {1 + at % 3}/9 {9 - at // 3000}.0: 1000 cpu-clock:\n\t10 f{at % 7}\n\n"
@@ -215,8 +215,9 @@ class ImportTextTest(Case):
         with Browser() as browser:
             for text, summary, timed in ((perf, "1,200 page-faults", True),
                                          (FOLDED, "2 samples", False)):
-                with Viewing(self.file(text)) as view, Page(browser) as page:
-                    self.assertEqual(view.answer("/v1/profile").text, convert(text).stdout)
+                with Viewing(self.file(text), "--periods") as view, Page(browser) as page:
+                    self.assertEqual(view.answer("/v1/profile").text,
+                                     convert(text, "--periods").stdout)
                     page.open(f"http://127.0.0.1:{view.port}/#token={TOKEN}")
                     page.wait_for_text("#summary", summary)
                     self.assertEqual(page.run("[kinds.hidden, timeline.hidden]"), [True, not timed])
@@ -227,13 +228,14 @@ class ImportFixturesTest(Case):
     def test_perf_script_gives_the_known_counts(self):
         for name, count, *options in (
                 ("dd-stacks", 11), ("funcab-cmd", 169), ("iperf-stacks-pidtid", 201),
-                ("java-stacks", 46), ("js-stacks", 2), ("java-faults", 23, "--per-sample"),
-                ("java-faults", 200), ("cycles-instructions", 333),
+                ("java-stacks", 46), ("js-stacks", 2), ("java-faults", 23),
+                ("java-faults", 200, "--periods"), ("cycles-instructions", 333),
                 ("cycles-instructions", 111, "--event", "cycles")):
             with self.subTest(name, options=options):
                 outcome = flametap("convert", FIXTURES / f"perf-script/{name}.txt", *options)
                 self.assertEqual(outcome.folded().total, count)
                 self.assertNotIn("warning", outcome.stderr)
+                self.assertEqual("--periods" in outcome.stderr, count == 23)
 
     def test_dtrace_gives_the_known_count(self):
         outcome = flametap("convert", FIXTURES / "dtrace/illumos-kernel.txt.gz")
@@ -279,7 +281,9 @@ class ImportLivePerfTest(Case):
         self.record("-g", "-e", "cpu-clock,page-faults")
         text = self.perf("script", "--header", "--show-task-events", "--no-inline")
         self.assertEqual(self.leaves(text, "--event", "cpu-clock"), self.report("cpu-clock")[0])
-        self.assertEqual(self.leaves(text, "--event", "page-faults"), self.report("page-faults")[1])
+        samples, periods = self.report("page-faults")
+        self.assertEqual(self.leaves(text, "--event", "page-faults"), samples)
+        self.assertEqual(self.leaves(text, "--event", "page-faults", "--periods"), periods)
 
     def test_every_layout_agrees_with_perf_report(self):
         for options in (("-g",), ()):
@@ -289,7 +293,7 @@ class ImportLivePerfTest(Case):
                            "comm,tid,cpu,period,event,ip,sym,symoff", "time,ip,sym"):
                 with self.subTest(options, fields=fields):
                     text = self.perf("script", "--no-inline", "-F", fields)
-                    self.assertEqual(self.leaves(text, "--per-sample"), samples)
+                    self.assertEqual(self.leaves(text), samples)
 
 
 class ImportPprofTest(Case):

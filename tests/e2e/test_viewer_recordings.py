@@ -22,8 +22,8 @@ FIRST_VERSION = Path(__file__).with_name("version-1.flametap")
 class Viewing(Bridge):
     """`flametap view`, with the ways to ask of a bridge."""
 
-    def __init__(self, path):
-        Running.__init__(self, "view", path, env={"FLAMETAP_TOKEN": TOKEN})
+    def __init__(self, path, *options):
+        Running.__init__(self, "view", path, *options, env={"FLAMETAP_TOKEN": TOKEN})
         self.port = int(self.wait_for_output(r"^listening on http://127\.0\.0\.1:(\d+)/\n")[1])
 
 

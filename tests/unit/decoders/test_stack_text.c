@@ -35,7 +35,7 @@ static void take(void *context, const struct import_sample *sample)
 
 static void expect_in_pieces(const char *text, size_t piece, const char *expected)
 {
-    struct listener listener = {.import = {.take = take, .context = &listener}};
+    struct listener listener = {.import = {.periods = true, .take = take, .context = &listener}};
     const uint8_t *bytes = (const uint8_t *)text;
     size_t size = strlen(text);
     const struct stack_text *format = stack_text_find(bytes, size, &(struct bad_lines){0});
