@@ -65,6 +65,7 @@ static void complete_hello(const struct sdk_guest *guest, struct hello *hello)
     hello->names.tags.size = kept * sizeof *labels;
     hello->pid = (uint32_t)guest->peer.pid;
     hello->owner = owner_of(guest);
+    hello->labels = guest->house->labels;
     hello->tag_values = guest->house->tag_values;
 }
 

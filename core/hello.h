@@ -14,8 +14,9 @@ struct hello {
     /* The bridge adds these. */
     uint32_t pid;
     uint64_t owner;
-    uint64_t session;  /* if it is known, and its process has since been seen to be the owner's */
-    size_t tag_values; /* the most for one key */
+    uint64_t session; /* if it is known, and its process has since been seen to be the owner's */
+    const struct buffer *labels; /* struct tag: the bridge's own, which outlive the engine */
+    size_t tag_values;           /* the most for one key */
 };
 
 static inline void hello_free(struct hello *hello)

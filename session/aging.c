@@ -127,6 +127,7 @@ static bool visit_all(struct sweep *sweep)
     struct transaction *transaction;
     int64_t longest = 0;
 
+    store->leaving_until = sweep->horizon;
     for (struct transaction *open = TAILQ_FIRST(&store->open), *next; open; open = next) {
         next = TAILQ_NEXT(open, link);
         /* One that lived through a loss may have lost its end, and would stay open for ever. */

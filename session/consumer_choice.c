@@ -2,6 +2,7 @@
 #include "session/consumer_internal.h"
 
 #include "core/util.h"
+#include "session/excerpt.h"
 
 /* A request ends a moment after its client has the response, and may have asked us about it. */
 #define RESPONSE_LEAD (20 * MILLISECOND)
@@ -70,6 +71,22 @@ static bool gather(struct consumer *consumer, struct buffer *selection, int64_t 
     return true;
 }
 
+/* The same is asked at every step, so an SDK's span, which may have many slices, is not copied. */
+static bool awaits_nested_span(const struct consumer *consumer)
+{
+    const uint8_t *span_id = consumer->command.query.span_id;
+
+    for (size_t i = 0; i < reader_count(consumer); i++) {
+        const struct transaction *whole =
+            transactions_find(&reader_session(reader_at(consumer, i))->transactions, span_id);
+
+        if (whole && memcmp(whole->span_id, span_id, sizeof whole->span_id) != 0 &&
+            excerpt_is_open(whole, span_id))
+            return true;
+    }
+    return false;
+}
+
 /* An excerpt does not change, so one of a span that is still open has to be made again. */
 static bool has_open_excerpt(const struct buffer *selection)
 {
@@ -120,6 +137,8 @@ enum progress consumer_select_transactions(struct consumer *consumer, int64_t no
     struct buffer selection = {0};
     struct error error;
 
+    if (open && !list && awaits_nested_span(consumer))
+        return PROGRESS_WAITING;
     if ((!(open && look_up(consumer, &selection)) && !gather(consumer, &selection, to, open)) ||
         (!list && has_open_excerpt(&selection))) {
         buffer_free(&selection);

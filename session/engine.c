@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
+#include "session/identity.h"
 
 #define MAX_UNREAD_ANSWERS (32 * MIB)
 #define LINE_SHIFT 56 /* a ticket has its line in its top bits */
@@ -125,14 +126,44 @@ static uint64_t find_session(const struct engine *engine, const struct hello *he
     return newest;
 }
 
+/* A short process may be gone before its hello is read. It gets a session for its marks alone. */
+static uint64_t begin_late_session(struct engine *engine, const struct hello *hello, int64_t time)
+{
+    struct process gone = {
+        .folder = -1, .pid = (pid_t)hello->pid, .user = (uid_t)(hello->owner - 1)};
+    struct message beginning = {.inlet.session = ++engine->last_session,
+                                .time = time,
+                                .target = {.runtime = "",
+                                           .sampler = NO_SAMPLER,
+                                           .hint = "it ended before it could be sampled"},
+                                .demands = demands_create()};
+    struct error ignored;
+
+    if (!beginning.demands)
+        return 0;
+    identity_read(&beginning.target, &gone, hello->labels);
+    beginning.target.started = 0;
+    begin_session(engine, &beginning);
+
+    struct session *session = table_get_pointer(&engine->sessions, beginning.inlet.session);
+    if (!session)
+        return 0;
+    (void)session_open(session, SOURCE_KERNEL, time, &ignored);
+    session->exited = time;
+    return beginning.inlet.session;
+}
+
 /* A client stays with its first session, whatever program its process goes on to run. */
 static void greet(struct engine *engine, struct message *message)
 {
     uint64_t id = table_get(&engine->clients, message->client);
 
-    if (!id)
+    if (!id) {
         id =
             message->hello.session ? message->hello.session : find_session(engine, &message->hello);
+        if (!table_get(&engine->sessions, id))
+            id = begin_late_session(engine, &message->hello, message->time);
+    }
 
     struct session *session = table_get_pointer(&engine->sessions, id);
     if (session && table_put(&engine->clients, message->client, id))

@@ -24,16 +24,29 @@ static bool copy_parts(struct transaction *excerpt, const struct transaction *wh
     return !excerpt->slices.failed && !excerpt->extra->children.failed;
 }
 
+static const struct child_span *find_child(const struct transaction *whole,
+                                           const uint8_t span_id[8])
+{
+    for (size_t i = 0; i < transaction_child_count(whole); i++) {
+        const struct child_span *child = transaction_child(whole, i);
+
+        if (memcmp(child->span_id, span_id, sizeof child->span_id) == 0)
+            return child;
+    }
+    return NULL;
+}
+
+bool excerpt_is_open(const struct transaction *whole, const uint8_t span_id[8])
+{
+    const struct child_span *child = transaction_is_open(whole) ? find_child(whole, span_id) : NULL;
+
+    return child && child->end == TIME_LATEST;
+}
+
 struct transaction *excerpt_borrow(struct transactions *store, const struct transaction *whole,
                                    const uint8_t span_id[8])
 {
-    const struct child_span *child = NULL;
-
-    for (size_t i = 0; i < transaction_child_count(whole) && !child; i++) {
-        if (memcmp(transaction_child(whole, i)->span_id, span_id, sizeof child->span_id) == 0)
-            child = transaction_child(whole, i);
-    }
-
+    const struct child_span *child = find_child(whole, span_id);
     struct transaction *excerpt = child ? malloc(sizeof *excerpt) : NULL;
     if (!excerpt)
         return NULL;

@@ -10,4 +10,7 @@
 struct transaction *excerpt_borrow(struct transactions *store, const struct transaction *whole,
                                    const uint8_t span_id[8]);
 
+/* Whether that child has yet to end. It copies nothing. */
+bool excerpt_is_open(const struct transaction *whole, const uint8_t span_id[8]);
+
 #endif

@@ -388,7 +388,7 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
     return !consumers_working && remove_session(hub, chosen);
 }
 
-/* Drops the oldest retired transactions while the kept ones take too much memory. */
+/* Drops the oldest transaction if the kept ones take too much memory. */
 static bool trim_kept(struct hub *hub)
 {
     int64_t oldest = TIME_LATEST;
@@ -397,7 +397,7 @@ static bool trim_kept(struct hub *hub)
 
     for (size_t i = 0; i < session_count(hub); i++) {
         const struct session *session = *session_at(hub, i);
-        const struct transaction *first = TAILQ_FIRST(&session->transactions.retired);
+        const struct transaction *first = transactions_first_to_go(&session->transactions);
 
         bytes += session->transactions.kept_bytes +
                  (session_is_stripped(session)
@@ -412,7 +412,7 @@ static bool trim_kept(struct hub *hub)
         return false;
 
     struct session *session = *session_at(hub, chosen);
-    transactions_drop(&session->transactions, TAILQ_FIRST(&session->transactions.retired));
+    transactions_drop(&session->transactions, transactions_first_to_go(&session->transactions));
     if (session_is_stripped(session) && TAILQ_EMPTY(&session->transactions.retired))
         (void)remove_session(hub, chosen);
     return true;

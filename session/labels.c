@@ -170,6 +170,11 @@ bool labels_update(struct label_pool *pool, struct labels **labels, const struct
     return fits && updated;
 }
 
+size_t labels_size(const struct labels *labels)
+{
+    return labels ? labels->size : 0;
+}
+
 struct labels *labels_get(struct labels *labels)
 {
     if (labels)

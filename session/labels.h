@@ -34,4 +34,7 @@ const char *labels_find(const struct labels *labels, const char *key);
 /* Visits the tags: start with *position at 0 and go on until false. */
 bool labels_next_tag(const struct labels *labels, size_t *position, struct tag *tag);
 
+/* The bytes of its text. */
+size_t labels_size(const struct labels *labels);
+
 #endif

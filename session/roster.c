@@ -1,7 +1,9 @@
 /* The roster: all the live targets. */
 #include "session/roster.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -177,8 +179,9 @@ bool roster_admit(struct roster *roster, struct hello *hello, struct error *erro
     pid_t pid = (pid_t)hello->pid;
     struct process process;
 
+    /* One that /proc only hides from us has not ended. */
     if (!process_open(&process, pid, error))
-        return false;
+        return kill(pid, 0) != 0 && errno == ESRCH;
 
     bool admitted = check_owner(&process, hello, error);
     if (admitted) {
@@ -190,6 +193,10 @@ bool roster_admit(struct roster *roster, struct hello *hello, struct error *erro
     /* It may have run a program of another user meanwhile, whose session it must not get. */
     hello->session = admitted ? enrol(roster, pid) : 0;
     admitted = admitted && check_owner(&process, hello, error);
+    if (!admitted && !process_is_alive(&process)) {
+        hello->session = 0;
+        admitted = true;
+    }
     if (hello->session)
         roster_flush(roster);
     process_close(&process);

@@ -31,7 +31,8 @@ void roster_stop(struct roster *roster);
 bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct error *error);
 
 /* Makes the process of an SDK a target, unless it is one, and sets the hello's `session` if it can.
- * It is refused if it is not its owner's alone. No two calls for one process may overlap. */
+ * It is refused if it is not its owner's alone. One that has ended is admitted, for the sake of its
+ * marks. No two calls for one process may overlap. */
 bool roster_admit(struct roster *roster, struct hello *hello, struct error *error);
 
 /* Attaches to the processes whose command line matches, and goes on doing so. It fails if there are

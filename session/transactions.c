@@ -7,7 +7,8 @@
 
 void transactions_init(struct transactions *store, size_t budget)
 {
-    *store = (struct transactions){.dropped_until = TIME_EARLIEST, .budget = budget};
+    *store = (struct transactions){
+        .dropped_until = TIME_EARLIEST, .leaving_until = TIME_EARLIEST, .budget = budget};
     TAILQ_INIT(&store->open);
     TAILQ_INIT(&store->ended);
     TAILQ_INIT(&store->retired);
@@ -58,9 +59,12 @@ static void charge(struct transactions *store, struct transaction *transaction)
 
     bool apart = transaction->retired || (transaction->kept && extra && extra->folded[0]);
     size_t kept_bytes = apart ? bytes : 0;
-    store->bytes += bytes - kept_bytes - transaction->bytes;
+    bytes -= kept_bytes;
+    /* These stay in the budget too, and would otherwise come to fill it. */
+    kept_bytes += kept_bytes ? labels_size(transaction->labels) : 0;
+    store->bytes += bytes - transaction->bytes;
     store->kept_bytes += kept_bytes - transaction->kept_bytes;
-    transaction->bytes = (uint32_t)(bytes - kept_bytes);
+    transaction->bytes = (uint32_t)bytes;
     transaction->kept_bytes = (uint32_t)kept_bytes;
 }
 
@@ -264,6 +268,15 @@ void transactions_retire(struct transactions *store, struct transaction *transac
     TAILQ_REMOVE(&store->ended, transaction, link);
     store->dropped_until = MAX(store->dropped_until, transaction->end);
     add_retired(store, transaction);
+}
+
+struct transaction *transactions_first_to_go(const struct transactions *store)
+{
+    struct transaction *ended = TAILQ_FIRST(&store->ended);
+
+    if (!TAILQ_EMPTY(&store->retired))
+        return TAILQ_FIRST(&store->retired);
+    return store->kept_bytes && ended && ended->end <= store->leaving_until ? ended : NULL;
 }
 
 void transactions_rescue(struct transactions *store, struct transaction *transaction)

@@ -90,6 +90,7 @@ struct transactions {
     struct transaction *last_chained;
     struct buffer just_ended; /* struct transaction *, each with a reference for the taker */
     int64_t dropped_until;    /* those that ended by then may be gone */
+    int64_t leaving_until;    /* history is giving up those that ended by then */
     int64_t longest;          /* no ended one is longer */
     struct buffer excerpts;   /* struct transaction *, each with a reference */
     uint64_t begun;
@@ -122,6 +123,10 @@ void transactions_retire(struct transactions *store, struct transaction *transac
 
 /* Retires one that had been dropped before it was judged to be kept. */
 void transactions_rescue(struct transactions *store, struct transaction *transaction);
+
+/* The one to drop if the kept take too much memory, or NULL. Those that leave history together
+ * are all folded before any is retired, so it may be one of them. */
+struct transaction *transactions_first_to_go(const struct transactions *store);
 
 /* Lets go of the excerpts. */
 void transactions_tidy(struct transactions *store);

@@ -205,8 +205,12 @@ static void converse(struct link *link)
 
         if (stopping && deadline == UINT64_MAX)
             deadline = clock_now() + FAREWELL;
-        if (stopping && !link->unsent)
-            return;
+        /* A helper takes our marks only if it finds us alive. */
+        if (stopping && !link->unsent) {
+            if (client.welcomed || clock_now() > deadline)
+                return;
+            patience = AWAITING_MS;
+        }
         poll(&socket, 1, patience);
         if (!dial_is_ours()) {
             hang_up(link, "the application closed the SDK's descriptor");

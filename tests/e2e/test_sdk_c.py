@@ -6,10 +6,12 @@ import gzip
 import os
 import re
 import signal
+import socket
+import time
 import unittest
 from pathlib import Path
 
-from harness import BINARY, wait_for
+from harness import BINARY, TIMEOUT, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
 from sdk_kit import HELPER, PATIENCE_MS, SANITIZED, NoProfile, SdkCase
 from sdk_mock import file_reply, framed
@@ -151,6 +153,18 @@ class CLibraryTest(CCase):
         self.assertEqual([mark.thread for mark in begun], pids)
         self.assertEqual(len({mark.span_id for mark in begun}), len(pids))
         self.assertEqual(len(runs()), 1)
+
+    def test_at_exit_it_stays_a_moment_for_a_helper_that_has_yet_to_look_at_it(self):
+        path = self.folder() / "socket"
+        with socket.create_server(str(path), family=socket.AF_UNIX) as server:
+            server.settimeout(TIMEOUT)
+            driver = self.drive(path)
+            driver.transact()
+            with server.accept()[0]:
+                began = time.monotonic()
+                self.assertEqual(driver.finish(), 0)
+                # Load can only make it longer.
+                self.assertGreaterEqual(time.monotonic() - began, 0.1)
 
     def test_the_application_notices_nothing_of_the_helper(self):
         mock = self.mock()

@@ -130,6 +130,23 @@ class SocketTest(Case):
                 self.assertTrue(
                     self.bridge.transaction(pid=client.pid, name="cut short")["incomplete"])
 
+    def test_marks_count_though_their_process_was_gone_before_its_hello_was_read(self):
+        client = self.enterContext(SocketClient(self.path))
+        client.process.kill()
+        client.process.wait()
+        self.bridge.process.send_signal(signal.SIGSTOP)
+        try:
+            client.send(json.dumps({"id": "1", "hello": {**PUSHING, "service": "cron"}}).encode())
+            span_id = client.transact("brief", "f")
+        finally:
+            self.bridge.process.send_signal(signal.SIGCONT)
+        self.assertIn("welcome", json.loads(client.receive()))
+        self.assertEqual(client.export(span_id), b"f 1\n")
+        target, = wait_for(lambda: [each for each in self.bridge.targets(pid=client.pid)
+                                    if each["state"] == "ended"], "its end")
+        self.assertEqual((target["service"], target["host"], target["labels"]["zone"]),
+                         ("cron", socket.gethostname(), "ours"))
+
     def test_a_client_that_never_reads_delays_nobody_and_is_still_heard(self):
         deaf, other = self.client(), self.client()
         span_id = deaf.transact("large", *(f"{number:0900}" for number in range(500)))

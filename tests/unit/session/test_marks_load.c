@@ -251,6 +251,56 @@ static void a_recording_says_what_has_left_history(void **state)
     assert_true(rig_answer(rig, cut, 0)->profile->flags & PROFILE_BEFORE_HISTORY);
 }
 
+static void a_query_copies_nothing_while_it_waits_for_a_nested_span(void **state)
+{
+    struct rig *rig = *state;
+    struct sdk sdk = sdk_connect(rig, 1, "");
+
+    begin(&sdk, 1, MS(1), 1, 0, "job");
+    begin(&sdk, 1, MS(2), 2, 1, "call");
+    sdk_send(&sdk, MS(3));
+    rig_submit(rig, (struct command){.type = COMMAND_PROFILE}, SPAN("02"));
+    assert_false(hub_step(rig->hub, MS(4)));
+    assert_int_equal(rig->session->transactions.excerpts.size, 0);
+}
+
+static void many_that_leave_history_at_once_stay_near_the_limit_of_the_kept(void **state)
+{
+    struct rig *rig = *state;
+    size_t most = 0;
+
+    hub_set_keeping(rig->hub, (struct keep_rules){.share = 1}, 256 * KIB);
+    sdk_add_unsampled(rig, 8);
+
+    struct sdk sdk = sdk_connect(rig, 1, "");
+    crowd(&sdk, MS(1), 1, 2000);
+    idle(&sdk, 5);
+    while (hub_step(rig->hub, 14 * SECOND))
+        most = MAX(most, rig->session->transactions.kept_bytes);
+    assert_in_range(most, 128 * KIB, 512 * KIB);
+    rig->now = 14 * SECOND;
+    assert_non_null(ask_for(rig, 2000)->profile);
+}
+
+static void the_names_of_the_kept_leave_room_for_new_transactions(void **state)
+{
+    struct rig *rig = *state;
+    char text[QUERY_MAX_TEXT];
+
+    hub_set_keeping(rig->hub, (struct keep_rules){.share = 1}, 64 * KIB);
+    sdk_add_unsampled(rig, 8);
+    rig->session->transactions.budget = 128 * KIB;
+
+    struct sdk sdk = sdk_connect(rig, 1, "");
+    for (unsigned key = 1; key <= 1000; key++) {
+        (void)snprintf(text, sizeof text, "%0250u", key);
+        begin(&sdk, 0, MS(key), key, 0, text);
+        sdk_end(&sdk, MS(key), key, text);
+        sdk_send(&sdk, MS(key));
+    }
+    assert_int_equal(rig->session->history.losses.count[LOSS_TRANSACTIONS], 0);
+}
+
 static void a_frame_that_left_history_is_named_when_it_comes_again(void **state)
 {
     struct rig *rig = *state;
@@ -281,6 +331,9 @@ int main(void)
         RIGGED(short_memory_does_not_fold_what_marks_may_yet_change),
         RIGGED(one_that_is_open_when_its_process_ends_is_incomplete),
         RIGGED(a_recording_says_what_has_left_history),
+        RIGGED(a_query_copies_nothing_while_it_waits_for_a_nested_span),
+        RIGGED(many_that_leave_history_at_once_stay_near_the_limit_of_the_kept),
+        RIGGED(the_names_of_the_kept_leave_room_for_new_transactions),
         RIGGED(a_frame_that_left_history_is_named_when_it_comes_again),
     };
 
