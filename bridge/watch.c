@@ -171,6 +171,9 @@ static bool subscribe(struct watcher *watcher, struct client *client, bool trans
     }
 
     bool made = !arena.failed || error_no_memory(&watcher->error);
+    /* The first transactions ended while it still showed functions. */
+    if (made && transactions && watcher->provisional)
+        watch.query->last = "1m";
     if (made)
         client_send(client, &request);
     arena_free(&arena);
@@ -206,8 +209,10 @@ static bool turn_to_transactions(struct watcher *watcher, struct client *client)
     request.action_case = FLAMETAP__V1__REQUEST__ACTION_CANCEL;
     request.cancel = &cancel;
     client_send(client, &request);
+
+    bool subscribed = subscribe(watcher, client, true);
     watcher->provisional = false;
-    return subscribe(watcher, client, true);
+    return subscribed;
 }
 
 static bool heard(void *context, struct client *client, const Flametap__V1__Reply *reply)

@@ -477,6 +477,10 @@ class SdkTest(PageCase):
         page.press("1")
         self.expect_rows("function", [["retry", "20.0 ms", "20.0 ms"]])
         self.assertEqual(page.text("#notice"), "")
+        page.click("#download")
+        page.click("#download-menu button", "Recording")
+        page.wait_for_text("#download-menu", "another format")
+        page.press("Escape")
         page.click("#why")
         page.wait_for_text("#notice", "no request of this name")
 

@@ -64,8 +64,8 @@ class SdkWatchTest(Case):
         self.client.ask(hello=PUSHING)
         with Running("watch", self.bridge.url, "--interval", "100ms", env=WITH_TOKEN) as watch:
             watch.wait_for_output("FUNCTION")
-            wait_for(lambda: self.client.transact("job") and watch.stdout.count("  job  ") > 2,
-                     "three transactions")
+            watch.wait_for_output(f"span {self.client.transact('job')}")
+            watch.wait_for_output(f"span {self.client.transact('job')}")
             shown = watch.stop(signal.SIGINT).expect(0).stdout
         self.assertNotIn("FUNCTION", shown[shown.index("  job  "):])
 
