@@ -2,7 +2,7 @@
 #include "session/consumer_internal.h"
 
 #include "core/util.h"
-#include "session/excerpt.h"
+#include "session/nested.h"
 
 /* A request ends a moment after its client has the response, and may have asked us about it. */
 #define RESPONSE_LEAD (20 * MILLISECOND)
@@ -81,7 +81,7 @@ static bool awaits_nested_span(const struct consumer *consumer)
             transactions_find(&reader_session(reader_at(consumer, i))->transactions, span_id);
 
         if (whole && memcmp(whole->span_id, span_id, sizeof whole->span_id) != 0 &&
-            excerpt_is_open(whole, span_id))
+            nested_is_open(whole, span_id))
             return true;
     }
     return false;

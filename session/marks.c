@@ -336,7 +336,12 @@ void marks_end(struct session *session, int64_t time)
 void marks_settle(struct session *session)
 {
     size_t sampled = session->transactions.sampled;
+    struct history *history = &session->history;
 
+    /* What a client said last must grow old too, though it says no more. */
+    if (session->marks.last_batch && !session_has_ended(session) &&
+        (!TAILQ_EMPTY(&session->transactions.ended) || history->last_tick > history->horizon))
+        history_pass(history, MAX(session->marks.heard_until, session->marks.last_batch));
     if (sampled != session->marks.sampled)
         bursts_count(&session->demands->bursts, (int)sampled - (int)session->marks.sampled);
     session->marks.sampled = sampled;

@@ -41,7 +41,8 @@ bool marks_has_clients(const struct marks *marks);
 /* The process is gone, and so is every client. */
 void marks_end(struct session *session, int64_t time);
 
-/* Tells a sampler that runs on demand how many sampled transactions are open. */
+/* Lets history age, and tells a sampler that runs on demand how many sampled transactions are open.
+ */
 void marks_settle(struct session *session);
 
 /* The times up to which all marks, and all pushed samples, are here; or TIME_LATEST. With the key

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "core/util.h"
-#include "session/excerpt.h"
+#include "session/nested.h"
 #include "session/times.h"
 
 static size_t tag_count(const struct query *query)
@@ -96,8 +96,8 @@ static void consider(struct buffer *selection, const struct query *query, struct
 {
     if (selected.transaction->extra && id_is_set(query->span_id, sizeof query->span_id) &&
         memcmp(query->span_id, selected.transaction->span_id, sizeof query->span_id) != 0)
-        selected.transaction =
-            excerpt_borrow(&selected.session->transactions, selected.transaction, query->span_id);
+        selected.transaction = nested_borrow_excerpt(&selected.session->transactions,
+                                                     selected.transaction, query->span_id);
     if (selected.transaction &&
         selection_wants_transaction(query, selected.session, selected.transaction))
         BUFFER_PUSH(selection, selected);

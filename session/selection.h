@@ -25,7 +25,7 @@ struct selected {
 
 /* Appends to `selection`, a buffer of struct selected, the wanted transactions that ended in
  * (from, to], in the order in which they ended, and then the open ones if `open`. A span id may
- * bring an excerpt (session/excerpt.h). */
+ * bring an excerpt (session/nested.h). */
 void selection_gather(struct buffer *selection, const struct query *query, struct session *session,
                       int64_t from, int64_t to, bool open);
 

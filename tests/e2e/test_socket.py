@@ -165,8 +165,8 @@ class SocketTest(Case):
         self.assertEqual(theirs.export(own), b"f 1\n")
         self.assertEqual([each["pid"] for each in theirs.ask(list_targets={})["targets"]],
                          [theirs.pid])
-        self.assertEqual([each["name"] for each in theirs.ask(list_transactions={})["transactions"]],
-                         ["own"])
+        listed = theirs.ask(list_transactions={})["transactions"]
+        self.assertEqual([each["name"] for each in listed], ["own"])
         self.assertNotIn("private", json.dumps(theirs.ask(get={"kind": "wall"})))
         for action in ({"export": {"query": {"span_id": secret}}}, {"get": {"pid": ours.pid}},
                        {"follow": {"query": {"pid": ours.pid}}}, {"attach": {"pid": ours.pid}}):
@@ -183,7 +183,8 @@ class SocketTest(Case):
         file = self.folder() / "notes"
         file.write_text("mine")
         for path in (self.path, file):
-            self.assertIn("choose another --socket", flametap("serve", "--socket", path).complaint())
+            self.assertIn("choose another --socket",
+                          flametap("serve", "--socket", path).complaint())
         self.assertEqual(file.read_text(), "mine")
         self.client()
 
@@ -250,9 +251,10 @@ class HelperTest(Case):
         self.assertEqual(answer.text, "f 1\n")
 
     def test_wrong_usage_is_explained(self):
-        for arguments, status, words in (([], 2, "--pid"), (["--pid", 2**31 - 1], 1, "no such process"),
-                                         (["--pid", 1, "--keep", "slow"], 2, "'slow' is not a rule"),
-                                         (["--pid", 1, "--listen", ":0"], 2, "FLAMETAP_TOKEN")):
+        for arguments, status, words in (
+                ([], 2, "--pid"), (["--pid", 2**31 - 1], 1, "no such process"),
+                (["--pid", 1, "--keep", "slow"], 2, "'slow' is not a rule"),
+                (["--pid", 1, "--listen", ":0"], 2, "FLAMETAP_TOKEN")):
             with self.subTest(arguments):
                 self.assertIn(words, flametap("helper", *arguments).complaint(status))
 

@@ -69,6 +69,7 @@ static void the_slow_and_the_failed_outlive_history_whole(void **state)
     assert_int_equal(time_in(rig_ask(rig, SPAN("02") "&kind=cpu")->profile, "AC"), MS(100));
     assert_int_equal(rig_ask(rig, SPAN("02"))->profile->flags, 0);
     assert_int_equal(time_in(rig_ask(rig, "kept=true&to=1001")->profile, "AW"), MS(210));
+    assert_int_equal(rig_ask(rig, SPAN("02") "&in_order=true")->profile->flags, PROFILE_ORDER_LOST);
     sdk_list(rig, "kept=true", 2);
     /* They would make any total look slow. */
     sdk_list(rig, "tag=shop:north", 0);
@@ -138,6 +139,23 @@ static void one_that_is_crowded_out_early_is_whole_too(void **state)
     assert_int_equal(time_in(rig_ask(rig, SPAN("01"))->profile, "AW"), MS(10));
 }
 
+static void a_silent_clients_transactions_leave_history_too(void **state)
+{
+    struct rig *rig = *state;
+    struct sdk sdk = keeping(rig, "failed", MIB);
+
+    transact(&sdk, 1, "quick", MS(10), "200");
+    transact(&sdk, 2, "broken", MS(10), "500");
+    for (int second = 1; second <= 30; second++) {
+        rig->session->marks.heard_until = second * SECOND;
+        rig_advance(rig, second * SECOND);
+    }
+    marks_part(rig->session, 1, rig->now);
+    assert_int_equal(rig_ask(rig, SPAN("01"))->failure, ERROR_NOT_FOUND);
+    assert_int_equal(time_in(rig_ask(rig, SPAN("02"))->profile, "AW"), MS(10));
+    assert_int_equal(history_chunk_count(&rig->session->history), 1);
+}
+
 static void they_outlive_their_process(void **state)
 {
     struct rig *rig = *state;
@@ -167,6 +185,7 @@ int main(void)
         RIGGED(a_share_is_drawn_by_trace_id),
         RIGGED(the_oldest_give_way_to_the_limit),
         RIGGED(one_that_is_crowded_out_early_is_whole_too),
+        RIGGED(a_silent_clients_transactions_leave_history_too),
         RIGGED(they_outlive_their_process),
     };
 

@@ -1,5 +1,5 @@
 /* A nested span as a transaction of its own. */
-#include "session/excerpt.h"
+#include "session/nested.h"
 
 #include <stdlib.h>
 
@@ -36,15 +36,15 @@ static const struct child_span *find_child(const struct transaction *whole,
     return NULL;
 }
 
-bool excerpt_is_open(const struct transaction *whole, const uint8_t span_id[8])
+bool nested_is_open(const struct transaction *whole, const uint8_t span_id[8])
 {
     const struct child_span *child = transaction_is_open(whole) ? find_child(whole, span_id) : NULL;
 
     return child && child->end == TIME_LATEST;
 }
 
-struct transaction *excerpt_borrow(struct transactions *store, const struct transaction *whole,
-                                   const uint8_t span_id[8])
+struct transaction *nested_borrow_excerpt(struct transactions *store,
+                                          const struct transaction *whole, const uint8_t span_id[8])
 {
     const struct child_span *child = find_child(whole, span_id);
     struct transaction *excerpt = child ? malloc(sizeof *excerpt) : NULL;
