@@ -15,6 +15,10 @@
 #define MAX_ARGUMENT (EVENT_MAX_NAME + 64)
 #define STALLED_SECONDS 60
 
+/* Proxies take 4 KB of headers. Each target may have a note of its own. */
+#define MAX_NOTES 3000
+#define MORE_NOTES "|more notes are left out; format=top has them all"
+
 /* One request, from its headers to the last byte of its response. */
 struct exchange {
     struct call call;
@@ -32,13 +36,24 @@ static bool add_header(struct lws *connection, const char *name, const char *val
                                        (int)strlen(value), at, end) == 0;
 }
 
+static const char *fit_notes(struct buffer *notes)
+{
+    if (notes->size > MAX_NOTES) {
+        const uint8_t *cut = memrchr(notes->data, '|', MAX_NOTES);
+
+        notes->size = cut ? (size_t)(cut - notes->data) : 0;
+        buffer_append_text(notes, &MORE_NOTES[!cut]);
+    }
+    return buffer_borrow_text(notes);
+}
+
 static bool send_headers(struct lws *connection, struct response *response, bool final)
 {
     uint8_t bytes[LWS_PRE + 4096];
     uint8_t *start = bytes + LWS_PRE;
     uint8_t *at = start;
     uint8_t *end = bytes + sizeof bytes;
-    const char *notes = buffer_borrow_text(&response->notes);
+    const char *notes = fit_notes(&response->notes);
 
     return !response->body.failed &&
            lws_add_http_common_headers(connection, response->status, response->content_type,

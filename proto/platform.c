@@ -37,7 +37,8 @@ const struct platform *platform_of(const struct link *link)
 
 void platform_write_module(char *out, size_t capacity, const struct frame *frame)
 {
-    const char *module = frame->module[0] || !frame->place.file ? frame->module : text_base_name(frame->place.file);
+    const char *module =
+        frame->module[0] || !frame->place.file ? frame->module : text_base_name(frame->place.file);
     size_t length = strlen(module);
 
     if (!length && frame->kind == FRAME_MANAGED) {
@@ -80,7 +81,7 @@ bool platform_is_in_app(const struct platform *platform, const struct frame *fra
                         const char *prefixes)
 {
     static const char namespaces[] =
-        "System.,Microsoft.,Interop.,java.,javax.,jdk.,sun.,com.sun.,kotlin.,scala.";
+        "System.,Microsoft.,Interop.,DynamicMethod.,java.,javax.,jdk.,sun.,com.sun.,kotlin.,scala.";
 
     if (prefixes[0])
         return begins_with_one(frame->name, prefixes) || begins_with_one(frame->module, prefixes) ||

@@ -122,7 +122,7 @@ static int64_t make_first_samples(struct buffer *samples, const struct profile *
         start - profile->start < SENTRY_LONGEST_PROFILE / 2)
         start = profile->start;
     start -= start % MILLISECOND;
-    while (count && items[count - 1].time - start > SENTRY_LONGEST_PROFILE)
+    while (count && items[count - 1].time - start >= SENTRY_LONGEST_PROFILE)
         count--;
     samples->size = count * sizeof *items;
     return start;
@@ -137,7 +137,7 @@ void sentry_write(struct buffer *out, const struct profile *profile,
     payload.active = sentry_samples_busiest(profile);
 
     int64_t start = make_first_samples(&samples, profile, options, payload.active);
-    sentry_samples_complete(&samples, payload.active);
+    sentry_samples_end_profile(&samples, start + SENTRY_LONGEST_PROFILE);
     buffer_append_text(out, "{\"version\":\"1\"");
     sentry_write_member(
         out, "event_id",
@@ -180,14 +180,8 @@ static size_t write_chunk(struct buffer *out, const struct profile *profile,
     struct buffer samples = {0};
 
     count = fill_chunk(&payload, first, count);
-    for (size_t i = 0; i < count; i++) {
-        struct sentry_sample sample = first[i];
-
-        /* At a slow rate, a sample may stand for more time than the chunk has left. */
-        sample.length = MIN(sample.length, first->time + LONGEST_CHUNK - MILLISECOND - sample.time);
-        BUFFER_PUSH(&samples, sample);
-    }
-    sentry_samples_complete(&samples, 0);
+    buffer_append(&samples, first, count * sizeof *first);
+    sentry_samples_end_chunk(&samples, first->time + LONGEST_CHUNK - MILLISECOND);
     buffer_append_text(out, "{\"version\":\"2\"");
     sentry_write_member(out, "profiler_id",
                         first_set(options->profiler_id.text,

@@ -131,8 +131,7 @@ void payload_write_samples(struct buffer *out, struct payload *payload,
             buffer_printf(out, "{\"timestamp\":%" PRId64 ".%06" PRId64, sample->time / SECOND,
                           sample->time % SECOND / MICROSECOND);
         else
-            buffer_printf(out, "{\"elapsed_since_start_ns\":\"%" PRId64 "\"",
-                          MIN(sample->time - start, SENTRY_LONGEST_PROFILE));
+            buffer_printf(out, "{\"elapsed_since_start_ns\":\"%" PRId64 "\"", sample->time - start);
         buffer_append_text(out, ",\"thread_id\":\"");
         buffer_append_decimal(out, use_thread(payload, sample->thread));
         buffer_append_text(out, "\",\"stack_id\":");

@@ -8,6 +8,9 @@
 /* For time that was not sampled at any rate. */
 #define USUAL_PERIOD (10 * MILLISECOND)
 
+/* A gap of less than this part of a sample is not worth marking. */
+#define GAP_SHARE 100
+
 static int64_t period_of(const struct profile *profile, const struct format_options *options)
 {
     return options->period || !counted_is_set(&profile->counted) ? options->period : USUAL_PERIOD;
@@ -122,9 +125,10 @@ void sentry_samples_make(struct buffer *samples, const struct profile *profile,
         if (i == 0 || row->link != row[-1].link || row->thread != row[-1].thread)
             free_from = profile->start;
 
-        /* A sample falls wherever the thread's time reaches another whole period. */
+        /* A sample is taken wherever the thread's time reaches another whole period. That is its
+         * middle, and Sentry wants its start. */
         int64_t start = MAX(row->start, free_from);
-        int64_t first = start + (period ? period - carried - 1 : 0);
+        int64_t first = MAX(start + (period ? period / 2 - carried : 0), profile->start);
         for (int64_t j = 0; j < count; j++) {
             struct sentry_sample sample = {first + j * length, length, row->link, row->thread,
                                            row->stack};
@@ -160,7 +164,52 @@ static uint32_t gather_lone(struct buffer *samples, uint32_t spare)
     return crowded;
 }
 
-void sentry_samples_complete(struct buffer *samples, uint32_t spare)
+/* Sorts the samples by thread, and moves each to after the one before it. Those that would then
+ * last beyond `limit` are squeezed, but keep an instant of their own. */
+static void lay_out(struct buffer *samples, int64_t limit)
+{
+    struct sentry_sample *items = BUFFER_ITEMS(samples, struct sentry_sample);
+    size_t count = BUFFER_COUNT(samples, struct sentry_sample);
+
+    buffer_sort(samples, sizeof *items, order_by_thread);
+    for (size_t i = 1; i < count; i++) {
+        if (items[i - 1].thread == items[i].thread)
+            items[i].time = MAX(items[i].time, items[i - 1].time + items[i - 1].length);
+    }
+    for (size_t i = count; i-- > 0;) {
+        bool last = i + 1 == count || items[i + 1].thread != items[i].thread;
+        int64_t end = last ? limit : items[i + 1].time;
+
+        items[i].time = MIN(items[i].time, end - MICROSECOND);
+        items[i].length = MIN(MAX(items[i].length, MICROSECOND), end - items[i].time);
+    }
+}
+
+/* Adds a sample wherever one ends with none to follow. That at a thread's end is idle like the
+ * others, unless `repeat`. */
+static void mark_ends(struct buffer *samples, bool repeat)
+{
+    size_t count = BUFFER_COUNT(samples, struct sentry_sample);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct sentry_sample *sample = &BUFFER_ITEMS(samples, struct sentry_sample)[i];
+        bool last = i + 1 == count || sample[1].thread != sample->thread;
+        struct sentry_sample end = {sample->time + sample->length, 0, sample->owner, sample->thread,
+                                    last && repeat ? sample->stack : SENTRY_IDLE};
+
+        if (last || sample[1].time > end.time + MAX(sample->length / GAP_SHARE, MICROSECOND))
+            BUFFER_PUSH(samples, end);
+    }
+    buffer_sort(samples, sizeof(struct sentry_sample), order_by_time);
+}
+
+void sentry_samples_end_profile(struct buffer *samples, int64_t limit)
+{
+    lay_out(samples, limit);
+    mark_ends(samples, true);
+}
+
+void sentry_samples_end_chunk(struct buffer *samples, int64_t limit)
 {
     if (BUFFER_COUNT(samples, struct sentry_sample) == 1) {
         struct sentry_sample *only = BUFFER_ITEMS(samples, struct sentry_sample);
@@ -168,22 +217,10 @@ void sentry_samples_complete(struct buffer *samples, uint32_t spare)
         only->length /= 2;
 
         struct sentry_sample half = *only;
-        half.time += half.length;
         BUFFER_PUSH(samples, half);
     }
-    /* The spare thread may itself be left with one. */
-    (void)gather_lone(samples, gather_lone(samples, spare));
-    buffer_sort(samples, sizeof(struct sentry_sample), order_by_thread);
-
-    size_t count = BUFFER_COUNT(samples, struct sentry_sample);
-    for (size_t i = 0; i < count; i++) {
-        const struct sentry_sample *sample = &BUFFER_ITEMS(samples, struct sentry_sample)[i];
-        struct sentry_sample idle = {sample->time + sample->length, 0, sample->owner,
-                                     sample->thread, SENTRY_IDLE};
-
-        if (i + 1 == count || sample[1].thread != sample->thread ||
-            sample[1].time > idle.time + sample->length)
-            BUFFER_PUSH(samples, idle);
-    }
-    buffer_sort(samples, sizeof(struct sentry_sample), order_by_time);
+    /* Thread 0 may itself be left with one. */
+    (void)gather_lone(samples, gather_lone(samples, 0));
+    lay_out(samples, limit);
+    mark_ends(samples, false);
 }

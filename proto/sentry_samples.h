@@ -1,7 +1,7 @@
 /* A profile as Sentry wants it: single samples, each at an instant and on a thread.
  *
  * Sentry takes a sample to last until the next one of its thread, and drops a thread that has only
- * one. So an idle sample marks each gap, and lone samples share a thread. */
+ * one. So a sample is added to mark each end, and it is an idle one wherever Sentry keeps those. */
 #ifndef PROTO_SENTRY_SAMPLES_H
 #define PROTO_SENTRY_SAMPLES_H
 
@@ -31,8 +31,15 @@ uint32_t sentry_samples_busiest(const struct profile *profile);
 void sentry_samples_make(struct buffer *samples, const struct profile *profile,
                          const struct format_options *options, uint32_t active);
 
-/* Makes some samples of one target fit to be sent together, in order of time. Lone ones move to the
- * thread `spare`. If there is just one, it is cut in two. */
-void sentry_samples_complete(struct buffer *samples, uint32_t spare);
+/* Both make some samples of one target fit to be sent together, in order of time, and end them by
+ * `limit`.
+ *
+ * Of a version 1 profile, Relay strips the idle samples at each thread's end. So a thread ends with
+ * its last stack once more, which Sentry takes only for its time. */
+void sentry_samples_end_profile(struct buffer *samples, int64_t limit);
+
+/* Chunks are joined, so there a thread must end idle. Lone samples move to thread 0, and if there
+ * is just one, it is cut in two. */
+void sentry_samples_end_chunk(struct buffer *samples, int64_t limit);
 
 #endif

@@ -41,10 +41,11 @@ class Target:
 
     Times are in milliseconds from its start."""
 
-    def __init__(self, pid: int, labels: Mapping[str, str], threads: Mapping[int, str]) -> None:
+    def __init__(self, pid: int, labels: Mapping[str, str], threads: Mapping[int, str],
+                 hint: str = "") -> None:
         self.now = 0
         self._head: dict[str, Any] = {"pid": pid, "labels": labels, "service": labels["service"],
-                                      "requests": "all"}
+                                      "requests": "all", "hint": hint}
         self._threads = threads
         self._sites: dict[str, int] = {}
         self._stacks: list[list[int]] = []

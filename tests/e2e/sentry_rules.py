@@ -1,12 +1,13 @@
 """The rules by which Sentry's Relay takes or refuses profiles, for want of a Sentry to test with.
 
-Each check raises Refused, or returns what Relay would keep."""
+Each check raises Refused, or returns what Sentry would show of what Relay keeps."""
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import dropwhile, pairwise
 from typing import Any
 
 from stacks import Stacks
@@ -25,8 +26,9 @@ class Refused(AssertionError):
 @dataclass
 class Kept:
     document: Any
-    samples: list[Any]  # but for idle ones
+    samples: list[Any]  # but for idle ones, and each thread's last, which only gives a time
     dropped: int  # because each was alone on its thread
+    seconds: float  # each sample lasts until the next of its thread
 
     @property
     def stacks(self) -> Stacks:
@@ -63,6 +65,13 @@ def _id(document: Any, path: str) -> str:
     return _text(document, path, "(?!0{32})[0-9a-f]{32}")
 
 
+def _time(sample: Any) -> float:
+    if "elapsed_since_start_ns" in sample:
+        return int(_text(sample, "elapsed_since_start_ns", r"\d+")) / 1e9
+    _require(type(sample.get("timestamp")) in (int, float), "a timestamp is no number")
+    return float(sample["timestamp"])
+
+
 def _keep(document: Any) -> Kept:
     profile = document.get("profile", {})
     samples, stacks, frames = (profile.get(name) for name in ("samples", "stacks", "frames"))
@@ -75,11 +84,27 @@ def _keep(document: Any) -> Kept:
              "a stack has a frame that is not there")
     _require(all(0 <= sample["stack_id"] < len(stacks) for sample in samples),
              "a sample has a stack that is not there")
-    busy = [sample for sample in samples if stacks[sample["stack_id"]]]
-    by_thread = Counter(_text(sample, "thread_id") for sample in busy)
-    kept = [sample for sample in busy if by_thread[sample["thread_id"]] > 1]
-    _require(kept, "no thread has two samples")
-    return Kept(document, kept, len(busy) - len(kept))
+
+    def is_idle(sample: Any) -> bool:
+        return not stacks[sample["stack_id"]]
+
+    threads = defaultdict(list)
+    for sample in samples:
+        threads[_text(sample, "thread_id")].append(sample)
+    kept = Kept(document, [], 0, 0)
+    for thread in threads.values():
+        if document["version"] == "1":
+            thread = list(dropwhile(is_idle, reversed(thread)))[::-1]
+        if sum(not is_idle(sample) for sample in thread) == 1:
+            kept.dropped += 1
+            continue
+        for sample, following in pairwise(thread):
+            if not is_idle(sample):
+                kept.samples.append(sample)
+                kept.seconds += _time(following) - _time(sample)
+    _require(kept.samples, "no thread has two samples")
+    kept.samples.sort(key=_time)
+    return kept
 
 
 def check_v1(payload: bytes | str) -> Kept:
@@ -112,7 +137,6 @@ def check_chunk(payload: bytes | str) -> Kept:
         _text(document, path)
     kept = _keep(document)
     times = [sample.get("timestamp") for sample in document["profile"]["samples"]]
-    _require(all(type(time) in (int, float) for time in times), "a timestamp is no number")
     _require(max(times) - min(times) <= LONGEST_CHUNK_SECONDS, "it is longer than 66 s")
     return kept
 

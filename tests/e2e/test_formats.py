@@ -6,16 +6,19 @@ import os
 import pty
 import subprocess
 import tempfile
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import format_readers as readers
-from bridge import environment, flametap
+from bridge import TOKEN, environment, flametap
 from browser import Browser, Page
 from browser_recordings import EPOCH, MS, Target, recording
 from case import Case
 from harness import BINARY, TIMEOUT
 from sentry_rules import Refused, check_chunk, check_envelope, check_v1
 from stacks import Stacks
+from test_viewer_recordings import Viewing
 
 ORDER = [("main;serve;price", 30), ("await database", 20), ("main;serve;render;render", 10)]
 
@@ -65,6 +68,19 @@ class Recorded(Case):
 
 
 class FormatsTest(Recorded):
+    def test_more_notes_than_a_header_holds_do_not_cost_the_profile(self):
+        targets = [Target(pid, {"service": "shop"}, {1: "main"}, f"process {pid} {'x' * 200}")
+                   for pid in range(1, 41)]
+        for target in targets:
+            target.run("main", 10)
+        view = self.enterContext(Viewing(self.save("hints.flametap", *targets)))
+        client = self.enterContext(closing(HTTPConnection("127.0.0.1", view.port, TIMEOUT)))
+        client.request("GET", "/v1/profile?format=top",
+                       headers={"Authorization": f"Bearer {TOKEN}"})
+        response = client.getresponse()
+        self.assertRegex(response.headers["Flametap-Notes"], r"x\|more notes are left out[^|]*$")
+        self.assertEqual(response.read().count(b"x" * 200), 40)
+
     def test_pprof_has_the_counts_of_folded_at_any_rate(self):
         self.assertEqual(self.whole.total, 233)
         for rate in ((), ("--rate", 70)):
@@ -218,13 +234,48 @@ class SentryFormatsTest(Recorded):
         for rate in (30, 170, 5000):
             with self.subTest(rate):
                 total = self.folded("--rate", rate, "--pid", 41).total
-                self.assertEqual(len(self.sentry("--rate", rate, "--pid", 41).samples), total)
-                self.assertEqual(len(self.chunks("--rate", rate, "--pid", 41)[0].samples), total)
+                options = ("--rate", rate, "--pid", 41)
+                for kept in (self.sentry(*options), *self.chunks(*options)):
+                    self.assertEqual(len(kept.samples), total)
+                    self.assertAlmostEqual(kept.seconds * rate, total, delta=0.01 * total)
 
-    def test_one_lone_sample_joins_another_thread_and_an_only_sample_is_halved(self):
+    def test_sentry_shows_the_time_of_threads_that_pause_or_run_once_and_together(self):
+        target = Target(1, {"service": "pool"}, {1: "main"})
+        for _ in range(20):
+            target.run("main;tick", 2)
+            target.now += 1
+        for thread in range(2, 12):
+            target.run("main;once", 1, thread)
+            target.now -= 1
+        target.now += 1
+        source = self.save("pool.flametap", target)
+        first = self.sentry(source=source)
+        for kept in (first, *self.chunks(source=source)):
+            self.assertEqual(kept.stacks.weights, {("main", "tick"): 40, ("main", "once"): 10})
+            self.assertAlmostEqual(kept.seconds, 0.05, delta=0.0001)
+        self.assertEqual(len({sample["thread_id"] for sample in first.samples}), 11)
+
+    def test_a_sample_begins_when_its_time_does(self):
+        kept = self.sentry("--trace-id", self.order, "--rate", 100)
+        self.assertEqual([int(sample["elapsed_since_start_ns"]) // MS for sample in kept.samples],
+                         [0, 10, 20, 30, 40, 50])
+
+    def test_samples_that_outlast_a_payload_are_all_in_it(self):
+        target = Target(1, {"service": "pool"}, {1: "main"})
+        for thread in range(1, 21):
+            target.run("main;once", 5000, thread)
+            target.now -= 5000
+        target.now += 5000
+        source = self.save("slow.flametap", target)
+        for kept in (self.sentry("--rate", "1/5s", source=source),
+                     *self.chunks("--rate", "1/5s", source=source)):
+            self.assertEqual(len(kept.samples), 20)
+
+    def test_a_lone_sample_keeps_its_time(self):
         self.assertEqual(self.chunks("--thread", 2, "--thread", 3)[0].stacks.under("lone"), 1)
-        self.assertEqual(self.chunks("--thread", 3)[0].stacks.under("lone"), 2)
-        self.assertEqual(self.sentry("--thread", 3).stacks.under("lone"), 2)
+        for kept, count in ((self.sentry("--thread", 3), 1), (self.chunks("--thread", 3)[0], 2)):
+            self.assertEqual(kept.stacks.under("lone"), count)
+            self.assertAlmostEqual(kept.seconds, 0.001, delta=0.00001)
 
     def test_transactions_of_two_targets_that_only_awaited_are_in_order(self):
         targets = [Target(pid, {"service": "proxy"}, {1: "main"}) for pid in (1, 2)]

@@ -30,15 +30,22 @@ TEST(each_frame_has_its_module_and_is_the_programs_own_or_not)
     } cases[] = {
         {".NET", {.name = "Shop.Cart.Add", .module = "Shop"}, "Shop", true},
         {".NET", {.name = "Interop.Sys.Read", .module = "System.Net"}, "System.Net", false},
+        {".NET", {.name = "DynamicMethod.lambda_method", .module = "Hosted"}, "Hosted", false},
         {".NET", {.name = "gc", .module = "dotnet", .kind = FRAME_NATIVE}, "dotnet", false},
         {"JVM", {.name = "shop.Cart.add", .module = ""}, "shop.Cart", true},
         {"JVM", {.name = "java.util.HashMap.get", .module = ""}, "java.util.HashMap", false},
         {"PHP", {.name = "App\\Cart::add", .module = ""}, "App\\Cart", true},
         {"PHP", {.name = "total", .module = ""}, "", true},
         {"Node", {.name = "f", .module = "", .place.file = "/a/node_modules/b.js"}, "b.js", false},
-        {"Python", {.name = "f", .module = "", .place.file = "/usr/lib/python3.12/re.py"}, "re.py", false},
+        {"Python",
+         {.name = "f", .module = "", .place.file = "/usr/lib/python3.12/re.py"},
+         "re.py",
+         false},
         {"native", {.name = "main", .module = "library", .kind = FRAME_NATIVE}, "library", true},
-        {"native", {.name = "read", .module = "libc.so.6", .kind = FRAME_NATIVE}, "libc.so.6", false},
+        {"native",
+         {.name = "read", .module = "libc.so.6", .kind = FRAME_NATIVE},
+         "libc.so.6",
+         false},
         {"native", {.name = "[awaiting]", .module = "", .kind = FRAME_AWAIT}, "", false},
     };
     char module[64];
@@ -46,7 +53,9 @@ TEST(each_frame_has_its_module_and_is_the_programs_own_or_not)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         platform_write_module(module, sizeof module, &cases[i].frame);
         assert_string_equal(module, cases[i].module);
-        assert_int_equal(platform_is_in_app(platform_for(cases[i].runtime, NULL), &cases[i].frame, ""), cases[i].in_app);
+        assert_int_equal(
+            platform_is_in_app(platform_for(cases[i].runtime, NULL), &cases[i].frame, ""),
+            cases[i].in_app);
     }
 }
 
