@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/idle.h"
 #include "core/random.h"
 #include "core/split.h"
 #include "core/thin.h"
@@ -165,7 +166,17 @@ static struct answer *ask(const struct job *job, enum kind kind, const struct me
                              arena_text(&query->text, label.value)};
         BUFFER_PUSH(&query->tags, label);
     }
-    return sink_ask(job->sink, &command);
+
+    /* Requests that hang in one place for a whole window look like a pool, and a backend shows no
+     * note that they were left out. So idle threads are hidden here, where requests are spared. */
+    bool hides_idle = !query->idle && !query->threads.size && !query->focus;
+    query->idle = true;
+
+    struct answer *answer = sink_ask(job->sink, &command);
+    if (answer && hides_idle && answer->profile->kind == KIND_WALL &&
+        !answer->profile->transactions)
+        idle_hide_outside_transactions(answer->profile);
+    return answer;
 }
 
 void packing_collect(const struct packing *packing, void *state, struct sink *sink,

@@ -20,6 +20,9 @@
 
 #define ASK_AGAIN (100 * MILLISECOND)
 
+/* After a window's end: how long it waits for targets that its query leaves out. */
+#define WAIT_FOR_OTHERS SECOND
+
 /* For a send() to notice that it was interrupted. */
 #define LAST_WORD (200 * MILLISECOND)
 
@@ -75,16 +78,17 @@ static void answered(struct call *call, struct answer *answer)
     sink->answer = answer;
 }
 
-/* The command's answer, whatever that says. NULL if shutdown could not wait for it. */
-static struct answer *await_answer(struct sink *sink, struct command *command)
+/* The command's answer, whatever that says. NULL if none came by `limit`, or if shutdown could not
+ * wait for it. */
+static struct answer *await_answer(struct sink *sink, struct command *command, int64_t limit)
 {
     struct error ignored;
     bool called = false;
 
     /* An engine that is behind takes no queries. History keeps, so there is time to wait. */
-    while ((!called || sink->call.ticket) && clock_now() < sink->deadline) {
+    while ((!called || sink->call.ticket) && clock_now() < MIN(limit, sink->deadline)) {
         called = called || switchboard_call(&sink->board, &sink->call, command, &ignored);
-        doze(sink, sink->board.answers->fd, called ? TIME_LATEST : clock_now() + ASK_AGAIN);
+        doze(sink, sink->board.answers->fd, called ? limit : clock_now() + ASK_AGAIN);
         switchboard_route(&sink->board);
     }
 
@@ -98,7 +102,7 @@ struct answer *sink_ask(struct sink *sink, struct command *command)
 {
     struct query *query = &command->query;
     bool damaged = query->pids.failed || query->tags.failed || query->text.failed;
-    struct answer *answer = damaged ? NULL : await_answer(sink, command);
+    struct answer *answer = damaged ? NULL : await_answer(sink, command, TIME_LATEST);
 
     query_free(query);
     if (answer && !answer->failure)
@@ -170,12 +174,19 @@ static void choose_targets(struct sink *sink, struct buffer *targets, const stru
 }
 
 /* A process becomes a target a moment after it began, with the samples of that moment. So a
- * window's targets are all known only once its last instant is final. */
+ * window's targets are all known only once its last instant is final. That goes for targets that
+ * the sink does not want too, since their children may be wanted, but they cannot hold it up. */
 static void await_end(struct sink *sink, int64_t end)
 {
-    struct command command = {.type = COMMAND_PROFILE, .query = {.from = end - 1, .to = end}};
+    struct window instant = {.time = {end - 1, end}};
+    struct command all = {.type = COMMAND_PROFILE, .query = {.from = end - 1, .to = end}};
+    struct command own = {.type = COMMAND_PROFILE};
+    struct answer *answer = await_answer(sink, &all, end - sink->wall_offset + WAIT_FOR_OTHERS);
 
-    answer_destroy(await_answer(sink, &command));
+    if (!answer && sink_query(sink, &instant, &own.query))
+        answer = await_answer(sink, &own, TIME_LATEST);
+    query_free(&own.query);
+    answer_destroy(answer);
 }
 
 static void collect(struct sink *sink, int64_t end, bool last)
@@ -266,10 +277,10 @@ bool sink_start(struct sink *sink, struct engine *engine, struct error *error)
     return sink->started;
 }
 
-void sink_stop(struct sink *sink, int64_t deadline)
+void sink_stop(struct sink *sink)
 {
     sink->end = clock_now();
-    sink->deadline = deadline;
+    sink->deadline = sink->end + sink->spec.flush_time;
     (void)eventfd_write(sink->stopped, 1);
 }
 

@@ -11,8 +11,8 @@ struct sink *sink_create(const char *text, int64_t history, int64_t period, stru
 
 bool sink_start(struct sink *sink, struct engine *engine, struct error *error);
 
-/* Its last window ends now. It has until `deadline` to collect and send what is left. */
-void sink_stop(struct sink *sink, int64_t deadline);
+/* Its last window ends now. It has its time to flush in which to collect and send what is left. */
+void sink_stop(struct sink *sink);
 
 /* After stopping: waits for that, and logs what did not arrive. The engine must still run. */
 void sink_wait(struct sink *sink);

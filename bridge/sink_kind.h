@@ -30,6 +30,7 @@ struct sink_spec {
     const char *authority;   /* ca=: a file of certificates to trust, or NULL for the system's */
     int64_t period;          /* rate=: the time that one sample stands for, or 0 if not given */
     int64_t interval;        /* the length of a window */
+    int64_t flush_time;      /* at shutdown */
     uint64_t queue_limit;    /* in bytes */
     struct arena text;
 };

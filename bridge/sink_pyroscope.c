@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/cursor.h"
 #include "core/text.h"
+#include "core/units.h"
 #include "core/util.h"
 #include "proto/backends.pb-c.h"
 
@@ -20,13 +21,14 @@
 #define MAX_LABELS 30
 
 /* A profile may itself be what makes the server fail, and must not hold up the rest for good. */
-#define PATIENCE (300 * SECOND)
+#define DEFAULT_PATIENCE (300 * SECOND)
 
 struct pyroscope {
     struct packing packing;
     struct poster *poster;
-    struct query extra;    /* its tags are labels for every series */
-    int64_t first_attempt; /* at the parcel that is being sent */
+    struct query extra; /* its tags are labels for every series */
+    int64_t patience;
+    int64_t failing_since; /* when the parcel being sent got its first 500 in a row, or 0 */
 };
 
 struct series {
@@ -134,16 +136,16 @@ static void collect(void *state, struct sink *sink, const struct window *window)
 static struct receipt push(void *state, struct parcel *parcel, int interrupt)
 {
     struct pyroscope *pyroscope = state;
-
-    if (!parcel->attempts)
-        pyroscope->first_attempt = clock_now();
-
     struct reply reply = poster_post(pyroscope->poster, &parcel->body, interrupt);
     struct receipt receipt = {.type = RECEIPT_REFUSED, .pause = reply.retry_after};
 
+    if (reply.status != 500)
+        pyroscope->failing_since = 0;
+    else if (!parcel->attempts || !pyroscope->failing_since)
+        pyroscope->failing_since = clock_now();
     if (reply_is_good(reply))
         return (struct receipt){.type = RECEIPT_TAKEN};
-    if (reply.status == 500 && clock_now() - pyroscope->first_attempt > PATIENCE)
+    if (reply.status == 500 && clock_now() - pyroscope->failing_since > pyroscope->patience)
         receipt.type = RECEIPT_SPENT;
     else if (!reply.status || reply.status == 408 || reply.status == 429 || reply.status >= 500)
         receipt.type = RECEIPT_RETRY;
@@ -178,12 +180,16 @@ static bool open_pyroscope(void *state, const struct sink_spec *spec, struct err
     struct pyroscope *pyroscope = state;
     const char *tenant = tags_find(&spec->options, "tenant");
     const char *label = tags_find(&spec->options, "label");
+    const char *patience = tags_find(&spec->options, "patience");
 
     /* Any label of a sample but its ids would make a series of its own, and those are limited. */
     pyroscope->packing = (struct packing){
         .pack = pack, .max_size = MAX_SIZE, .max_rows = MAX_SAMPLES, .options.labels = LABELS_IDS};
     if (label && !query_set(&pyroscope->extra, "tag", label, error))
         return error_set(error, error->code, "label%s", strchr(error->text, ':'));
+    pyroscope->patience = DEFAULT_PATIENCE;
+    if (patience && !units_read_duration(patience, &pyroscope->patience, error))
+        return error_set(error, error->code, "patience: %s", error->text);
     if (!packing_open(&pyroscope->packing, spec, "pprof", error))
         return false;
     pyroscope->poster = poster_create(spec, error, "%s" PUSH_PATH, spec->url.path);
@@ -204,7 +210,7 @@ static void close_pyroscope(void *state)
 
 const struct sink_kind sink_pyroscope = {
     .name = "pyroscope",
-    .options = (const char *const[]){"tenant", "label", "max_size", NULL},
+    .options = (const char *const[]){"tenant", "label", "patience", "max_size", NULL},
     .variable = "FLAMETAP_PYROSCOPE_AUTH",
     .interval = 15 * SECOND,
     .state_size = sizeof(struct pyroscope),

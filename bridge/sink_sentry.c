@@ -18,6 +18,7 @@
 #define MAX_DURATION (60 * SECOND)
 
 #define CATEGORY "profile_chunk"
+#define PLATFORM_KEY "\"platform\":"
 #define DEFAULT_PAUSE (60 * SECOND)
 #define LONGEST_PAUSE 86400.0 /* seconds */
 
@@ -35,8 +36,12 @@ struct sentry {
 
 static void add_item(struct buffer *envelope, const char *chunk)
 {
-    json_t *parsed = json_loads(chunk, 0, NULL);
-    const char *platform = json_string_value(json_object_get(parsed, "platform"));
+    /* Only ids come before it. To parse the whole chunk would take many times its size. */
+    const char *member = strstr(chunk, PLATFORM_KEY);
+    json_t *parsed = member ? json_loads(member + strlen(PLATFORM_KEY),
+                                         JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
+                            : NULL;
+    const char *platform = json_string_value(parsed);
 
     envelope->failed |= !platform;
     buffer_printf(envelope,

@@ -11,6 +11,7 @@
 #include "core/util.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
+#define DEFAULT_FLUSH_TIME (5 * SECOND)
 #define DEFAULT_QUEUE (8 * MIB)
 #define LEAST_QUEUE KIB
 
@@ -98,7 +99,7 @@ static bool refuse_parameter(const struct sink_spec *spec, struct error *error)
     write_names(&names, filters);
     write_names(&names, spec->kind->options);
     error_set(error, ERROR_INVALID,
-              "a sink has no such parameter; use %srate, interval, queue, ca or credentials",
+              "a sink has no such parameter; use %srate, interval, queue, flush, ca or credentials",
               buffer_borrow_text(&names));
     buffer_free(&names);
     return false;
@@ -117,6 +118,8 @@ static bool apply(struct sink_spec *spec, struct tag parameter, struct error *er
         return read_interval(spec, value, error);
     if (strcmp(name, "queue") == 0)
         return read_queue(spec, value, error);
+    if (strcmp(name, "flush") == 0)
+        return units_read_duration(value, &spec->flush_time, error);
     if (strcmp(name, "ca") == 0)
         return read_authority(spec, value, error);
     if (strcmp(name, "credentials") == 0)
@@ -217,7 +220,7 @@ bool sink_spec_read(struct sink_spec *spec, const char *text, int64_t history, s
 {
     size_t length = strcspn(text, "=?");
 
-    *spec = (struct sink_spec){.queue_limit = DEFAULT_QUEUE};
+    *spec = (struct sink_spec){.flush_time = DEFAULT_FLUSH_TIME, .queue_limit = DEFAULT_QUEUE};
     if (!find_kind(spec, text, length, error))
         return false;
     spec->variable = spec->kind->variable;

@@ -2,10 +2,8 @@
 #include "bridge/sinks.h"
 
 #include "bridge/sink.h"
-#include "core/clock.h"
 
 #define MAX_SINKS 16
-#define FLUSH_TIME (5 * SECOND)
 
 static size_t sink_count(const struct sinks *sinks)
 {
@@ -59,7 +57,7 @@ void sinks_write_status(void *sinks, struct buffer *out)
 void sinks_stop(struct sinks *sinks)
 {
     for (size_t i = 0; i < sink_count(sinks) && !sinks->stopped; i++)
-        sink_stop(sink_at(sinks, i), clock_now() + FLUSH_TIME);
+        sink_stop(sink_at(sinks, i));
     sinks->stopped = true;
 }
 

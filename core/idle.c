@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/links.h"
 #include "core/util.h"
 
 #define IDLE_PERCENT 99
@@ -116,7 +117,7 @@ static void find_idle(const struct profile *profile, struct thread_time *threads
     table_free(&sums);
 }
 
-void idle_hide(struct profile *profile)
+static void hide(struct profile *profile, bool spares_transactions)
 {
     size_t count = BUFFER_COUNT(&profile->threads, struct profile_thread);
     struct thread_time *threads = calloc(count, sizeof *threads);
@@ -132,10 +133,21 @@ void idle_hide(struct profile *profile)
     for (size_t i = 0; i < profile_row_count(profile); i++) {
         struct profile_row row = *profile_row(profile, i);
 
-        if (row.stack != threads[row.thread].idle_stack || table_get(&pools, row.stack) < 2)
+        if (row.stack != threads[row.thread].idle_stack || table_get(&pools, row.stack) < 2 ||
+            (spares_transactions && link_has_transaction(links_at(profile, row.link))))
             *profile_row(profile, kept++) = row;
     }
     profile->rows.size = kept * sizeof(struct profile_row);
     table_free(&pools);
     free(threads);
+}
+
+void idle_hide(struct profile *profile)
+{
+    hide(profile, false);
+}
+
+void idle_hide_outside_transactions(struct profile *profile)
+{
+    hide(profile, true);
 }

@@ -11,4 +11,7 @@
 /* For a finished profile. It sets `idle_threads`. */
 void idle_hide(struct profile *profile);
 
+/* The same, but time that is linked to a transaction stays. */
+void idle_hide_outside_transactions(struct profile *profile);
+
 #endif

@@ -76,13 +76,14 @@ class Backend:
     """Use it in a `with`, which fails if a request broke the backend's rules.
 
     Until start() its port refuses connections. While `failure` is set, that is its answer to
-    everything. While `awake` is clear, requests hang."""
+    everything, once those in `script` are used up. While `awake` is clear, requests hang."""
 
     def __init__(self, certificate: tuple[Path, Path] | None = None, started: bool = True) -> None:
         self.requests: list[Request] = []
         self.received: list[Received] = []
         self.faults: list[str] = []
         self.failure: Answer | None = None
+        self.script: list[Answer] = []
         self.success = Answer(200)
         self.awake = threading.Event()
         self.awake.set()
@@ -119,7 +120,7 @@ class Backend:
     def answer(self, path: str, headers: Message, body: bytes) -> Answer:
         self.reached.set()
         self.awake.wait()
-        failure = self.failure
+        failure = self.script.pop(0) if self.script else self.failure
         answer = failure or self.success
         try:
             body = gzip.decompress(body) if headers["Content-Encoding"] == "gzip" else body

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 
 from backend_server import Backend, Received
 from bridge import Bridge
+from harness import TIMEOUT
 from redis_server import RedisError, RedisServer
 from sentry_rules import check_envelope
 from stacks import Stack, Stacks
@@ -21,8 +22,9 @@ SENTRY_KEY = "5ec7e7c0ffee0123456789abcdef0042"
 
 
 def sink(backend: "Backend | ArcLamp", **parameters: object) -> list[str]:
-    """The arguments for a sink with short windows."""
-    return ["--sink", f"{backend.sink}?{urlencode({'interval': '200ms', **parameters}, True)}"]
+    """The arguments for a sink with short windows, which a slow machine has time to flush."""
+    parameters = {"interval": "200ms", "flush": f"{TIMEOUT - 5:.0f}s", **parameters}
+    return ["--sink", f"{backend.sink}?{urlencode(parameters, True)}"]
 
 
 def status(bridge: Bridge, backend: "Backend | ArcLamp") -> Any:

@@ -1,9 +1,12 @@
 """Sinks fed with pushed samples, so that every name, tag and count is known."""
 
 import json
+import os
+import select
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from backends import ArcLamp, Otlp, Pyroscope, Sentry, sink, status
 from bridge import Bridge
@@ -128,6 +131,44 @@ class Contents(Case):
                   *sink(tiny, interval="1m", max_size="1KB", focus="0" + "x" * 1000))
         self.assertEqual(list(backend.stacks.weights.values()), [1] * (130 * 130 + 2400))
         self.assertEqual(tiny.stacks.weights, {("[other]",): 1})
+
+    def test_requests_that_hang_together_are_not_taken_for_an_idle_pool(self):
+        backend, path = self.enterContext(Otlp()), self.folder() / "socket"
+        bridge = self.enterContext(Bridge("--socket", path, "--kind", "wall",
+                                          *sink(backend, kind="wall", interval="100ms")))
+        pusher = Pusher(path, pushes=[])
+        self.enterContext(pusher.socket)
+        waited, waker = map(self.enterContext, socket.socketpair())
+        pool = self.enterContext(ThreadPoolExecutor(2))
+        self.addCleanup(waker.close)
+        marked = threading.Semaphore(0)
+
+        def hang(key):
+            with select.epoll() as poll:
+                poll.register(waited, select.EPOLLIN)
+                pusher.mark("BEGIN", key, bytes(8) + bytes([key]) * 24 + b"GET /", flags=1)
+                marked.release()
+                poll.poll(2 * TIMEOUT)
+        bridge.wait_for_tap(os.getpid())
+        for key in (1, 2):
+            pool.submit(hang, key)
+            marked.acquire()
+        pusher.send()
+        wait_for(lambda: sum("01" * 8 in each.by_span for each in backend.received) > 5,
+                 "windows in which the request only waits")
+
+    def test_a_slow_target_holds_up_only_the_sinks_that_want_it(self):
+        workload = self.enterContext(Workload())
+        narrow, wide = (self.enterContext(Otlp()) for _ in range(2))
+        path = self.folder() / "socket"
+        with Bridge("--pid", workload.pid, "--socket", path, "--rate", 1000,
+                    *sink(narrow, pid=workload.pid), *sink(wide)) as bridge:
+            bridge.wait_for_tap(workload.pid)
+            with Pusher(path).socket:
+                workload.cue("split", 50)
+                wait_for(lambda: narrow.stacks.under("outer"), "the sink of the prompt target")
+                self.assertEqual(wide.stacks.under("outer"), 0)
+            wait_for(lambda: wide.stacks.under("outer"), "the sink of both")
 
     def test_time_that_left_history_unread_is_counted(self):
         workload, backend = self.enterContext(Workload()), self.enterContext(Otlp())

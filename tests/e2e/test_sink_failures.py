@@ -185,6 +185,19 @@ class Answers(Case):
         self.assertEqual(elsewhere.requests, [])
         self.assertIn("waits are not followed", bridge.stderr)
 
+    def test_pyroscope_gives_up_on_a_profile_only_after_500s_in_a_row(self):
+        poisoned, restarted = (self.enterContext(Pyroscope()) for _ in range(2))
+        poisoned.failure = Answer(500)
+        restarted.script = [Answer(500), Answer(503), Answer(500)]
+        bridge = self.run_until(
+            lambda bridge: status(bridge, poisoned)["refused"]["parcels"] and restarted.received,
+            *sink(poisoned, patience="1ms"), *sink(restarted, patience="1ms"))
+        poisoned.failure = None
+        wait_for(lambda: poisoned.received, "the profiles behind it")
+        first, *later = (each.body for each in poisoned.requests)
+        self.assertEqual((later[0], later.count(first)), (first, 1))
+        self.assertEqual(status(bridge, restarted)["refused"]["parcels"], 0)
+
     def test_a_proxy_is_used_for_all_but_loopback(self):
         proxy, local = self.enterContext(Otlp()), self.enterContext(Otlp())
         proxy.failure = Answer(502)
@@ -256,11 +269,14 @@ class Shutdown(Case):
         variables = {"LD_PRELOAD": str((BUILT / "stuck_dns.so").resolve(strict=True)),
                      "ASAN_OPTIONS": os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
                      "no_proxy": "*"}
-        with Bridge("--pid", workload.pid, "--rate", 1000, *sink(unresolved), *sink(hung),
-                    *sink(nameless), *sink(healthy), env=variables) as bridge:
+        with Bridge("--pid", workload.pid, "--rate", 1000, *sink(healthy),
+                    *[word for backend in (unresolved, hung, nameless)
+                      for word in sink(backend, flush="200ms")], env=variables) as bridge:
             bridge.wait_for_tap(workload.pid)
             workload.cue("split", 300)
-            wait_for(lambda: healthy.stacks.total > 250 and hung.reached.is_set(), "profiles")
+            wait_for(lambda: healthy.stacks.total > 250 and hung.reached.is_set() and all(
+                status(bridge, each)["queued"]["samples"] >= 100
+                for each in (unresolved, hung, nameless)), "profiles")
             self.assertEqual(status(bridge, unresolved)["retries"], 0)
             log = bridge.stop().expect(0).stderr
         for backend in (hung, unresolved, nameless):

@@ -176,6 +176,8 @@ class Usage(Case):
             (f"otlp={site}?interval=1ms", "at least 100ms"),
             (f"otlp={site}?interval=4m", "half of --history"),
             (f"otlp={site}?queue=1", "queue: "),
+            (f"otlp={site}?flush=soon", "flush: "),
+            (f"pyroscope={site}?patience=some", "patience: "),
             (f"otlp={site}?ca=/nowhere", "cannot read /nowhere"),
             (f"otlp={site}?ca={__file__}", "no use without https://"),
             (f"pyroscope={site}?tenant=a%0D%0AHost:b", "control character"),
