@@ -13,6 +13,7 @@ if (!class_exists(Flametap\Flametap::class, false)) {
     require_once __DIR__ . '/src/Connection.php';
     require_once __DIR__ . '/src/Finder.php';
     require_once __DIR__ . '/src/Flametap.php';
+    require_once __DIR__ . '/src/Helper.php';
     require_once __DIR__ . '/src/Link.php';
     require_once __DIR__ . '/src/Marks.php';
     require_once __DIR__ . '/src/NoProfile.php';
@@ -22,6 +23,7 @@ if (!class_exists(Flametap\Flametap::class, false)) {
     require_once __DIR__ . '/src/Sampler.php';
     require_once __DIR__ . '/src/Span.php';
     require_once __DIR__ . '/src/Stack.php';
+    require_once __DIR__ . '/src/System.php';
     require_once __DIR__ . '/src/Timer.php';
     require_once __DIR__ . '/src/Wire.php';
 }

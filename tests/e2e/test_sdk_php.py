@@ -1,14 +1,17 @@
 """The PHP SDK in command-line scripts, by the cases that all SDKs share and some of its own."""
 
+import itertools
 import unittest
 
-from harness import wait_for
+from bridge import flametap
+from harness import ROOT, wait_for
 from sdk_cases import BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, SdkCase
 from sentry_rules import check_v1
 from workloads import SOURCES, installed
 
 DRIVER = SOURCES / "sdk/php/driver.php"
+PREPEND = ROOT / "sdk/php/prepend.php"
 
 
 class PhpCase(SdkCase):
@@ -39,8 +42,12 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
 
     def test_children_neither_hang_nor_abort_in_excimers_threads(self):
         driver = self.drive(self.mock().address)
+        sleeps = [0]
         for _ in range(40):
             self.assertRegex(" ".join(driver.do("fork", "sdk", 1)), r"^\d+$")
+            sleeps.append(int(driver.do("sleeps")[0]))
+        self.assertLess(min(after - before for before, after in itertools.pairwise(sleeps)), 100,
+                        "each child waits for threads that are not there")
 
     def test_a_script_that_could_fork_gets_excimer_only_by_asking(self):
         mock = self.mock()
@@ -49,6 +56,42 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
         wait_for(lambda: mock.marks("END"), "the child's transaction")
         self.assertEqual([each.pid for each in mock.connections], [driver.pid, pid])
         self.assertNotIn("pushes", mock.connections[0].hellos[0])
+
+    def test_a_script_has_no_helper_to_wait_for_and_no_sigpipe_from_it(self):
+        mock = self.mock()
+        driver = self.drive(helper=self.script(
+            f'echo "ready {mock.address}"; exec tail --pid "$3" -s 0.1 -f /dev/null')[0])
+        driver.reach(mock)
+        self.assertEqual(driver.do("wait"), ["-1"])
+        driver.do("sigpipe")
+        mock.close()
+        driver.transact()
+        self.assertEqual(driver.finish(), 0)
+
+    def test_a_disabled_function_fails_no_script(self):
+        mock = self.mock()
+        helper, _ = self.script(f'echo "ready {mock.address}"')
+        script = self.folder() / "script.php"
+        script.write_text('<?php echo Flametap\\Flametap::profile(fn () => "done")->value;')
+        for function in ("getenv", "getmypid", "getrusage", "ini_get", "proc_get_status",
+                         "proc_open", "posix_kill", "realpath", "scandir", "stream_select",
+                         "stream_set_blocking", "stream_socket_client", "usleep"):
+            with self.subTest(function):
+                outcome = flametap(
+                    f"-ddisable_functions={function}", f"-dauto_prepend_file={PREPEND}",
+                    script.name, program=[installed("php")], cwd=script.parent,
+                    env={"FLAMETAP_HELPER": str(helper), **self.variables()}).expect(0)
+                self.assertEqual((outcome.stdout, outcome.stderr), ("done", ""))
+
+    def test_a_span_in_one_that_has_ended_takes_nothing_from_the_transaction(self):
+        mock, driver = self.connected()
+        span_id = driver.begin("outer")
+        driver.do("span", 1, 0, "ended", None)
+        driver.do("end", 1, None, 0)
+        late, = driver.do("span", 2, 1, "late", None)
+        driver.end()
+        self.ended(mock, span_id)
+        self.assertIsNone(mock.span(late))
 
     def test_frames_name_functions_with_their_files_and_lines(self):
         mock = self.mock()

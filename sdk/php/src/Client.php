@@ -44,6 +44,9 @@ final class Client
      */
     public function configure(?string $service, array $labels, ?string $socket, ?string $helper, ?float $rate): void
     {
+        if (System::obstacle() !== null) {
+            return;
+        }
         $hello = ['sdk' => 'php/' . Flametap::VERSION];
         if ($service ??= getenv('FLAMETAP_SERVICE') ?: null) {
             $hello['service'] = Wire::text($service);
@@ -63,9 +66,6 @@ final class Client
         }
         $this->hello = $hello + ($this->sampler ? ['pushes' => ['cpu', 'wall'], 'sampler' => 'excimer'] : []);
 
-        if (!self::canRun()) {
-            return;
-        }
         if ($this->link === null) {
             $this->reserve = str_repeat(' ', 64 << 10);
             register_shutdown_function($this->shutDown(...));
@@ -83,10 +83,7 @@ final class Client
     public function link(): Link
     {
         $this->connect();
-        return $this->link ?? throw new NoProfile(
-            'unavailable',
-            'Flametap needs 64-bit Linux, getmypid() and stream_socket_client()',
-        );
+        return $this->link ?? throw new NoProfile('unavailable', (string) System::obstacle());
     }
 
     /** The innermost open span, if its transaction is open too. */
@@ -127,6 +124,14 @@ final class Client
         $this->transactions[$key] = $span;
         $this->link->open = \count($this->transactions);
         $this->link->flush();
+        return $span;
+    }
+
+    /** A span that is not recorded, for where there is no open one to nest it in. */
+    public function inert(?string $spanId): Span
+    {
+        $span = new Span($this, 0, null, '', Wire::id($spanId, 16) ?? \random_bytes(8));
+        $span->ended = true;
         return $span;
     }
 
@@ -184,12 +189,6 @@ final class Client
     public function __destruct()
     {
         $this->finish();
-    }
-
-    private static function canRun(): bool
-    {
-        return PHP_OS_FAMILY === 'Linux' && PHP_INT_SIZE === 8 && function_exists('getmypid')
-            && function_exists('stream_socket_client');
     }
 
     private static function stillOpen(?Span $span): ?Span

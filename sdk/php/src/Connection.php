@@ -88,7 +88,7 @@ final class Connection
     public function write(int $debtIfSent, int $debtIfNot): void
     {
         $this->beginChange();
-        $written = $this->output === '' ? 0 : \fwrite($this->stream, $this->output);
+        $written = $this->output === '' ? 0 : System::write($this->stream, $this->output);
         if ($written === false) {
             throw new NoProfile('unavailable', 'the bridge closed the connection');
         }

@@ -15,12 +15,8 @@ final class Finder
     private const SHARED = '/run/flametap/socket';
     private const READY_NS = 10_000_000_000;
 
-    /** @var resource|null */
-    private $process = null;
-
-    /** @var resource|null The helper's output, until it is ready. */
-    private $output = null;
-
+    private ?Helper $process = null;
+    private bool $starting = false;
     private string $line = '';
     private int $deadline = 0;
 
@@ -35,7 +31,7 @@ final class Finder
      */
     public function connect(): ?Connection
     {
-        if ($this->output !== null) {
+        if ($this->starting) {
             return $this->awaitHelper();
         }
         $isScript = PHP_SAPI === 'cli';
@@ -47,12 +43,11 @@ final class Finder
                 throw $absent;
             }
         }
-        if ($this->process !== null && proc_get_status($this->process)['running']) {
+        if ($this->process?->isRunning()) {
             try {
                 return $this->connectToHelper();
             } catch (NoProfile) {
-                proc_terminate($this->process, 9);
-                throw new NoProfile('unavailable', 'the helper takes no connections');
+                // It is not killed, as the pid may be another's by now. Without a client it ends.
             }
         }
         $this->startHelper();
@@ -61,30 +56,26 @@ final class Finder
 
     private function startHelper(): void
     {
-        $program = $this->helper ?: getenv('FLAMETAP_HELPER')
-            ?: self::onPath('flametap-helper') ?? self::onPath('flametap');
-        if ($program === null || $program === 'none' || !function_exists('proc_open')) {
+        $this->process = null;
+        if (($program = $this->program()) === null) {
             throw new NoProfile('unavailable', 'no bridge listens on ' . self::SHARED
                 . ', and no helper can be started; set FLAMETAP_SOCKET or FLAMETAP_HELPER');
         }
-        $command = [$program, 'helper', '--pid', (string) getmypid()];
-        $this->process = proc_open($command, [1 => ['pipe', 'w']], $pipes)
-            ?: throw new NoProfile('unavailable', "cannot start the helper $program");
-        $this->output = $pipes[1];
-        stream_set_blocking($this->output, false);
+        $this->process = new Helper($program);
+        $this->starting = true;
         $this->line = '';
         $this->deadline = hrtime(true) + self::READY_NS;
     }
 
     private function awaitHelper(): ?Connection
     {
-        $this->line .= fread($this->output, 256);
+        $this->line .= fread($this->process->output, 256);
         $whole = str_contains($this->line, "\n");
-        if (!$whole && !feof($this->output) && hrtime(true) < $this->deadline) {
+        if (!$whole && !feof($this->process->output) && hrtime(true) < $this->deadline) {
             return null;
         }
-        fclose($this->output);
-        $this->output = null;
+        fclose($this->process->output);
+        $this->starting = false;
         return $this->connectToHelper();
     }
 
@@ -94,10 +85,21 @@ final class Finder
         if (str_starts_with($line, 'ready ') && $line !== 'ready ') {
             return Connection::open(substr($line, strlen('ready ')), false);
         }
-        if (proc_get_status($this->process)['running']) {
-            proc_terminate($this->process, 9);
-        }
+        $this->process->kill();
+        $this->process = null;
         throw new NoProfile('unavailable', 'the helper did not become ready');
+    }
+
+    /** Only one that can be run, or the shell would complain on the script's standard error. */
+    private function program(): ?string
+    {
+        $choice = $this->helper ?: getenv('FLAMETAP_HELPER');
+        return match (true) {
+            $choice === 'none', System::lacks(System::FOR_HELPER) !== null => null,
+            !$choice => self::onPath('flametap-helper') ?? self::onPath('flametap'),
+            !str_contains($choice, '/') => self::onPath($choice),
+            default => is_file($choice) && is_executable($choice) ? $choice : null,
+        };
     }
 
     private static function onPath(string $name): ?string

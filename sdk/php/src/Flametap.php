@@ -65,9 +65,7 @@ final class Flametap
         if ($parent = self::$client?->innermost()) {
             return $parent->span($name, $spanId);
         }
-        $inert = new Span(self::$client ?? new Client(), 0, null, '', Wire::id($spanId, 16) ?? random_bytes(8));
-        $inert->ended = true;
-        return $inert;
+        return (self::$client ?? new Client())->inert($spanId);
     }
 
     /** The open transaction that the process runs. */

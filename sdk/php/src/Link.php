@@ -26,6 +26,9 @@ final class Link
     private bool $mustGreet = false;
     private int $marksInFlight = 0;
 
+    /** Withdraws the request that was last given up on, as the bridge holds only so many. */
+    private string $cancel = '';
+
     /** Why there is no connection and none on its way. */
     private ?NoProfile $trouble = null;
 
@@ -126,6 +129,7 @@ final class Link
             $this->busy = false;
         }
         if ($reply === null) {
+            $this->flush();
             throw new NoProfile('timeout', "the bridge did not answer within $timeout s");
         }
         if (isset($reply['error'])) {
@@ -166,6 +170,9 @@ final class Link
             $left = $deadline - hrtime(true);
             $this->connection ? $this->connection->wait(max(0, $left)) : usleep(1000);
         } while ($left > 0);
+        if ($request === '') {
+            $this->cancel = Wire::request($id, 'cancel', new \stdClass());
+        }
         return null;
     }
 
@@ -177,6 +184,10 @@ final class Link
         if ($sent && $this->mustGreet) {
             $this->mustGreet = false;
             $sent = $this->write(Wire::request('hello', 'hello', $this->hello), 0);
+        }
+        if ($sent && $this->cancel !== '') {
+            [$cancel, $this->cancel] = [$this->cancel, ''];
+            $sent = $this->write($cancel, 0);
         }
         $this->marks->encodeSamples();
         if ($sent && ($count = $this->marks->count()) > 0) {
@@ -222,6 +233,7 @@ final class Link
         $this->close();
         $this->marks->discard();
         $this->trouble = $trouble;
+        $this->cancel = '';
         $this->retryAt = hrtime(true) + $this->delay;
         $this->delay = min(2 * $this->delay, self::LAST_DELAY_NS);
     }

@@ -47,7 +47,7 @@ final class Request
     private static function entry(): string
     {
         $script = self::variable('SCRIPT_FILENAME');
-        if ($script === '' || $script[0] === '/') {
+        if ($script === '' || $script[0] === '/' || System::lacks(['realpath', ...System::FOR_SOCKET])) {
             return $script;
         }
         return Quiet::call(static fn () => realpath($script)) ?: $script;

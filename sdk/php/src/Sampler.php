@@ -27,7 +27,7 @@ final class Sampler
     /** Null if Excimer is not to be used. The default rate is that of the environment. */
     public static function create(?float $rate): ?self
     {
-        if (!extension_loaded('excimer') || !function_exists('getrusage')) {
+        if (!extension_loaded('excimer') || System::lacks(System::FOR_EXCIMER) !== null) {
             return null;
         }
         // A child that is forked while one of Excimer's threads holds a lock hangs, and PHP has no
@@ -79,16 +79,18 @@ final class Sampler
 
     private static function anotherThreadRuns(): bool
     {
+        // Not /proc/self, which PHP's cache of paths resolves to the parent in a forked child.
+        $threads = '/proc/' . getmypid() . '/task';
         // A server pays this for each request, so it looks only where there are more threads than
         // its own and the timers' one. A folder has two links, and one for each folder in it.
         if (PHP_SAPI !== 'cli') {
             clearstatcache();
-            if (PHP_ZTS || (stat('/proc/self/task')['nlink'] ?? 0) <= 2 + 2) {
+            if (PHP_ZTS || (stat($threads)['nlink'] ?? 0) <= 2 + 2) {
                 return false;
             }
         }
-        foreach (array_diff(scandir('/proc/self/task') ?: [], ['.', '..', getmypid()]) as $thread) {
-            $status = (string) file_get_contents("/proc/self/task/$thread/stat");
+        foreach (array_diff(scandir($threads) ?: [], ['.', '..', getmypid()]) as $thread) {
+            $status = (string) file_get_contents("$threads/$thread/stat");
             if (!str_starts_with((string) strrchr($status, ')'), ') S')) {
                 return true;
             }

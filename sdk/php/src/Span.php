@@ -54,6 +54,9 @@ final class Span
     /** Begins a span in this one, which the process runs from now on. */
     public function span(string $name, ?string $spanId = null): self
     {
+        if ($this->ended || $this->root?->ended) {
+            return $this->client->inert($spanId);
+        }
         return $this->client->begin($this, $name, $this->traceId, $spanId);
     }
 
@@ -85,7 +88,7 @@ final class Span
         float $timeout = Flametap::TIMEOUT,
     ): Profile {
         if ($this->key === 0) {
-            throw new NoProfile('not_found', 'the span began outside any transaction');
+            throw new NoProfile('not_found', 'the span began outside any open span');
         }
         $given = array_filter($options, static fn (mixed $value): bool => $value !== null);
         return Profile::fromReply($this->client->link()->ask('export', [

@@ -57,10 +57,10 @@ final class Wire
     }
 
     /**
-     * @param array<string, mixed> $value
+     * @param array<string, mixed>|\stdClass $value
      * @throws NoProfile
      */
-    public static function request(string $id, string $action, array $value): string
+    public static function request(string $id, string $action, array|\stdClass $value): string
     {
         $flags = JSON_THROW_ON_ERROR | JSON_INVALID_UTF8_SUBSTITUTE | JSON_UNESCAPED_UNICODE;
         $json = json_encode(['id' => $id, $action => $value], $flags);

@@ -1,6 +1,6 @@
 <?php
 
-/* The PHP SDK under the line protocol of tests/e2e/sdk_kit.py, and a cue to fork. */
+/* The PHP SDK under the line protocol of tests/e2e/sdk_kit.py, and cues about processes. */
 
 declare(strict_types=1);
 
@@ -74,6 +74,9 @@ $cues = [
         pcntl_waitpid($pid, $status);
         return $status === 0 ? (string) $pid : "the child's status is $status";
     },
+    'sleeps' => fn () => (string) getrusage(1)['ru_nvcsw'],
+    'wait' => fn () => (string) pcntl_wait($status, WNOHANG),
+    'sigpipe' => fn () => (string) pcntl_signal(SIGPIPE, SIG_DFL),
 ];
 
 Flametap::start(service: 'kit', labels: ['zone' => 'a']);
