@@ -29,7 +29,8 @@ class PythonProtocolTest(ProtocolCases, PythonCase):
     def test_a_forked_child_connects_anew_with_ids_of_its_own(self):
         mock, driver = self.connected()
         span_id = driver.begin("parent")
-        pids = [int(driver.do("fork", how)[0]) for how in ("python", "python", "c", "c")]
+        pids = [int(driver.do("fork", how)[0])
+                for how in ("python", "python", "c", "c", "multiprocessing")]
         driver.end()
         self.ended(mock, span_id)
         wait_for(lambda: sum(len(each.marks) for each in mock.connections[1:]) == 2 * len(pids),
@@ -48,6 +49,20 @@ class PythonProtocolTest(ProtocolCases, PythonCase):
         pid = int(driver.do("fork", "python")[0])
         wait_for(lambda: pid in [each.pid for each in mock.connections], "the child's connection")
         self.assertEqual(len(runs()), 1)
+
+    def test_a_tag_that_has_no_text_is_empty(self):
+        mock, driver = self.connected()
+        self.assertEqual(self.ended(mock, driver.do("unprintable")[0]).tags, {"value": ""})
+
+    def test_a_span_in_one_that_has_ended_takes_nothing_from_the_transaction(self):
+        mock, driver = self.connected()
+        span_id = driver.begin("outer")
+        driver.do("span", 1, 0, "ended", None)
+        driver.do("end", 1, None, 0)
+        late, = driver.do("span", 2, 1, "late", None)
+        driver.end()
+        self.ended(mock, span_id)
+        self.assertIsNone(mock.span(late))
 
     def test_off_linux_it_does_nothing(self):
         mock = self.mock()

@@ -19,6 +19,8 @@ from ._version import VERSION
 
 # How long the link's thread gets to hand its last marks to the socket.
 _STOP_SECONDS = 0.5
+# A lock refuses to wait for math.inf.
+_LONGEST_WAIT = 1e6
 
 
 def _hello(service: str | None, labels: Mapping[str, object]) -> bytes:
@@ -61,6 +63,13 @@ class Client:
                 return
             self.pid = os.getpid()
             _context.follow_asyncio()
+            self._stop_with_multiprocessing()
+
+    def _stop_with_multiprocessing(self) -> None:
+        """A process that it has forked ends by os._exit, which skips atexit."""
+        util: Any = sys.modules.get("multiprocessing.util")
+        if util and sys.modules["multiprocessing.process"].parent_process():
+            util.Finalize(None, self.stop, exitpriority=-sys.maxsize)
 
     def stop(self) -> None:
         self.notice_fork()
@@ -96,7 +105,7 @@ if sys.platform == "linux":
 
 def wait(future: Future[Any], timeout: float) -> Any:
     try:
-        return future.result(timeout)
+        return future.result(min(timeout, _LONGEST_WAIT))
     except TimeoutError:
         raise _too_late(timeout) from None
     finally:

@@ -66,7 +66,7 @@ class Link:
             self._clapper.send(b"!", socket.MSG_NOSIGNAL)
 
     def ask(self, action: str, value: object) -> Future[Any]:
-        """Gives the reply, or NoProfile. Cancelling the future forgets the request."""
+        """Gives the reply, or NoProfile. Cancelling the future withdraws the request."""
         request_id = str(next(self._ids))
         try:
             message = encode(request_id, action, value)
@@ -74,7 +74,7 @@ class Link:
             raise NoProfile("limit", str(error)) from None
         future = self._expect(request_id)
         self._unsent[request_id] = message
-        future.add_done_callback(lambda _: self._unsent.pop(request_id, None))
+        future.add_done_callback(lambda done: self._forget(request_id, done))
         self.wake()
         return future
 
@@ -107,6 +107,12 @@ class Link:
         if trouble := self._trouble:
             _settle(future, NoProfile("unavailable", trouble))
         return future
+
+    def _forget(self, request_id: str, future: Future[Any]) -> None:
+        # The bridge holds only so many, and one for a span that never ends would stay for good.
+        if self._unsent.pop(request_id, None) is None and future.cancelled():
+            self._unsent[request_id] = encode(request_id, "cancel", {})
+            self.wake()
 
     def _run(self) -> None:
         # Signals are for the application's threads. Under gevent this is one of them.

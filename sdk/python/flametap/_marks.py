@@ -19,7 +19,10 @@ _CAPACITY = (1 << 20) - (64 << 10)
 
 def text(value: object) -> bytes:
     """As UTF-8 without NUL, cut between characters."""
-    data = str(value).replace("\0", " ").encode("utf-8", "replace")
+    try:
+        data = str(value).replace("\0", " ").encode("utf-8", "replace")
+    except Exception:  # A name or a tag is not worth the application's request.
+        return b""
     return data if len(data) <= _MAX_TEXT else data[:_MAX_TEXT].decode("utf-8", "ignore").encode()
 
 

@@ -84,6 +84,8 @@ class Span:
 
     def span(self, name: str, *, span_id: str | None = None) -> "Span":
         """Begins a span in this one, which the caller runs from now on."""
+        if self._ended or (self._root and self._root._ended):
+            return _inert(span_id)
         _connect()
         return Span(self, self._trace_id, span_id)._begin(name, self._key, RUNS)
 
@@ -115,7 +117,7 @@ class Span:
     def _export(self, format: str, options: Mapping[str, object] | None,
                 kind: str | None) -> Future[Any]:
         if not self._key:
-            raise NoProfile("not_found", "the span began outside any transaction")
+            raise NoProfile("not_found", "the span began outside any open span")
         return client.linked().ask("export", {
             "query": {"span_id": self.span_id, **({"kind": kind} if kind else {})},
             "format": format,
@@ -160,6 +162,10 @@ def span(name: str, *, span_id: str | None = None) -> Span:
     """Begins a span in the current one. Outside a transaction it does nothing."""
     if parent := innermost():
         return parent.span(name, span_id=span_id)
+    return _inert(span_id)
+
+
+def _inert(span_id: str | None) -> Span:
     inert = Span(None, b"", span_id)
     inert._key, inert._ended = 0, True
     return inert

@@ -5,6 +5,7 @@ Its argument is libworks.so, or nothing if Python's own functions have names."""
 import asyncio
 import ctypes
 import importlib
+import math
 import os
 import sys
 import threading
@@ -137,19 +138,33 @@ def threads(count: str, ms: str) -> str:
 
 def fork(how: str) -> str:
     """Gives the pid of a child that made one transaction. Forking from C runs no hooks."""
+    def transact() -> None:
+        with flametap.begin("child"):
+            flametap.profiler_id(math.inf)
+
+    if how == "multiprocessing":
+        process = importlib.import_module(how).get_context("fork").Process(target=transact)
+        process.start()
+        process.join()
+        return str(process.pid)
     pid = os.fork() if how == "python" else ctypes.PyDLL(None).fork()
     if pid == 0:
-        with flametap.begin("child"):
-            flametap.profiler_id(PATIENCE)
+        transact()
         flametap.stop()
         os._exit(0)
     assert os.waitpid(pid, 0)[1] == 0
     return str(pid)
 
 
+def unprintable() -> str:
+    value = type("Detached", (), {"__str__": lambda self: 1 / 0})()
+    with flametap.begin("odd", tags={"value": value}) as begun:
+        return begun.span_id
+
+
 CUES: dict[str, Callable[..., str | None]] = {
     "begin": begin, "span": span, "id": profiler_id, "churn": churn, "block": block,
-    "overlap": overlap, "threads": threads, "fork": fork,
+    "overlap": overlap, "threads": threads, "fork": fork, "unprintable": unprintable,
     "name": lambda slot, name: spans[slot].set_name(name),
     "tag": lambda slot, key, value: spans[slot].set_tag(key, value),
     "end": lambda slot, status, failed: spans[slot].end(status, failed=failed == "1"),
