@@ -33,6 +33,7 @@ export interface TransactionOptions extends SpanOptions {
 }
 
 export interface Outcome {
+  /** The default is `ok`, or `error` if it failed. */
   status?: Value;
   failed?: boolean;
 }
@@ -51,9 +52,16 @@ export interface BlockOptions extends ProfileOptions {
   format?: string;
 }
 
+/** A file in the format that was asked for. */
+export interface Profile extends Buffer {
+  contentType: string;
+  /** What a reader should know, such as that part of the time was not sampled. */
+  notes: string[];
+}
+
 export interface Profiled<T> {
   value: T;
-  profile: Buffer | null;
+  profile: Profile | null;
   /** Why there is no profile. */
   problem: string | null;
 }
@@ -100,7 +108,7 @@ export interface Span {
    * Gives the profile once the span has ended, or null: see `problem`. It never rejects, and keeps
    * the process running until it has an answer or the timeout is over.
    */
-  profile(format?: string, options?: ProfileOptions): Promise<Buffer | null>;
+  profile(format?: string, options?: ProfileOptions): Promise<Profile | null>;
 }
 
 /** What `work` gave, or a promise of it. */
@@ -130,10 +138,13 @@ export function span<T>(name: string, options: SpanOptions, work: (span: Span) =
 /** The innermost open span that the caller runs in. */
 export function current(): Span | null;
 
-/** Runs `work` as a transaction, and gives its profile too. It rejects only if `work` does. */
+/**
+ * Runs `work` as a span in the current one, or else as a transaction, and gives its profile too.
+ * It rejects only if `work` does.
+ */
 export function profile<T>(
   name: string,
-  work: (transaction: Span) => T,
+  work: (span: Span) => T,
   options?: BlockOptions,
 ): Promise<Profiled<Awaited<T>>>;
 

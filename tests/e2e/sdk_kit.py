@@ -27,6 +27,7 @@ gives way to the others as the language does. In its third turn number 0 also co
 for HOG_MS by the clock. Without function names, call those of build/workloads/libworks.so, which
 are `void work_N(double cpu_ms)`."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -54,6 +55,15 @@ class NoProfile(Exception):
 
 def _encoded(word: Word) -> str:
     return "-" if word is None else quote(str(word) if isinstance(word, int) else word, safe="")
+
+
+def descriptors(pid: int) -> dict[str, str]:
+    """What a process has open, by number."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            found[path.name] = os.readlink(path)
+    return found
 
 
 class Driver(Workload):

@@ -1,14 +1,15 @@
 """What only the Node SDK does, against the mock."""
 
 import json
+import re
 import socket
 import unittest
 from pathlib import Path
 
-from bridge import Running
-from harness import ROOT, TIMEOUT, get, traceparent, wait_for
+from bridge import Running, flametap
+from harness import BINARY, ROOT, TIMEOUT, get, traceparent, wait_for
 from sdk_cases import TRACE
-from sdk_kit import SANITIZED, SdkCase
+from sdk_kit import SANITIZED, SdkCase, descriptors
 from sdk_mock import PROFILE
 from workloads import NODE_MAP, SOURCES, installed, remove_jit_litter
 
@@ -39,11 +40,11 @@ class NodeAloneTest(SceneCase):
     def test_values_errors_and_the_current_span_pass_through(self):
         mock = self.mock()
         self.assertEqual(self.scene("semantics", FLAMETAP_SOCKET=mock.address),
-                         {"value": 8, "profile": len(PROFILE)})
+                         {"value": 8, "profile": [len(PROFILE), "text/plain", 1]})
         self.assertEqual(outcomes(mock), [
             ("returns", "ok", 0), ("throws", "error", 1), ("rejects", "error", 1),
-            ("block", "error", 1), ("outer", "ok", 0), ("inner", "ok", 0), ("other", "", 0),
-            ("forgotten", "error", 1), ("", "", 0), ("b", "ok", 0)])
+            ("block", "error", 1), ("outer", "ok", 0), ("inner", "ok", 0), ("nested", "ok", 0),
+            ("other", "ok", 0), ("forgotten", "error", 1), ("", "ok", 0), ("b", "ok", 0)])
         self.assertEqual([span.tags for span in mock.connections[0].spans.values() if span.tags],
                          [{"a": "1"}, {"s": "Symbol(s)", "n": "", "half \ufffd": "10"}])
 
@@ -54,6 +55,15 @@ class NodeAloneTest(SceneCase):
         self.assertEqual(result["value"], 8)
         self.assertIn("needs Linux", result["profile"])
         self.assertEqual(mock.connections, [])
+
+    def test_what_the_permission_model_forbids_is_only_a_reason_for_no_profile(self):
+        if Path("/run/flametap/socket").exists():
+            self.skipTest("the client would choose this machine's shared bridge")
+        flags = flametap("--help", program=[installed("node")]).stdout
+        result = self.scene("semantics", re.search(r"--(experimental-)?permission", flags)[0],
+                            f"--allow-fs-read={ROOT}/*", "--no-warnings",
+                            FLAMETAP_HELPER=str(BINARY))
+        self.assertIn("restricted", result["profile"])
 
     def test_it_ends_though_marks_wait_for_a_frozen_bridge_or_a_silent_helper(self):
         mock = self.mock()
@@ -126,12 +136,7 @@ class NodeAloneTest(SceneCase):
 
 
 def listening_ports(pid):
-    def link(path):
-        try:
-            return str(path.readlink())
-        except FileNotFoundError:
-            return ""
-    held = set(map(link, Path(f"/proc/{pid}/fd").iterdir()))
+    held = set(descriptors(pid).values())
     rows = [line.split() for table in Path(f"/proc/{pid}/net").glob("tcp*")
             for line in table.read_text().splitlines()[1:]]
     return [int(row[1].split(":")[1], 16) for row in rows

@@ -14,7 +14,7 @@ const { Samples } = require("./samples");
 const { rivalOfV8Sampler } = require("./settings");
 
 /** @typedef {import("..").Bridge} Bridge */
-/** @typedef {{ profile: Buffer | null, problem: string | null }} Answer */
+/** @typedef {{ profile: import("..").Profile | null, problem: string | null }} Answer */
 
 const SHARED_SOCKET = "/run/flametap/socket";
 const FIRST_DELAY_MS = 100;
@@ -110,7 +110,7 @@ class Client {
     this.#greet(this.recorder);
     if (connection.problem !== null) return;
     if (socket) connection.open(socket);
-    else if (existsSync(SHARED_SOCKET)) connection.open(SHARED_SOCKET, useHelper);
+    else if (mayExist(SHARED_SOCKET)) connection.open(SHARED_SOCKET, useHelper);
     else useHelper();
   }
 
@@ -189,9 +189,24 @@ class Client {
  * @returns {Answer}
  */
 function answer({ file, error }) {
-  return typeof file?.data === "string"
-    ? { profile: Buffer.from(file.data, "base64"), problem: null }
-    : { profile: null, problem: text(error?.message) || "the reply holds no profile" };
+  if (typeof file?.data !== "string") {
+    return { profile: null, problem: text(error?.message) || "the reply holds no profile" };
+  }
+  const profile = Object.assign(Buffer.from(file.data, "base64"), {
+    contentType: text(file.content_type),
+    notes: Array.isArray(file.notes) ? file.notes.map(text) : [],
+  });
+  return { profile, problem: null };
+}
+
+/** @param {string} path */
+function mayExist(path) {
+  try {
+    return existsSync(path);
+  } catch {
+    // Node's permission model forbids looking.
+    return true;
+  }
 }
 
 /** The kernel's id of this thread, or 0 where there is none to be had. */

@@ -14,7 +14,8 @@ const EARLY_BYTES = 4096;
 const RETRY_MS = 5;
 const SLOWEST_RETRY_MS = 200;
 
-/** @typedef {{ error?: { message?: unknown }, welcome?: any, file?: { data?: unknown } }} Reply */
+/** @typedef {{ data?: unknown, content_type?: unknown, notes?: unknown }} File */
+/** @typedef {{ error?: { message?: unknown }, welcome?: any, file?: File }} Reply */
 
 /**
  * It takes messages before it has a socket. They are written straight to the socket's descriptor,
@@ -114,12 +115,11 @@ class Connection {
    * Calls `onReply` once, with an error of its own if need be.
    * @param {object} action
    * @param {(reply: Reply) => void} onReply
-   * @returns {() => void} Stops waiting for the reply.
+   * @returns {() => void} Withdraws the request, as the bridge holds only so many.
    */
   ask(action, onReply) {
     const id = String(++this.#lastId);
-    const message = Buffer.from(`\0\0\0\0${JSON.stringify({ id, ...action })}`);
-    message.writeUInt32LE(message.length - 4);
+    const message = framed({ id, ...action });
     if (message.length - 4 > REQUEST_LIMIT) {
       onReply({ error: { message: "the request is longer than 64 KiB" } });
     } else if (this.send(message)) {
@@ -127,7 +127,9 @@ class Connection {
     } else {
       onReply({ error: { message: this.problem ?? "the bridge is not reading" } });
     }
-    return () => this.#waiting.delete(id);
+    return () => {
+      if (this.#waiting.delete(id)) this.send(framed({ id, cancel: {} }));
+    };
   }
 
   /**
@@ -203,6 +205,13 @@ class Connection {
     this.#waiting.delete(reply?.id);
     onReply?.(reply);
   }
+}
+
+/** @param {object} request */
+function framed(request) {
+  const message = Buffer.from(`\0\0\0\0${JSON.stringify(request)}`);
+  message.writeUInt32LE(message.length - 4);
+  return message;
 }
 
 /** @param {any} error */

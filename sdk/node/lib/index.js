@@ -80,12 +80,12 @@ function span(name, options, work) {
 function complete(owner, work) {
   /** @param {unknown} value */
   const succeed = (value) => {
-    owner.end({ status: "ok" });
+    owner.end();
     return value;
   };
   /** @param {unknown} error */
   const fail = (error) => {
-    owner.end({ status: "error", failed: true });
+    owner.end({ failed: true });
     throw error;
   };
   return owner.run(() => {
@@ -103,7 +103,8 @@ function complete(owner, work) {
 async function profile(name, work, options) {
   const { format, ...rest } = options ?? {};
   await ready(BLOCK_DELAY_MS);
-  const block = begin(name, { sampled: true });
+  // As a span, it takes no samples away from the transaction around it.
+  const block = current()?.span(name) ?? begin(name, { sampled: true });
   const value = await /** @type {any} */ (complete(block, work));
   return { value, profile: await block.profile(format, rest), problem: block.problem };
 }

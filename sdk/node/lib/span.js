@@ -22,6 +22,8 @@ class Span {
   /** @type {Recorder | null} The span exists only on the connection that it began on. */
   #recorder;
   #parent;
+  /** @type {Span} */
+  #root;
   #key = 0;
   #open = true;
   #name;
@@ -41,6 +43,7 @@ class Span {
     this.#client = client;
     this.#recorder = parent ? parent.#recorder : (client?.recorder ?? null);
     this.#parent = parent;
+    this.#root = parent ? parent.#root : this;
     this.#name = text(name);
     this.#traceId = parent ? parent.#traceId : validId(options?.traceId, TRACE_ID);
     this.#spanId = validId(options?.spanId, SPAN_ID) ?? randomId();
@@ -58,10 +61,12 @@ class Span {
   }
 
   /**
-   * Work that outlives a span goes to the nearest one around it that is still open.
+   * Work that outlives a span goes to the nearest one around it that is still open. A
+   * transaction's end is that of all its spans.
    * @param {Span | null} span
    */
   static innermostOpen(span) {
+    if (span === null || !span.#root.#open) return null;
     while (span !== null && !span.#open) span = span.#parent;
     return span;
   }
@@ -90,10 +95,7 @@ class Span {
 
   /** @returns {Span} */
   get transaction() {
-    /** @type {Span} */
-    let span = this;
-    while (span.#parent) span = span.#parent;
-    return span;
+    return this.#root;
   }
 
   get problem() {
@@ -136,7 +138,8 @@ class Span {
 
   /** @type {PublicSpan["end"]} */
   end(outcome) {
-    this.#live()?.end(this.#key, text(outcome?.status), Boolean(outcome?.failed));
+    const failed = Boolean(outcome?.failed);
+    this.#live()?.end(this.#key, text(outcome?.status ?? (failed ? "error" : "ok")), failed);
     this.#open = false;
   }
 
@@ -145,7 +148,8 @@ class Span {
     const client = this.#client;
     const recorder = this.#recorder;
     if (!client || !recorder || this.#key === 0) {
-      const why = client ? client.problem : "it is in no transaction";
+      const connected = !client || (recorder && recorder === client.recorder);
+      const why = connected ? "it is in no open transaction" : client.problem;
       this.#problem = `the span was not recorded: ${why}`;
       return null;
     }
@@ -163,7 +167,8 @@ class Span {
 
   /** The recorder, while this span is open and its connection too. */
   #live() {
-    return this.#open && this.#recorder === this.#client?.recorder ? this.#recorder : null;
+    const open = this.#open && this.#root.#open;
+    return open && this.#recorder === this.#client?.recorder ? this.#recorder : null;
   }
 }
 

@@ -51,6 +51,8 @@ const scenes = {
       });
       assert.equal(await outlived, outer);
 
+      await flametap.profile("nested", (block) => assert.equal(block.transaction, outer));
+
       const emitter = new EventEmitter();
       const other = begin("other");
       emitter.on(
@@ -58,7 +60,10 @@ const scenes = {
         other.bind(() => assert.equal(current(), other)),
       );
       emitter.emit("job");
+      const unended = other.span("unended");
       other.end();
+      assert.equal(unended.run(current), null);
+      assert.equal(await unended.span("late").profile(), null);
 
       setImmediate(fail);
       await once(process, "uncaughtException");
@@ -73,7 +78,8 @@ const scenes = {
     odd.setTag("half \ud83d", 10n);
     odd.end(null);
     const { value, profile, problem } = await flametap.profile("b", () => 8, { note: "\ud83d" });
-    print({ value, profile: profile?.length ?? problem });
+    const { length, contentType, notes } = profile ?? {};
+    print({ value, profile: problem ?? [length, contentType, notes.length] });
   },
 
   // It has nothing left to do but send.
