@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from bridge import Bridge
 from client import Client
 from harness import BINARY, children, wait_for
-from sdk_kit import SANITIZED, Driver, NoProfile, SdkCase
+from sdk_kit import SANITIZED, Driver, NoProfile, SdkCase, descriptors
 from sdk_mock import PROFILE, PROFILER_ID, file_reply, framed
 from stacks import Stacks
 
@@ -30,6 +30,9 @@ AWKWARD = 'a "b" \\ \n\t\x01 é 🔥 </script>'
 
 class ProtocolCases(Base):
     """Against the mock. To save starting a runtime, each test has several parts."""
+
+    # Whether it withdraws a request that it has given up on.
+    cancels = True
 
     def test_marks_say_what_the_application_did(self) -> None:
         mock, driver = self.connected()
@@ -148,7 +151,10 @@ class ProtocolCases(Base):
             def unanswered() -> list[Any]:
                 self.assertRaises(NoProfile, driver.profile, ms=50)
                 return requests[asked:]
-            late = file_reply(wait_for(unanswered, "a request to leave in time")[0], b"late")
+            first = wait_for(unanswered, "a request to leave in time")[0]
+            if self.cancels:
+                wait_for(lambda: {"id": first["id"], "cancel": {}} in requests, "its cancellation")
+            late = file_reply(first, b"late")
             mock.answer = lambda request: late + file_reply(request)
             driver.reach(mock)
             self.assertEqual(driver.profile(), PROFILE)
@@ -232,13 +238,18 @@ class ProtocolCases(Base):
         self.assertEqual(driver.finish(), 0, "the helper must not keep the program running")
 
     def test_a_helper_that_fails_is_tried_less_and_less_often(self) -> None:
-        program, runs = self.script("echo nonsense; exit 1")
+        pipes = self.folder() / "pipes"
+        program, runs = self.script(
+            f'echo $(readlink /proc/$$/fd/[12]) >>"{pipes}"; echo nonsense; exit 1')
         driver = self.drive(helper=program)
         driver.probe_until(lambda: len(runs()) >= 4, "four tries")
         times = [float(run[0]) for run in runs()]
         for (earlier, later), delay in zip(itertools.pairwise(times), (0.1, 0.2, 0.4)):
             self.assertGreater(later - earlier, 0.9 * delay, times)
         self.assertLessEqual(len(children(driver.pid)), 2, "dead helpers pile up")
+        held = descriptors(driver.pid)
+        self.assertEqual(set(pipes.read_text().split()[:2]) & set(held.values()) - {held["2"]},
+                         set(), "so do their pipes")
 
 
 class BridgeCases(Base):

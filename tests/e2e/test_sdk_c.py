@@ -46,6 +46,7 @@ class CCase(SdkCase):
 
 class CProtocolTest(ProtocolCases, CCase):
     growth_mb = 3
+    cancels = False
 
 
 class CBridgeTest(BridgeCases, CCase):

@@ -1,18 +1,15 @@
 """The .NET SDK: the shared cases, and what only it has."""
 
-import contextlib
 import gzip
-import os
 import signal
 import unittest
-from pathlib import Path
 from urllib.parse import quote
 
 from bridge import Bridge
 from harness import BINARY, RUNTIMES, get, traceparent, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
 from sdk_dotnet import driver_command
-from sdk_kit import SANITIZED, NoProfile, SdkCase
+from sdk_kit import SANITIZED, NoProfile, SdkCase, descriptors
 from sentry_rules import check_chunk, check_v1
 from stacks import Stacks
 from workloads import DENY_PERF
@@ -32,11 +29,7 @@ class DotnetProtocolTest(ProtocolCases, OnRuntime):
 
 
 def sockets(pid):
-    found = set()
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(OSError):
-            found.add(os.readlink(path))
-    return {name for name in found if name.startswith("socket:")}
+    return {name for name in descriptors(pid).values() if name.startswith("socket:")}
 
 
 class DotnetBridgeTest(BridgeCases, OnRuntime):
@@ -133,6 +126,7 @@ class DotnetFollowingTest(OnRuntime):
         self.assertEqual(job.begin.flags & 2, 0, "no tracer recorded it")
         self.assertEqual((query.parent.name, query.begin.trace_id), ("by-hand", job.begin.trace_id))
         self.assertIsNone(self.named(mock, "message").parent)
+        self.assertEqual(self.named(mock, "chosen").parent.tags, {"from": job.begin.span_id})
         self.assertEqual(self.named(mock, "block").parent.name, "around")
         self.assertEqual(self.named(mock, "throws").end.flags, 1)
 
@@ -162,6 +156,7 @@ class DotnetFollowingTest(OnRuntime):
         for path, name, status in (("/throw/1", "GET /throw/{id}", 500),
                                    ("/throw/1?handled", "GET /throw/{id}", 500),
                                    ("/bad", "GET /bad", 413),
+                                   ("/rename", "checkout", 200),
                                    ("/mvc/carts/show/3", "GET /mvc/Carts/Show/{id?}", 200),
                                    ("/" + quote("no such"), "GET", 404)):
             with self.subTest(path):

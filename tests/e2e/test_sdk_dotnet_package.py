@@ -29,6 +29,11 @@ PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
   <ItemGroup><PackageReference Include="Flametap" Version="*" /></ItemGroup>
 </Project>"""
 
+# The build tools end before the code that they would compile again could pay off.
+BRIEF_RUN = {"DOTNET_TieredPGO": "0", "DOTNET_TC_CallCountThreshold": "FFFF",
+             "DOTNET_TC_CallCountingDelayMs": "FFFFF", "DOTNET_TC_BackgroundWorkerTimeoutMs": "0",
+             "DOTNET_gcServer": "0"}
+
 PROGRAM = """
 using Flametap;
 
@@ -79,7 +84,8 @@ class DotnetPackageTest(Alone):
         done = subprocess.run(
             ["dotnet", "publish", "--source", package.parent, "--output", "published",
              "--disable-build-servers"], cwd=project, capture_output=True, text=True,
-            env={**os.environ, "NUGET_PACKAGES": str(root / "packages")}, timeout=10 * TIMEOUT)
+            env={**os.environ, **BRIEF_RUN, "NUGET_PACKAGES": str(root / "packages")},
+            timeout=10 * TIMEOUT)
         self.assertEqual(done.returncode, 0, done.stdout)
         self.assertNotIn("warning", done.stdout)
 

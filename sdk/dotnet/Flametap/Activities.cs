@@ -79,10 +79,9 @@ internal sealed class Activities : IDisposable
         }
         if (activity.DisplayName != activity.OperationName || activity.Source.Name == HttpClientSource)
         {
-            span.SetName(NameOf(activity));
+            span.SuggestName(NameOf(activity));
         }
-        var failed = activity.Status == ActivityStatusCode.Error;
-        span.End(failed ? "error" : "ok", failed);
+        span.End(failed: activity.Status == ActivityStatusCode.Error);
     }
 
     /// <summary>HttpClient gives its activities these tags only for a tracer that records them.</summary>

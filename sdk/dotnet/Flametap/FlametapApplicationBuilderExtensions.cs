@@ -56,7 +56,7 @@ public static class FlametapApplicationBuilderExtensions
         {
             if (route is null && (route = RouteOf(context)) is not null)
             {
-                span.SetName(NameOf(method, route));
+                span.SuggestName(NameOf(method, route));
             }
             if (route is not null)
             {
@@ -81,7 +81,7 @@ public static class FlametapApplicationBuilderExtensions
             return Activities.Begin(activity, null, name, sampled ?? activity.Recorded);
         }
         // Its source is followed as well.
-        known.SetName(name);
+        known.SuggestName(name);
         return known;
     }
 

@@ -49,7 +49,9 @@ internal sealed class Helper
         if (line?.StartsWith(Ready, StringComparison.Ordinal) != true)
         {
             Kill(started);
-            var complaint = started.StandardError.ReadToEndAsync();
+            // Process does not close a stream that has been handed out.
+            using var errors = started.StandardError;
+            var complaint = errors.ReadToEndAsync();
             throw new IOException($"{program} did not get ready: " +
                 (complaint.Wait(1000) && complaint.Result.Trim() is { Length: > 0 } text ? text : "it gave no reason"));
         }

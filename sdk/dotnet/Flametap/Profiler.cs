@@ -98,7 +98,7 @@ public static class Profiler
         }
         finally
         {
-            span.End(failed ? "error" : "ok", failed);
+            span.End(failed: failed);
         }
         return span.GetProfile(format, options);
     }
@@ -123,7 +123,7 @@ public static class Profiler
         }
         finally
         {
-            span.End(failed ? "error" : "ok", failed);
+            span.End(failed: failed);
         }
         return await span.GetProfileAsync(format, options, cancellationToken).ConfigureAwait(false);
     }
@@ -158,6 +158,10 @@ public static class Profiler
         return client?.Attempt ?? Task.CompletedTask;
     }
 
-    /// <summary>Nested if it can be, so that the transaction around it keeps these samples too.</summary>
-    private static Span BeginBlock(string name) => Current is { IsSampled: true } outer ? outer.BeginSpan(name) : Begin(name);
+    /// <summary>
+    /// Nested, so that the transaction around it keeps these samples too. But only a transaction can
+    /// start a sampler that runs on demand.
+    /// </summary>
+    private static Span BeginBlock(string name) =>
+        Current is { } outer && (outer.IsSampled || client?.Welcome is not { OnDemand: true }) ? outer.BeginSpan(name) : Begin(name);
 }

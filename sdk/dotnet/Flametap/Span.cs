@@ -27,6 +27,7 @@ public sealed class Span : IDisposable
     private readonly UInt128 traceId;
     private readonly ulong spanId;
     private int ended;
+    private bool renamed;
 
     /// <summary>Begins it, and makes it current. Without a parent it is a transaction.</summary>
     internal Span(Span? parent, string? name, string? traceId, string? spanId, bool sampled, Activity? activity = null)
@@ -70,6 +71,9 @@ public sealed class Span : IDisposable
     /// <summary>The 32 hex digits of its trace, if it has one.</summary>
     public string? TraceId => traceId == 0 ? null : traceId.ToString("x32", CultureInfo.InvariantCulture);
 
+    /// <summary>The outermost span, which may be this one.</summary>
+    public Span Transaction => transaction;
+
     /// <summary>Whether a sampler that runs on demand runs for its transaction.</summary>
     public bool IsSampled { get; }
 
@@ -97,10 +101,8 @@ public sealed class Span : IDisposable
     /// <summary>Renames it, unless it has ended.</summary>
     public void SetName(string name)
     {
-        if (IsOpen)
-        {
-            Profiler.Client?.Marks.Add(MarkType.Name, key, text: name);
-        }
+        renamed = true;
+        SendName(name);
     }
 
     /// <summary>Sets a tag of its transaction, unless it has ended.</summary>
@@ -121,10 +123,11 @@ public sealed class Span : IDisposable
     }
 
     /// <summary>Ends it. Only the first call counts.</summary>
-    /// <param name="status">As in <c>200</c> or <c>timeout</c>.</param>
+    /// <param name="status">As in <c>200</c> or <c>timeout</c>. The default is <c>ok</c>, or <c>error</c> if it failed.</param>
     /// <param name="failed">The bridge keeps the profiles of failures for longer.</param>
     public void End(string? status = null, bool failed = false)
     {
+        status ??= failed ? "error" : "ok";
         if (Interlocked.Exchange(ref ended, 1) == 0)
         {
             Profiler.Client?.Marks.Add(MarkType.End, key, failed ? (byte)1 : (byte)0, text: status);
@@ -142,8 +145,8 @@ public sealed class Span : IDisposable
         }
     }
 
-    /// <summary>Ends it with no status.</summary>
-    public void Dispose() => End();
+    /// <summary>Ends it with no status, because it cannot know whether an exception is passing.</summary>
+    public void Dispose() => End("");
 
     /// <summary>Its profile, once it has ended. A failure is a profile with an <see cref="Profile.Error"/>.</summary>
     /// <param name="format">Any format of the bridge, as in <c>pprof</c> or <c>sentry</c>.</param>
@@ -157,6 +160,15 @@ public sealed class Span : IDisposable
     /// <summary>As <see cref="GetProfileAsync"/>, but blocks.</summary>
     public Profile GetProfile(string format = "folded", ProfileOptions? options = null) =>
         Profiler.Client?.Requests.Ask(SpanId, format, options ?? new()) ?? Profile.NotRunning;
+
+    /// <summary>Renames it, unless the application has.</summary>
+    internal void SuggestName(string name)
+    {
+        if (!renamed)
+        {
+            SendName(name);
+        }
+    }
 
     private static T ParseId<T>(string? text, int digits) where T : struct, System.Numerics.INumberBase<T> =>
         text?.Length == digits && T.TryParse(text, NumberStyles.AllowHexSpecifier, CultureInfo.InvariantCulture, out var id)
@@ -179,6 +191,14 @@ public sealed class Span : IDisposable
         {
             running = span;
             Profiler.Client?.Marks.Add(MarkType.Switch, span?.key ?? 0);
+        }
+    }
+
+    private void SendName(string name)
+    {
+        if (IsOpen)
+        {
+            Profiler.Client?.Marks.Add(MarkType.Name, key, text: name);
         }
     }
 

@@ -110,6 +110,12 @@ internal sealed class Flow
             }
             Probe("after-other-source", "by-hand");
         }
+        using (var activity = Followed.StartActivity("unnamed")!)
+        {
+            Profiler.Current.SetName("chosen");
+            activity.DisplayName = "overruled";
+            Profiler.Current.Transaction.SetTag("from", Profiler.Current.Transaction.SpanId);
+        }
         using (Followed.StartActivity("message", ActivityKind.Consumer))
         {
             Probe("consumer", "message");
@@ -133,7 +139,7 @@ internal sealed class Flow
 
     private async Task ProfileBlocksAsync()
     {
-        using var span = Profiler.Begin("around");
+        using var span = Profiler.Begin("around", sampled: false);
         await Profiler.RunAsync("block", async () =>
         {
             await Task.Yield();

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using Flametap;
 using Microsoft.AspNetCore.Mvc;
 
 namespace Driver;
@@ -23,11 +24,17 @@ internal static class Web
         app.UseWhen(context => context.Request.Query.ContainsKey("outside"), outside => outside.UseExceptionHandler("/error"));
         app.UseFlametap();
         app.UseWhen(context => context.Request.Query.ContainsKey("handled"), handled => handled.UseExceptionHandler("/error"));
+        if (logs)
+        {
+            // So that the route is known only once the request is under way.
+            app.UseRouting();
+        }
         app.MapGet("/orders/{id}", () => Activity.Current?.SpanId.ToHexString() ?? "");
         app.MapGet("/call", () => Http.GetStringAsync(app.Urls.Single() + "/header"));
         app.MapGet("/header", (HttpRequest request) => request.Headers.TraceParent.ToString());
         app.MapGet("/throw/{id}", string () => throw new TimeoutException());
         app.MapGet("/bad", string () => throw new BadHttpRequestException("too large", 413));
+        app.MapGet("/rename", () => Profiler.Current!.SetName("checkout"));
         app.MapGet("/error", () => "sorry");
         app.MapControllerRoute("default", "mvc/{controller=Home}/{action=Index}/{id?}");
         app.StartAsync().Wait();
