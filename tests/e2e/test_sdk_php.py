@@ -61,27 +61,34 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
         mock = self.mock()
         driver = self.drive(helper=self.script(
             f'echo "ready {mock.address}"; exec tail --pid "$3" -s 0.1 -f /dev/null')[0])
+        driver.do("sigpipe")
         driver.reach(mock)
         self.assertEqual(driver.do("wait"), ["-1"])
-        driver.do("sigpipe")
         mock.close()
         driver.transact()
         self.assertEqual(driver.finish(), 0)
 
-    def test_a_disabled_function_fails_no_script(self):
+    def test_a_hardened_php_or_a_missing_helper_fails_no_script(self):
         mock = self.mock()
-        helper, _ = self.script(f'echo "ready {mock.address}"')
+        helper, runs = self.script(f'echo "ready {mock.address}"')
         script = self.folder() / "script.php"
         script.write_text('<?php echo Flametap\\Flametap::profile(fn () => "done")->value;')
-        for function in ("getenv", "getmypid", "getrusage", "ini_get", "proc_get_status",
-                         "proc_open", "posix_kill", "realpath", "scandir", "stream_select",
-                         "stream_set_blocking", "stream_socket_client", "usleep"):
-            with self.subTest(function):
+
+        def run(setting, program=helper):
+            with self.subTest(setting):
                 outcome = flametap(
-                    f"-ddisable_functions={function}", f"-dauto_prepend_file={PREPEND}",
-                    script.name, program=[installed("php")], cwd=script.parent,
-                    env={"FLAMETAP_HELPER": str(helper), **self.variables()}).expect(0)
+                    f"-d{setting}", f"-dauto_prepend_file={PREPEND}", script.name,
+                    program=[installed("php")], cwd=script.parent,
+                    env={"FLAMETAP_HELPER": str(program), **self.variables()}).expect(0)
                 self.assertEqual((outcome.stdout, outcome.stderr), ("done", ""))
+
+        run("disable_functions=", program=script.parent / "missing")
+        run(f"open_basedir={script.parent}:{PREPEND.parent}")
+        self.assertEqual(len(runs()), 1)
+        for function in ("file_get_contents", "getenv", "getmypid", "getrusage", "ini_get",
+                         "proc_get_status", "proc_open", "posix_kill", "realpath", "scandir",
+                         "stream_select", "stream_set_blocking", "stream_socket_client", "usleep"):
+            run(f"disable_functions={function}")
 
     def test_a_span_in_one_that_has_ended_takes_nothing_from_the_transaction(self):
         mock, driver = self.connected()

@@ -90,16 +90,13 @@ final class Finder
         throw new NoProfile('unavailable', 'the helper did not become ready');
     }
 
-    /** Only one that can be run, or the shell would complain on the script's standard error. */
     private function program(): ?string
     {
         $choice = $this->helper ?: getenv('FLAMETAP_HELPER');
-        return match (true) {
-            $choice === 'none', System::lacks(System::FOR_HELPER) !== null => null,
-            !$choice => self::onPath('flametap-helper') ?? self::onPath('flametap'),
-            !str_contains($choice, '/') => self::onPath($choice),
-            default => is_file($choice) && is_executable($choice) ? $choice : null,
-        };
+        if ($choice === 'none' || System::lacks(System::FOR_HELPER) !== null) {
+            return null;
+        }
+        return $choice ?: self::onPath('flametap-helper') ?? self::onPath('flametap');
     }
 
     private static function onPath(string $name): ?string

@@ -14,6 +14,9 @@ final class Helper
 {
     private const SHELL = '/bin/sh';
 
+    // Without the test, the shell would complain on the script's standard error.
+    private const SCRIPT = '[ -x "$(command -v "$0")" ] || exit; "$0" "$@" 3>&- & echo $! >&3';
+
     /** @var resource Does not block. */
     public $output;
 
@@ -29,7 +32,7 @@ final class Helper
         $command = [$program, 'helper', '--pid', (string) getmypid()];
         $descriptors = [1 => ['pipe', 'w']];
         if (function_exists('pcntl_waitpid') && function_exists('posix_kill') && is_executable(self::SHELL)) {
-            $command = [self::SHELL, '-c', '"$0" "$@" 3>&- & echo $! >&3', ...$command];
+            $command = [self::SHELL, '-c', self::SCRIPT, ...$command];
             $descriptors[3] = ['pipe', 'w'];
         }
         $this->process = proc_open($command, $descriptors, $pipes)
