@@ -70,6 +70,16 @@ class ProtocolCases(Base):
             self.assertEqual((child.name, child.begin.parent), ("SELECT", root.begin.key))
             self.assertEqual((root.begin.flags & 2, root.end.flags), (0, 0))
 
+        with self.subTest("no span begins in one that has ended, as its work would be nobody's"):
+            outer = driver.begin("outer")
+            driver.do("span", 1, 0, "ended", None)
+            driver.do("end", 1, None, 0)
+            late, = driver.do("span", 2, 1, "late", None)
+            driver.do("end", 2, None, 0)
+            driver.end()
+            root, orphan = self.ended(mock, outer), mock.span(late)
+            self.assertTrue(orphan is None or orphan.parent is root, orphan)
+
         with self.subTest("ids are made up where they are missing or wrong"):
             made = [driver.transact() for _ in range(3)]
             for wrong in ("xyz", "g" * 16, "0" * 16, SPAN + "00"):

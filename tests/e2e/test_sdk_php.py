@@ -90,16 +90,6 @@ class PhpProtocolTest(ProtocolCases, PhpCase):
                          "stream_select", "stream_set_blocking", "stream_socket_client", "usleep"):
             run(f"disable_functions={function}")
 
-    def test_a_span_in_one_that_has_ended_takes_nothing_from_the_transaction(self):
-        mock, driver = self.connected()
-        span_id = driver.begin("outer")
-        driver.do("span", 1, 0, "ended", None)
-        driver.do("end", 1, None, 0)
-        late, = driver.do("span", 2, 1, "late", None)
-        driver.end()
-        self.ended(mock, span_id)
-        self.assertIsNone(mock.span(late))
-
     def test_frames_name_functions_with_their_files_and_lines(self):
         mock = self.mock()
         driver = self.drive(mock.address)

@@ -54,16 +54,6 @@ class PythonProtocolTest(ProtocolCases, PythonCase):
         mock, driver = self.connected()
         self.assertEqual(self.ended(mock, driver.do("unprintable")[0]).tags, {"value": ""})
 
-    def test_a_span_in_one_that_has_ended_takes_nothing_from_the_transaction(self):
-        mock, driver = self.connected()
-        span_id = driver.begin("outer")
-        driver.do("span", 1, 0, "ended", None)
-        driver.do("end", 1, None, 0)
-        late, = driver.do("span", 2, 1, "late", None)
-        driver.end()
-        self.ended(mock, span_id)
-        self.assertIsNone(mock.span(late))
-
     def test_off_linux_it_does_nothing(self):
         mock = self.mock()
         driver = self.drive(mock.address, PLATFORM="darwin")
