@@ -85,6 +85,10 @@ static int await_reply(struct call *call, unsigned timeout_ms, struct flametap_r
     while (*link != call)
         link = &(*link)->next;
     *link = call->next;
+    if (!call->done && !call->request.data && client.abandoned_count < ABANDONED_LIMIT) {
+        client.abandoned[client.abandoned_count++] = call->id;
+        pthread_cond_signal(&client.work);
+    }
     if (!call->done)
         error = fail(result, ETIMEDOUT, "the bridge did not answer in time");
     else if (!call->reply)

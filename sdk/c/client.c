@@ -67,7 +67,7 @@ void client_disconnect(void)
 {
     dial_close();
     queue_clear(&client.queue);
-    client.due = 0;
+    client.due = client.abandoned_count = 0;
     client.open = client.welcomed = client.on_demand = false;
     for (struct call *call = client.calls; call; call = call->next)
         call->done = true;

@@ -12,6 +12,7 @@
 #include "queue.h"
 
 #define MILLISECOND 1000000ULL
+#define ABANDONED_LIMIT 256
 #define MESSAGE_SIZE sizeof((struct flametap_status){0}.message)
 
 /* A socket's name: a path, or '@' and an abstract name. */
@@ -56,6 +57,8 @@ struct client {
     struct queue queue;
     uint64_t due; /* when the queue is to be sent, or 0 if it is empty */
     struct call *calls;
+    uint64_t abandoned[ABANDONED_LIMIT]; /* the ids of calls that were sent and timed out */
+    size_t abandoned_count;
     uint64_t last_key, last_id, last_place, random;
 
     int socket; /* or -1 */

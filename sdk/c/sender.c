@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -146,6 +147,23 @@ static struct call *oldest_unsent_call(void)
     return oldest;
 }
 
+/* The bridge takes only so many requests at once, and one for a span that never ends would stay. */
+static void choose_cancel(struct link *link)
+{
+    struct message message = {0};
+    char id[24];
+
+    snprintf(id, sizeof id, "%" PRIu64, client.abandoned[--client.abandoned_count]);
+    json_open(&message, NULL, '{');
+    json_put_text(&message, "id", id);
+    json_open(&message, "cancel", '{');
+    json_close(&message, '}');
+    json_close(&message, '}');
+    link->request = message.data;
+    link->output = (const uint8_t *)message.data;
+    link->unsent = message.error ? 0 : message.size;
+}
+
 /* Chooses the next message, if one is due. A call goes after all the marks made before it. */
 static void choose_output(struct link *link)
 {
@@ -165,6 +183,8 @@ static void choose_output(struct link *link)
         link->unsent = call->request.size;
         call->request.data = NULL;
     }
+    if (client.abandoned_count && !link->unsent && !link->request)
+        choose_cancel(link);
 }
 
 /* Waits for something to send, unless a reply is due. Gives how long to watch the socket. */

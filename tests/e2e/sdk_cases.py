@@ -31,9 +31,6 @@ AWKWARD = 'a "b" \\ \n\t\x01 é 🔥 </script>'
 class ProtocolCases(Base):
     """Against the mock. To save starting a runtime, each test has several parts."""
 
-    # Whether it withdraws a request that it has given up on.
-    cancels = True
-
     def test_marks_say_what_the_application_did(self) -> None:
         mock, driver = self.connected()
         hello = mock.connections[0].hellos[0]
@@ -162,8 +159,7 @@ class ProtocolCases(Base):
                 self.assertRaises(NoProfile, driver.profile, ms=50)
                 return requests[asked:]
             first = wait_for(unanswered, "a request to leave in time")[0]
-            if self.cancels:
-                wait_for(lambda: {"id": first["id"], "cancel": {}} in requests, "its cancellation")
+            wait_for(lambda: {"id": first["id"], "cancel": {}} in requests, "its cancellation")
             late = file_reply(first, b"late")
             mock.answer = lambda request: late + file_reply(request)
             driver.reach(mock)

@@ -46,7 +46,6 @@ class CCase(SdkCase):
 
 class CProtocolTest(ProtocolCases, CCase):
     growth_mb = 3
-    cancels = False
 
 
 class CBridgeTest(BridgeCases, CCase):
