@@ -2,7 +2,8 @@
 #
 #   make demo [RUNTIME=dotnet|native] a sample service under load, profiled
 #   make test                         the unit tests, then the end-to-end tests
-#   make e2e [ONLY='word...']         the end-to-end tests whose names hold one of the words
+#   make e2e [ONLY='word...']         the end-to-end tests whose names hold one of the words, or
+#                                     lack each that begins with a minus
 #   make sanitize [ONLY='word...']    both kinds under the address and undefined sanitizers
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
@@ -165,10 +166,14 @@ lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.cpp)
 
+# How many states the analyzer explores in one function. This is its own default.
+TIDY_NODES ?= 225000
+
 lint-tidy: $(GENERATED)
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
-	    xargs -P 2 -I {} clang-tidy --quiet {} -- $(COMPILE) -fno-caret-diagnostics
+	    xargs -P 2 -I {} clang-tidy --quiet {} -- $(COMPILE) -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint-warnings:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(BUILD)/werror CFLAGS='$(CFLAGS) -Werror' \

@@ -1,4 +1,5 @@
-"""Runs the end-to-end tests: all, or those whose full name holds one of the given words.
+"""Runs the end-to-end tests: all, or those whose full name holds one of the given words. A word
+that begins with a minus leaves out those that hold it.
 
 The tests mostly wait, so two classes run at a time, or as many as TEST_JOBS says."""
 
@@ -52,9 +53,10 @@ def run_suite(index: int) -> Report:
 
 def main(words: list[str]) -> int:
     loader = unittest.TestLoader()
-    if words:
-        loader.testNamePatterns = [f"*{word}*" for word in words]
-    found = tests_in(loader.discover(str(Path(__file__).parent)))
+    unwanted = [word[1:] for word in words if word.startswith("-")]
+    loader.testNamePatterns = [f"*{word}*" for word in words if not word.startswith("-")] or None
+    found = (test for test in tests_in(loader.discover(str(Path(__file__).parent)))
+             if not any(word in test.id() for word in unwanted))
     suites.extend(unittest.TestSuite(tests) for _, tests in itertools.groupby(found, type))
 
     start, passed = time.monotonic(), 0

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 import unittest
@@ -55,7 +56,8 @@ class NativeTest(Cued):
         thread = self.workload.cue("thread", 200)
         reply = self.connect().ask(get={"thread": [thread]})
         self.assertGreater(reply["ms"].chain("run_job", "repeat", "outer"), 80, reply["ms"])
-        self.assertIn({"pid": self.workload.pid, "id": thread, "name": "job"},
+        self.assertIn({"pid": self.workload.pid, "id": thread, "name": "job",
+                       "host": socket.gethostname()},
                       reply["profile"]["threads"])
 
     def test_cpu_time_is_no_estimate_and_wall_time_says_that_it_lacks_waits(self):
