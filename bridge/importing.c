@@ -124,6 +124,9 @@ static void report(struct importer *importer, const struct input *input)
     for (const char *line = buffer_borrow_text(&import->warnings); *line;
          line = strchr(line, '\n') + 1)
         log_line("warning: %s: %.*s", input->name, (int)strcspn(line, "\n"), line);
+    if (import->losses.count[LOSS_RECORDS])
+        log_line("warning: %s: perf lost %" PRIu64 " records; give perf record a larger -m",
+                 input->name, import->losses.count[LOSS_RECORDS]);
     if (!import->weight && !import->samples)
         log_line("warning: %s has no samples", input->name);
     if (in_events && input->settings->period)
@@ -137,7 +140,8 @@ static void report(struct importer *importer, const struct input *input)
                  importer->unnamed
                      ? "its addresses are not in the map, which must be of the same run"
                      : "it has no bare addresses");
-    if (!importer->map && importer->unnamed > importer->frames / 10)
+    if (!importer->map && (importer->unnamed > importer->frames / 10 ||
+                           importer->unnamed_leaves > importer->stacks / 10))
         log_line("note: many frames are bare addresses; if they are a JIT's, name them with --map");
 }
 
@@ -189,6 +193,7 @@ static bool decode_text(struct reading *reading, struct import *import, const vo
 
     bool whole = inflow_check(inflow, error);
     stack_reader_finish(reader, whole);
+    import->losses.count[LOSS_STREAM] += !whole;
     if (!whole)
         buffer_printf(&import->warnings, "%s; this is the profile up to line %" PRIu64 "\n",
                       error->text, import->line);

@@ -13,6 +13,8 @@
 /* So much of a file tells its format. */
 #define HEAD_SIZE (1024 * KIB)
 
+#define PPROF_TEXT                                                                                 \
+    "it is in a text format of pprof; fetch it without debug=1, or use `pprof -proto`"
 #define UNPACK_FIRST "; unpack it first, or use gzip or lz4"
 
 static bool open_maps(struct input *input, struct error *error)
@@ -194,6 +196,11 @@ static const struct input_format {
     {"BZh91AY", .refusal = "it is compressed with bzip2" UNPACK_FIRST},
     {"PK\3\4", .refusal = "it is a zip archive" UNPACK_FIRST},
     {"\x02\x21\x4c\x18", .refusal = "it is in the legacy format of LZ4" UNPACK_FIRST},
+    {"heap profile: ", .refusal = PPROF_TEXT},
+    {"goroutine profile: ", .refusal = PPROF_TEXT},
+    {"threadcreate profile: ", .refusal = PPROF_TEXT},
+    {"--- contention:", .refusal = PPROF_TEXT},
+    {"--- mutex:", .refusal = PPROF_TEXT},
     {.is_at = pprof_is_at, .read = importing_read_pprof},
     {"", .read = importing_read_text},
 };

@@ -257,5 +257,5 @@ static void finish(void *state, struct import *import)
                       dtrace->first_line);
 }
 
-const struct stack_text dtrace_text = {"dtrace",  score,  sizeof(struct dtrace),
-                                       read_line, finish, NULL};
+const struct stack_text dtrace_text = {"dtrace", score, sizeof(struct dtrace), read_line, finish,
+                                       NULL,     NULL};

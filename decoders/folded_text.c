@@ -44,6 +44,12 @@ static unsigned score(struct excerpt line)
     return excerpt_find(line, ";") ? 4 : 2;
 }
 
+/* A private method of JavaScript may be a root, and so may a Ruby singleton's: #<Class:Cart>. */
+static bool doubts_comment(struct excerpt line)
+{
+    return *line.at == '#' && score(line) && !strchr(" \t#;", line.at[1]);
+}
+
 /* The bracket that closes the one at `at`, or `at` if there is none within a name's length. */
 static const char *find_closing(const char *at, const char *end)
 {
@@ -148,5 +154,9 @@ static void finish(void *state, struct import *import)
                            "taken as part of a name, so give a file with one\n");
 }
 
-const struct stack_text folded_text = {"folded",  score,  sizeof(struct folded),
-                                       read_line, finish, NULL};
+const struct stack_text folded_text = {.name = "folded",
+                                       .score = score,
+                                       .state_size = sizeof(struct folded),
+                                       .read = read_line,
+                                       .finish = finish,
+                                       .doubts_comment = doubts_comment};

@@ -28,6 +28,8 @@ static inline void pass_on(struct lines *lines, struct excerpt line)
         line.end--;
     if (!is_comment(line))
         lines->take(lines->context, lines->count, line);
+    else if (lines->note_comment)
+        lines->note_comment(lines->context, lines->count, line);
 }
 
 static void hold(struct lines *lines, struct excerpt part)

@@ -17,6 +17,8 @@ struct lines {
     /* May be NULL. It may itself read whole lines that end in LF and hold no CR, and take them off
      * `text`. It returns how many. */
     size_t (*skim)(void *context, struct excerpt *text);
+    /* May be NULL. It is shown each comment. */
+    void (*note_comment)(void *context, uint64_t number, struct excerpt line);
     void *context;
     struct bad_lines *bad; /* gets those that are too long */
 

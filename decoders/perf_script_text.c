@@ -46,6 +46,9 @@ static unsigned score(struct excerpt line)
     struct perf_frame frame;
     bool is_frame = perf_frame_read(line, &frame);
 
+    /* A folded stack may begin like a header, as "Python 3.11: worker;main 12" does. */
+    if (excerpt_find(header.rest, ";") && !excerpt_size(header.frame) && folded_text.score(line))
+        return 0;
     if (header.has_time || (perf_header_is_sure(&header) && !excerpt_find(header.rest, ";")))
         return 8;
     if (is_frame && excerpt_size(frame.file))
@@ -329,5 +332,5 @@ static void finish(void *state, struct import *import)
     known_lines_free(&perf->known);
 }
 
-const struct stack_text perf_script_text = {"perf script", score,  sizeof(struct perf_script),
-                                            read_line,     finish, skim};
+const struct stack_text perf_script_text = {
+    "perf script", score, sizeof(struct perf_script), read_line, finish, skim, NULL};

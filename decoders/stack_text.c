@@ -1,6 +1,7 @@
 /* The table of text formats, and the reading of any of them. */
 #include "decoders/stack_text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define LINES_JUDGED 2000
@@ -18,6 +19,8 @@ struct stack_reader {
     const struct stack_text *format;
     struct import *import;
     struct lines lines;
+    uint64_t doubted_comments;
+    uint64_t first_doubted; /* its line */
     max_align_t state[];
 };
 
@@ -61,6 +64,14 @@ static void read_line(void *context, uint64_t number, struct excerpt line)
         bad_lines_add(&reader->import->bad_lines, number, line);
 }
 
+static void note_comment(void *context, uint64_t number, struct excerpt line)
+{
+    struct stack_reader *reader = context;
+
+    if (reader->format->doubts_comment(line) && !reader->doubted_comments++)
+        reader->first_doubted = number;
+}
+
 static size_t skim(void *context, struct excerpt *text)
 {
     struct stack_reader *reader = context;
@@ -78,6 +89,7 @@ struct stack_reader *stack_reader_create(const struct stack_text *format, struct
     reader->import = import;
     reader->lines = (struct lines){.take = read_line,
                                    .skim = format->skim ? skim : NULL,
+                                   .note_comment = format->doubts_comment ? note_comment : NULL,
                                    .context = reader,
                                    .bad = &import->bad_lines};
     return reader;
@@ -93,5 +105,10 @@ void stack_reader_finish(struct stack_reader *reader, bool whole)
     lines_finish(&reader->lines, whole);
     reader->import->line = reader->lines.count;
     reader->format->finish(reader->state, reader->import);
+    if (reader->doubted_comments)
+        buffer_printf(&reader->import->warnings,
+                      "comments that look like stacks are left out (%" PRIu64 ", from line %" PRIu64
+                      " on); if their # begins a name, put a space before it\n",
+                      reader->doubted_comments, reader->first_doubted);
     free(reader);
 }

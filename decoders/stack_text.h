@@ -15,6 +15,8 @@ struct stack_text {
     void (*finish)(void *state, struct import *import);
     /* A short cut, which may be NULL; see struct lines. */
     size_t (*skim)(void *state, struct import *import, struct excerpt *text);
+    /* May be NULL. Whether a comment may be data whose first name begins with #. */
+    bool (*doubts_comment)(struct excerpt line);
 };
 
 extern const struct stack_text dtrace_text;

@@ -74,6 +74,7 @@ static uint32_t name_by_map(struct importer *importer, uint32_t site, uint32_t p
 
     importer->mapped += named != 0;
     importer->unnamed += named == 0;
+    importer->unnamed_leaves += named == 0 && place == 0;
     return named ? named : site;
 }
 
@@ -106,6 +107,7 @@ static uint32_t get_stack(struct importer *importer, struct process *process, in
     }
 
     importer->frames += import->depth;
+    importer->stacks++;
 
     size_t before = stacks->bytes;
     stacks->limit = importer->spent < importer->memory ? SIZE_MAX : 0;
@@ -178,15 +180,18 @@ void importer_take(void *context, const struct import_sample *sample)
     stacks_put(&history->stacks, record.stack);
 }
 
-static void add_losses(struct importer *importer, struct history *history)
+/* Nobody knows when or from which process the file lost something. The first has the count, so that
+ * it is told once, and the others a hint. */
+static void add_losses(struct importer *importer, struct session *session, bool first, int64_t end)
 {
     struct losses losses = importer->import.losses;
 
     losses.count[LOSS_MALFORMED] += importer->import.bad_lines.count;
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
-        if (losses.count[loss])
-            history_add_loss(history, loss, losses.count[loss], history->last_tick,
-                             history->last_tick);
+        if (losses.count[loss] && first)
+            history_add_loss(&session->history, loss, losses.count[loss], session->began, end);
+        else if (losses.count[loss])
+            session->target.hint = "the file lacks some samples, which may be any process's";
     }
 }
 
@@ -205,8 +210,7 @@ int64_t importer_finish(struct importer *importer)
         struct process *process = table_pointer(slot->value);
 
         process->session->history.last_tick = end;
-        if (first)
-            add_losses(importer, &process->session->history);
+        add_losses(importer, process->session, first, end);
         first = false;
         session_end(process->session, end);
         table_free(&process->sites);

@@ -19,7 +19,9 @@ struct importer {
     uint64_t frames;  /* of all samples */
     uint64_t unnamed; /* those that a map could have named */
     uint64_t mapped;  /* and those that it did */
-    bool failed;      /* out of memory */
+    uint64_t stacks;
+    uint64_t unnamed_leaves;
+    bool failed; /* out of memory */
     struct table processes;
     size_t spent;
 };

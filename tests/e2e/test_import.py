@@ -135,6 +135,7 @@ class ImportTextTest(Case):
 
     def test_a_map_that_is_wrong_or_missing_is_said_to_be(self):
         self.assertIn("--map", convert(BARE).expect(0).stderr)
+        self.assertIn("--map", convert("a;" * 20 + "0x7f0000001010 3\n").expect(0).stderr)
         self.assertIn("named no frame", convert(BARE, "--map", self.file("10 10 far\n")).stderr)
         self.assertIn("line 4 ('oops')", convert(BARE, "--map", self.file(MAP + "oops")).stderr)
         self.assertRegex(convert(BARE, "--map", self.file(FOLDED)).complaint(), "line 1 .*START")
@@ -156,8 +157,31 @@ class ImportTextTest(Case):
             self.assertEqual(set(outcome.folded().weights.values()), {1000})
             self.assertRegex(outcome.stderr, r"cut short.* up to line \d+")
 
+    def test_what_a_file_lacks_is_told_of_any_part_of_it_and_in_its_recording(self):
+        samples = [f"app {each % 3 + 1}/1 {each}.5: 1000 cpu-clock:\n\t10 f{each} (/a)\n\n"
+                   for each in range(1, 900)]
+        lossy = "app 2/2 1.0: PERF_RECORD_LOST lost 77\n" + "".join(samples)
+        self.assertIn("lost 77", convert(lossy, "--pid", 1, "--to", 10).stderr)
+
+        saved = self.folder() / "saved.flametap"
+        for data, words in ((lossy, "77 records"),
+                            (gzip.compress("".join(samples).encode())[:-900], "ended early")):
+            convert(data, "-o", saved).expect(0)
+            self.assertIn(words, flametap("convert", saved, "--to", 10).stderr)
+            for pid in 1, 2, 3:
+                self.assertRegex(flametap("convert", saved, "--pid", pid).stderr,
+                                 f"{words}|lacks some samples")
+
+    def test_a_folded_stack_is_not_silently_taken_for_something_else(self):
+        for text in ("Python 3.11: worker;main 12\n", "a long thread's name: one;main 12\n"):
+            self.assertEqual(convert(text).expect(0).stdout, text)
+        self.assertIn("(2, from line 2 on)", convert("a 1\n#run;b 2\n# c;d 3\n#e 4\n").stderr)
+        self.assertEqual(convert(" #run;b 2\n").stdout, "#run;b 2\n")
+
     def test_what_cannot_be_read_is_refused_by_name(self):
         for data, words in ((b"PERFILE2" + bytes(96), "perf script -i"),
+                            (b"goroutine profile: total 1\n1 @ 0x42d836 0x45da85\n", "debug=1"),
+                            (b"heap profile: 1: 8 [2: 16] @ heap/1048576\n", "debug=1"),
                             (b"\x28\xb5\x2f\xfd", "zstd"), (b"# one\nno stack\n", "line 2")):
             self.assertIn(words, convert(data).complaint())
 
