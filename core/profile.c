@@ -306,6 +306,8 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
         {PROFILE_WINDOWED, "requests were too many to trace them all, and were traced in windows"},
         {PROFILE_CROWDED_OUT, "transactions were too many to hold, so the older ones are missing; "
                               "ask for less time, or raise --memory"},
+        {PROFILE_WITHHELD, "a bridge sent only some of its transactions, so the others are "
+                           "missing; give its fleet sink transactions=all, and no filter"},
         {PROFILE_INCOMPLETE, "a transaction is incomplete: part of it was not traced"},
         {PROFILE_ORDER_LOST,
          "it is too long or too old to be all in order of time; the rest is merged by stack, and "

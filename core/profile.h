@@ -67,6 +67,7 @@ enum profile_flag {
     PROFILE_ONLY_END = 65536, /* it was to be of all history, whose start did not fit in memory */
     PROFILE_SAMPLER_OFF = 131072, /* a sampler that runs on demand was off for some of it */
     PROFILE_CROWDED_OUT = 262144, /* transactions of its time had to make room for newer ones */
+    PROFILE_WITHHELD = 524288,    /* a bridge sent the fleet only some transactions of its time */
 };
 
 /* One index serves all the lists; these keep their keys apart. */

@@ -64,6 +64,8 @@ struct recorded_target {
     bool exited;    /* at the end of the time that was recorded */
     bool unsampled; /* it has only the samples that it pushed */
     int64_t pushed_since[2];    /* as in struct session; but 0 for never, and PUSHED_ALWAYS */
+    int64_t crowded_until;      /* as `dropped_until` of session/transactions.h; 0 for never */
+    int64_t withheld_until;     /* as in struct session; likewise */
     struct buffer bursts;       /* struct time_range: when a sampler that runs on demand did */
     struct buffer threads;      /* struct profile_thread */
     struct buffer sites;        /* struct recorded_site */

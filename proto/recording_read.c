@@ -46,6 +46,11 @@ static int64_t read_time(struct reader *reader, uint64_t time)
                : 1;
 }
 
+static int64_t read_time_or_none(struct reader *reader, uint64_t time)
+{
+    return time ? read_time(reader, time) : 0;
+}
+
 static int64_t read_length(struct reader *reader, uint64_t length)
 {
     if (!require(reader, length <= MAX_TOTAL_TIME - reader->total_time))
@@ -110,7 +115,7 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
                                .hint = read_text(reader, from->hint),
                                .state = "ended",
                                .requests = read_text(reader, from->requests),
-                               .started = from->started ? read_time(reader, from->started) : 0,
+                               .started = read_time_or_none(reader, from->started),
                                .history = read_range(reader, from->history),
                                .untraced = untraced,
                                .samples = from->samples,
@@ -151,7 +156,10 @@ static void read_target(struct reader *reader, const Flametap__V1__RecordedTarge
     uint64_t pushed[] = {message->pushed_cpu_since, message->pushed_wall_since};
 
     for (size_t i = 0; i < COUNT_OF(pushed); i++)
-        target.pushed_since[i] = pushed[i] ? read_time(reader, pushed[i]) : 0;
+        target.pushed_since[i] = read_time_or_none(reader, pushed[i]);
+    target.crowded_until = read_time_or_none(reader, message->crowded_until);
+    target.withheld_until = read_time_or_none(reader, message->withheld_until);
+    require(reader, MAX(target.crowded_until, target.withheld_until) <= target.info.history.end);
     target.info.on_demand = message->on_demand;
     for (size_t i = 0; i < message->n_bursts; i++) {
         struct time_range burst = read_range(reader, message->bursts[i]);

@@ -221,6 +221,8 @@ static void write_target(struct writer *writer, const struct recorded_target *ta
     head.exited = target->exited;
     head.pushed_cpu_since = (uint64_t)target->pushed_since[0];
     head.pushed_wall_since = (uint64_t)target->pushed_since[KIND_WALL - KIND_CPU];
+    head.crowded_until = (uint64_t)target->crowded_until;
+    head.withheld_until = (uint64_t)target->withheld_until;
     head.unsampled = target->unsampled;
     head.on_demand = target->info.on_demand;
     add_bursts(&head, &writer->arena, &target->bursts);

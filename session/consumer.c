@@ -189,6 +189,9 @@ void consumer_finish_reader(struct consumer *consumer, struct reader *reader)
     if (!one && reader->by_transaction &&
         session_was_windowed(session, consumer->from, consumer->to))
         consumer->profile->flags |= PROFILE_WINDOWED;
+    if (!one && !query->kept && reader->by_transaction &&
+        session_was_withheld(session, consumer->from))
+        consumer->profile->flags |= PROFILE_WITHHELD;
     if (!one && !query->kept && !query->alone && consumer->crowded_out)
         consumer->profile->flags |= PROFILE_CROWDED_OUT;
     if (consumer->command.type == COMMAND_PROFILE && reader->by_transaction &&

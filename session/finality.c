@@ -95,6 +95,11 @@ bool session_was_crowded(const struct session *session, int64_t from)
     return session->transactions.dropped_until > MAX(from, session_oldest(session));
 }
 
+bool session_was_withheld(const struct session *session, int64_t from)
+{
+    return session->withheld_until > MAX(from, session_oldest(session));
+}
+
 bool session_was_windowed(const struct session *session, int64_t from, int64_t to)
 {
     for (size_t i = 0; i < BUFFER_COUNT(&session->untraced, struct time_range); i++) {

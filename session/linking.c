@@ -83,6 +83,7 @@ struct linking linking_make(struct profile *profile, const struct session *sessi
         add_holds(&linking, transaction, from);
     profile->flags |= linking.holds.failed ? PROFILE_LINKS_LOST : 0;
     profile->flags |= session_was_crowded(session, from) ? PROFILE_CROWDED_OUT : 0;
+    profile->flags |= session_was_withheld(session, from) ? PROFILE_WITHHELD : 0;
     buffer_sort(&linking.holds, sizeof(struct hold), order_holds);
     return linking;
 }

@@ -123,6 +123,43 @@ static void copy_sampling(const struct task *task, struct recorded_target *targe
     }
 }
 
+/* In Unix time, or 0 if it was before the task's. */
+static int64_t missing_until(const struct task *task, int64_t time)
+{
+    return time > task->from ? MIN(time, task->to) + task->session->wall_offset : 0;
+}
+
+/* Takes a reference to each that is wanted, and tells the target of all that it will lack. */
+static void choose_transactions(struct task *task, struct recorded_target *target,
+                                const struct query *query)
+{
+    struct session *session = task->session;
+    int64_t crowded = session->transactions.dropped_until;
+    int64_t withheld = session->withheld_until;
+    size_t count = 0;
+
+    selection_gather_all(&task->transactions, session, task->from, task->to);
+
+    struct selected *all = BUFFER_ITEMS(&task->transactions, struct selected);
+    for (size_t i = 0; i < BUFFER_COUNT(&task->transactions, struct selected); i++) {
+        if (query && !selection_wants_transaction(query, session, all[i].transaction)) {
+            withheld = MAX(withheld, all[i].transaction->end);
+            continue;
+        }
+        transaction_get(all[i].transaction);
+        all[count++] = all[i];
+    }
+    task->transactions.size = count * sizeof *all;
+    target->transactions.failed = task->transactions.failed;
+
+    /* The kept are retired rather than dropped, so none that was dropped would have been sent. */
+    if (query && query->kept)
+        withheld = MAX(withheld, crowded);
+    else
+        target->crowded_until = missing_until(task, crowded);
+    target->withheld_until = missing_until(task, withheld);
+}
+
 /* `query` chooses the transactions of a batch, and is NULL for any other recording. */
 static void add_task(struct recorder *recorder, struct session *session, const struct query *query,
                      int64_t from, int64_t to)
@@ -145,13 +182,9 @@ static void add_task(struct recorder *recorder, struct session *session, const s
     copy_sampling(&task, &target);
     copy_ticks(&task, &target);
     copy_losses(&task, &target);
+    choose_transactions(&task, &target, query);
 
     task.cursor = task.from;
-    selection_gather(&task.transactions, query ? query : &(struct query){0}, session, task.from,
-                     task.to, false);
-    for (size_t i = 0; i < BUFFER_COUNT(&task.transactions, struct selected); i++)
-        transaction_get(BUFFER_ITEMS(&task.transactions, struct selected)[i].transaction);
-    target.transactions.failed = task.transactions.failed;
     BUFFER_PUSH(&recorder->tasks, task);
     BUFFER_PUSH(&recording->targets, target);
 }

@@ -256,8 +256,8 @@ static void take_transactions(struct session *session, const struct recorded_tar
         next.info.start -= session->wall_offset;
 
         int64_t end = next.info.start + next.info.duration;
-        if (end > time.start && end <= time.end && !restore_transaction(session, &next))
-            history_add_loss(&session->history, LOSS_TRANSACTIONS, 1, end, end);
+        if (end > time.start && end <= time.end)
+            restore_transaction(session, &next);
     }
 }
 

@@ -63,6 +63,11 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
         if (since)
             session->pushed_since[i] = since == PUSHED_ALWAYS ? TIME_EARLIEST : since - offset;
     }
+    if (target->crowded_until)
+        session->transactions.dropped_until =
+            MAX(session->transactions.dropped_until, target->crowded_until - offset);
+    if (target->withheld_until)
+        session->withheld_until = MAX(session->withheld_until, target->withheld_until - offset);
     if (session->demands && target->info.on_demand) {
         session->demands->bursts.signal = -1; /* there is no tap to wake */
         session->demands->bursts.on_demand = true;
@@ -203,10 +208,11 @@ static void restore_parts(struct transactions *store, struct transaction *transa
     }
 }
 
-bool restore_transaction(struct session *session, const struct recorded_transaction *recorded)
+void restore_transaction(struct session *session, const struct recorded_transaction *recorded)
 {
     const struct transaction_info *info = &recorded->info;
     struct transactions *store = &session->transactions;
+    int64_t end = info->start + info->duration;
     struct event_span span = {.context = {{store->begun + 1}, !recorded->attached},
                               .role = SPAN_WORK,
                               .name = info->name,
@@ -218,8 +224,10 @@ bool restore_transaction(struct session *session, const struct recorded_transact
     memcpy(span.span_id, info->span_id, sizeof span.span_id);
 
     struct transaction *transaction = transactions_begin(store, info->start, &span);
-    if (!transaction)
-        return false;
+    if (!transaction) {
+        history_add_loss(&session->history, LOSS_TRANSACTIONS, 1, end, end);
+        return;
+    }
     restore_parts(store, transaction, info);
     transaction->all_threads = recorded->all_threads;
     transaction->incomplete |= info->incomplete;
@@ -230,8 +238,7 @@ bool restore_transaction(struct session *session, const struct recorded_transact
     /* What it did before the recording is not known, and must not pass for waiting. */
     if (transaction->too_early && transaction->key && transaction_extend(transaction))
         transaction->extra->folded_until = session_oldest(session);
-    transactions_end(store, transaction, info->start + info->duration);
-    return true;
+    transactions_end(store, transaction, end);
 }
 
 struct session *restore_session(const struct recorded_target *target, size_t memory)
@@ -249,8 +256,8 @@ struct session *restore_session(const struct recorded_target *target, size_t mem
 
     restore_names(session, target);
     for (size_t i = 0; i < BUFFER_COUNT(&target->transactions, struct recorded_transaction); i++)
-        (void)restore_transaction(
-            session, &BUFFER_ITEMS(&target->transactions, struct recorded_transaction)[i]);
+        restore_transaction(session,
+                            &BUFFER_ITEMS(&target->transactions, struct recorded_transaction)[i]);
     if (restore_history(&session->history, target))
         return session;
     session_destroy(session);

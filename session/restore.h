@@ -24,8 +24,8 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
 void restore_stacks(struct history *history, const struct recorded_target *target,
                     const size_t *numbers, struct time_range time, struct buffer *ids);
 
-/* Its start must be on the session's clock. False if there was no room. */
-bool restore_transaction(struct session *session, const struct recorded_transaction *recorded);
+/* Its start must be on the session's clock. One that finds no room is counted as lost. */
+void restore_transaction(struct session *session, const struct recorded_transaction *recorded);
 
 static inline struct record restore_record(const struct recorded_sample *sample,
                                            const uint32_t *ids)

@@ -127,6 +127,15 @@ void selection_gather(struct buffer *selection, const struct query *query, struc
         consider(selection, query, (struct selected){session, unended});
 }
 
+void selection_gather_all(struct buffer *selection, struct session *session, int64_t from,
+                          int64_t to)
+{
+    struct query all = {0};
+
+    gather_ended(selection, &all, session, &session->transactions.retired, from, to);
+    gather_ended(selection, &all, session, &session->transactions.ended, from, to);
+}
+
 void selection_look_up(struct buffer *selection, const struct query *query, struct session *session)
 {
     struct transaction *transaction = transactions_find(&session->transactions, query->span_id);
@@ -263,13 +272,22 @@ void selection_describe_transaction(struct answer *answer, struct selected selec
     BUFFER_PUSH(&answer->transactions, info);
 }
 
+static const char *describe_requests(const struct session *session)
+{
+    if (session_was_withheld(session, TIME_EARLIEST))
+        return "some";
+    if (session->untraced.size)
+        return "windows";
+    return session->sources[SOURCE_SPANS].final != TIME_EARLIEST || session->marks.has_transactions
+               ? "all"
+               : "off";
+}
+
 struct target_info selection_target_info(struct arena *arena, const struct session *session,
                                          int64_t now)
 {
     const struct target *target = &session->target;
     const char *service = tags_find(&target->labels, "service");
-    bool traced =
-        session->sources[SOURCE_SPANS].final != TIME_EARLIEST || session->marks.has_transactions;
     int64_t offset = session->wall_offset;
     int64_t end = MIN(session->ended, now);
     struct tag *labels = arena_alloc(arena, target->labels.size);
@@ -282,7 +300,7 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .sampler = arena_text(arena, target->sampler),
         .hint = arena_text(arena, target->hint ? target->hint : ""),
         .state = session_has_ended(session) ? "ended" : "running",
-        .requests = session->untraced.size ? "windows" : (traced ? "all" : "off"),
+        .requests = describe_requests(session),
         .started = target->started,
         .on_demand = session_is_on_demand(session),
         .history = {session_oldest(session) + offset, end + offset},

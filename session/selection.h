@@ -29,6 +29,10 @@ struct selected {
 void selection_gather(struct buffer *selection, const struct query *query, struct session *session,
                       int64_t from, int64_t to, bool open);
 
+/* Appends all that ended in (from, to], the retired included. */
+void selection_gather_all(struct buffer *selection, struct session *session, int64_t from,
+                          int64_t to);
+
 /* Appends the one that an SDK marked with the query's span id, at no cost for the others. */
 void selection_look_up(struct buffer *selection, const struct query *query,
                        struct session *session);

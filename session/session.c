@@ -33,6 +33,7 @@ struct session *session_create(struct target *target, struct demands *demands, s
     session->unsampled = target->sampler && strcmp(target->sampler, NO_SAMPLER) == 0;
     session->pushed_since[0] = session->pushed_since[1] = TIME_LATEST;
     session->marks.pushed = (struct pushed){.history = &session->history, .code = code};
+    session->withheld_until = TIME_EARLIEST;
     session->began = now;
     session->ended = TIME_LATEST;
     session->code = code;

@@ -58,8 +58,9 @@ struct session {
     int64_t pushed_since[2]; /* by kind - KIND_CPU: its own samples replace ours after this time */
     bool remote;             /* it has no sources, and borrows `code`; see session/remote.h */
     int64_t remote_final;
-    unsigned holders; /* the engine's own */
-    int64_t exited;   /* likewise: when its process ended, while its last marks are awaited; or 0 */
+    int64_t withheld_until; /* its own bridge did not send all transactions that ended by then */
+    unsigned holders;       /* the engine's own */
+    int64_t exited; /* likewise: when its process ended, while its last marks are awaited; or 0 */
 
     struct history history;
     struct codemap *code;
@@ -153,6 +154,9 @@ int64_t session_oldest(const struct session *session);
 
 /* Whether transactions that ended in history, and after `from`, have made room for newer ones. */
 bool session_was_crowded(const struct session *session, int64_t from);
+
+/* Likewise for those that its own bridge did not send to the fleet. */
+bool session_was_withheld(const struct session *session, int64_t from);
 
 /* Whether transactions went untraced at some time in (from, to]. */
 bool session_was_windowed(const struct session *session, int64_t from, int64_t to);

@@ -161,6 +161,11 @@ class ThreeHostsTest(FleetCase):
         trace_id = self.traced("/burn/1?ms=150", "/burn/2?ms=150")
         wait_for(lambda: len(self.reader.transactions(trace_id=trace_id)) == 2, "both parts")
         page.click("#tab-transactions")
+
+        def admits_to_lacking_some():
+            self.back.get("/ping")  # too quick to be kept, unless the machine stalls
+            return "sent only some" in page.text("aside")
+        wait_for(admits_to_lacking_some, "a remark on the list")
         page.click("#find")
         page.type(trace_id)
         page.click("#transaction-table tr", "The whole trace")
@@ -195,6 +200,8 @@ class SdkTest(FleetCase):
             saved = source.answer("/v1/profile", format="flametap").body
             converted = flametap("convert", "-", "--kind", "wall", "--rate", 1000, stdin=saved)
             self.assertEqual(converted.folded().weights, everything)
+            total = flametap("convert", "-", "--name", "fine", stdin=saved).expect(0)
+            self.assertEqual("only some of its transactions" in total.stderr, source is reader)
 
 
 def nanoseconds(text):

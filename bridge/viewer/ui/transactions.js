@@ -200,6 +200,8 @@ export class Transactions {
   #remark(known, found) {
     const { state, transactions, targets, connection } = this.#app;
     if (transactions.error) return transactions.error;
+    if (!state.kept && !state.find && targets.list?.some(({ requests }) => requests === "some"))
+      return "A bridge sent only some of its transactions, so counts and percentiles are of those. Give its fleet sink transactions=all.";
     if (known === MOST_TRANSACTIONS)
       return `This list is drawn from the latest ${count(known)}. Select a range for earlier ones.`;
     if (found > MOST_ROWS) return `${counted(found - MOST_ROWS, "more transaction")}.`;

@@ -68,6 +68,26 @@ static void a_transaction_that_began_before_the_recording_says_so(void **state)
     rig_close(&copy);
 }
 
+static void transactions_that_were_crowded_out_are_noted(void **state)
+{
+    struct rig *rig = *state;
+    struct transactions *store = &rig->session->transactions;
+    struct rig copy;
+
+    rig_request(rig, 1, MS(100), MS(200), 1, "GET /");
+    rig_request(rig, 1, MS(300), MS(400), 2, "GET /");
+    rig_run(rig, 0, 3, STACKS("A"));
+    transactions_retire(store, TAILQ_FIRST(&store->ended));
+
+    uint64_t ticket = ask_for_recording(rig, COMMAND_PROFILE, "to=1001");
+    rig_advance(rig, MS(3001));
+    reopen(&copy, rig_answer(rig, ticket, 0));
+    assert_int_equal(ask(&copy, "name=GET /")->transactions, 1);
+    assert_true(ask(&copy, "name=GET /")->flags & PROFILE_CROWDED_OUT);
+    assert_false(ask(&copy, "name=GET /&from=1000.25")->flags & PROFILE_CROWDED_OUT);
+    rig_close(&copy);
+}
+
 static void only_two_recordings_are_made_at_once(void **state)
 {
     struct rig *rig = *state;
@@ -83,6 +103,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIGGED(history_is_kept_for_as_long_as_it_is_being_recorded),
         RIGGED(a_transaction_that_began_before_the_recording_says_so),
+        RIGGED(transactions_that_were_crowded_out_are_noted),
         RIGGED(only_two_recordings_are_made_at_once),
     };
 

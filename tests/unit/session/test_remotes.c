@@ -14,6 +14,7 @@ struct pair {
     struct rig reader;
     struct remotes *remotes;
     uint64_t sender;
+    const char *filter; /* of the sink */
 };
 
 static int set_up(void **state)
@@ -28,6 +29,7 @@ static int set_up(void **state)
     pair.reader.session = NULL;
     pair.remotes = remotes_create(pair.reader.hub, (struct hub_limits){HISTORY, 64 * MIB});
     pair.sender = 1;
+    pair.filter = "";
     *state = &pair;
     return 0;
 }
@@ -55,7 +57,8 @@ static const struct recording *batch_of(struct pair *pair, int64_t from, int64_t
     struct time_range time = {RIG_EPOCH + from, RIG_EPOCH + to};
     uint64_t ticket = rig_submit(
         bridge,
-        (struct command){.type = COMMAND_BATCH, .query = {.from = time.start, .to = time.end}}, "");
+        (struct command){.type = COMMAND_BATCH, .query = {.from = time.start, .to = time.end}},
+        pair->filter);
 
     rig_advance(bridge, bridge->now);
 
@@ -249,6 +252,44 @@ static void a_loss_across_batches_counts_once(void **state)
         BUFFER_ITEMS(list_targets(pair), struct target_info)->losses.count[LOSS_RECORDS], 40);
 }
 
+static void a_total_says_when_its_bridge_sent_only_some_transactions(void **state)
+{
+    struct pair *pair = *state;
+
+    rig_request(&pair->bridge, 1, MS(100), MS(110), 1, "GET /");
+    rig_request(&pair->bridge, 1, MS(200), MS(400), 2, "GET /");
+    rig_request(&pair->bridge, 1, MS(1200), MS(1400), 3, "GET /");
+    rig_run(&pair->bridge, 0, 4, STACKS("A"));
+    pair->filter = "min_duration=100ms";
+    send_batch(pair, 0, SECOND);
+    send_batch(pair, SECOND, 2 * SECOND);
+
+    assert_int_equal(ask(pair, "name=GET /&to=1002")->transactions, 2);
+    assert_true(ask(pair, "name=GET /&to=1002")->flags & PROFILE_WITHHELD);
+    assert_false(ask(pair, "name=GET /&from=1001&to=1002")->flags & PROFILE_WITHHELD);
+    assert_false(ask(pair, TRACE("02") "&to=1002")->flags & PROFILE_WITHHELD);
+    assert_false(ask(pair, "kind=wall&to=1002")->flags & PROFILE_WITHHELD);
+    assert_string_equal(BUFFER_ITEMS(list_targets(pair), struct target_info)->requests, "some");
+}
+
+static void the_crowded_out_are_noted_and_the_kept_among_them_are_sent(void **state)
+{
+    struct pair *pair = *state;
+    struct transactions *store = &pair->bridge.session->transactions;
+
+    for (int key = 1; key <= 3; key++)
+        rig_request(&pair->bridge, 1, MS(key * 100), MS(key * 100 + 50), (uint64_t)key, "GET /");
+    rig_run(&pair->bridge, 0, 3, STACKS("A"));
+    TAILQ_FIRST(&store->ended)->kept = true;
+    for (int i = 0; i < 2; i++)
+        transactions_retire(store, TAILQ_FIRST(&store->ended));
+    send_batch(pair, 0, SECOND);
+
+    assert_int_equal(time_in(ask(pair, TRACE("01") "&to=1001"), "A"), MS(50));
+    assert_true(ask(pair, "name=GET /&to=1001")->flags & PROFILE_CROWDED_OUT);
+    assert_false(ask(pair, "name=GET /&from=1000.3&to=1001")->flags & PROFILE_CROWDED_OUT);
+}
+
 static void a_nested_span_is_found_by_its_id(void **state)
 {
     struct pair *pair = *state;
@@ -368,6 +409,8 @@ int main(void)
         PAIRED(a_killed_bridge_is_missed_until_its_successor_reports),
         PAIRED(a_silent_host_ends_and_leaves_history),
         PAIRED(a_loss_across_batches_counts_once),
+        PAIRED(a_total_says_when_its_bridge_sent_only_some_transactions),
+        PAIRED(the_crowded_out_are_noted_and_the_kept_among_them_are_sent),
         PAIRED(a_nested_span_is_found_by_its_id),
         PAIRED(a_kept_transaction_outlives_its_target_and_the_names),
         PAIRED(one_step_ages_many_targets),
