@@ -197,7 +197,8 @@ static struct part clip(const struct transaction *transaction, int64_t duration,
 /* Plus one, or 0 if it has no such child. */
 static uint32_t position_of(const struct transaction *transaction, uint32_t number)
 {
-    const struct child_span *child = transaction_numbered_child(transaction, number);
+    const struct child_span *child =
+        transaction->extra ? transaction_numbered_child(transaction, number) : NULL;
 
     return child ? (uint32_t)(child - transaction_child(transaction, 0)) + 1 : 0;
 }

@@ -174,6 +174,20 @@ class RecordingTest(PageCase):
         self.expect_rows("function", [["sweep", "100 ms", "100 ms"]])
         self.assertEqual(page.text("#notes"), "")
 
+    def test_the_share_without_names_is_of_all_stretches(self):
+        self.open()
+        self.assertEqual(self.page.run("""(async () => {
+            const { Picture } = await import("./model/picture.js");
+            const picture = new Picture({ inverted: false, focus: "" });
+            const bare = ["100% of the time is in functions that have no name"];
+            return [["unknown", 1, bare], ["native", 3, []], ["native", 96, []]].map(
+                ([kind, weight, notes]) => {
+                    const frames = [{ name: kind, kind }];
+                    picture.append({ profile: { frames, stacks: [[0]], weight: [weight], notes } });
+                    return picture.notes.join().slice(0, 4);
+                });
+        })()"""), ["100%", "25% ", ""])
+
     def test_a_request_and_why_it_was_slow(self):
         page = self.open("tab=transactions")
         self.expect_rows("name", [["GET /a", "20", "", "35.0 ms", "205 ms"]])

@@ -22,6 +22,10 @@ const DRAWN_AS_GAP = /^the time asked for begins before history/;
 /** Every stretch counts the same threads, and the bridge's advice is for the command line. */
 const IDLE_THREADS = /^idle thread[^;]*/;
 
+/** One stretch's share says nothing of the whole, so it is worked out again. */
+const UNNAMED_SHARE = /^\d+(?=% of the \w+ is in functions that have no name)/;
+const LEAST_UNNAMED_PERCENT = 10;
+
 /** @type {Record<string, (extent: Extent) => number>} */
 const DIVISORS = {
   request: (extent) => extent.transactions,
@@ -67,9 +71,12 @@ export class Picture {
   get notes() {
     /** @type {Map<string, { text: string, count: number }>} */
     const notes = new Map();
+    const unnamed = this.#unnamedPercent();
     for (const { profile } of this.stretches) {
-      for (const note of profile.stacks.length ? profile.notes : []) {
-        if (DRAWN_AS_GAP.test(note)) continue;
+      for (const given of profile.stacks.length ? profile.notes : []) {
+        if (DRAWN_AS_GAP.test(given)) continue;
+        if (UNNAMED_SHARE.test(given) && unnamed < LEAST_UNNAMED_PERCENT) continue;
+        const note = given.replace(UNNAMED_SHARE, unnamed.toFixed(0));
         const [, count = 0, text] = /** @type {string[]} */ (/^(?:(\d+) )?(.*)$/s.exec(note));
         const idle = IDLE_THREADS.exec(text);
         const key = idle ? "idle" : text.replace(/\d+/g, "");
@@ -140,6 +147,12 @@ export class Picture {
       choices,
       factors: extents.map((extent) => (per ? 1 / DIVISORS[per](extent) : 1)),
     };
+  }
+
+  #unnamedPercent() {
+    const { frames, self } = this.aggregate;
+    const unnamed = self[SUBJECT].filter((_, frame) => frames[frame].kind === "unknown");
+    return (100 * sum(unnamed)) / (this.weight || 1);
   }
 
   /** @param {Aggregate} aggregate */
