@@ -59,7 +59,7 @@ static bool has_several_hosts(const struct profile *profile)
 }
 
 static void write_name(struct buffer *out, const struct profile *profile, uint32_t index,
- const char *title, bool with_host)
+                       const char *title, bool with_host)
 {
     const struct profile_thread *thread = profile_thread(profile, index);
     struct buffer name = {0};
@@ -81,7 +81,8 @@ static const char *unit_of(const struct profile *profile)
 }
 
 static void write_profile(struct buffer *out, const struct profile *profile,
-                          const struct placed_row *rows, size_t count, const char *title, bool with_host)
+                          const struct placed_row *rows, size_t count, const char *title,
+                          bool with_host)
 {
     uint64_t total = 0;
 
@@ -147,7 +148,8 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
         while (end < count && rows[end].thread == rows[first].thread)
             end++;
         buffer_append(out, ",", index > 0);
-        write_profile(out, profile, rows + first, end - first, format_options_title(options), with_host);
+        write_profile(out, profile, rows + first, end - first, format_options_title(options),
+                      with_host);
         if (end - first > most_rows) {
             most_rows = end - first;
             richest = index;

@@ -16,13 +16,13 @@ static void add(struct profile *profile, const char *root, const char *leaf, uin
     uint32_t stack[] = {profile_add_frame(profile, &frames[0]),
                         profile_add_frame(profile, &frames[1])};
 
-    profile_add(profile,
-                (struct profile_row){
-                    profile_add_stack(profile, stack, 2),
-                    profile_add_thread(profile, &(struct profile_thread){1, thread, "worker", NULL}),
-                    {1, time, 0},
-                    0,
-                    0});
+    profile_add(profile, (struct profile_row){
+                             profile_add_stack(profile, stack, 2),
+                             profile_add_thread(
+                                 profile, &(struct profile_thread){1, thread, "worker", NULL}),
+                             {1, time, 0},
+                             0,
+                             0});
 }
 
 /* `count` stacks of 3 ms each. */
