@@ -20,6 +20,7 @@
 #define EVENTS_PER_TURN 256
 #define TURN (50 * MILLISECOND)
 #define UNAWAITED_TURN SECOND
+#define GATHERING (200 * MICROSECOND)
 #define BEHIND_WAIT_MS 5
 
 struct visit {
@@ -216,8 +217,12 @@ static void *run(void *argument)
 
     while (!door->closing) {
         int64_t brisk = door->last_id ? TURN : UNAWAITED_TURN;
+        int64_t paused = clock_now();
 
         (void)engine_pause(door->house.engine, brisk, UNAWAITED_TURN, door->epoll);
+        /* A client pays for waking us, so when messages come thick and fast they are let gather. */
+        if (clock_now() - paused < GATHERING)
+            (void)nanosleep(&(struct timespec){.tv_nsec = GATHERING}, NULL);
         /* Marks then wait in their clients, which count what they have to drop. */
         if (engine_is_behind(door->house.engine) || sdk_desk_is_behind(door->house.desk)) {
             (void)poll(NULL, 0, BEHIND_WAIT_MS);

@@ -92,7 +92,7 @@ int main(int argc, char **argv)
 {
     long count = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
     long attached = 0;
-    struct target target = {.pid = 1};
+    struct target target = {.host = "", .pid = 1};
     struct error error;
 
     if (count < 1) {

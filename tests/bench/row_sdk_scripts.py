@@ -61,7 +61,7 @@ def _costs(runs: int, *command: Argument) -> list[list[float]]:
                 "FLAMETAP_SOCKET": f"{folder}/s", "FLAMETAP_RATE": "100",
                 "PYTHONPATH": str(ROOT / "sdk/python")})).split()
             target, = bridge.targets()
-        if target["transactions"] < int(made):
+        if target["transactions"] < int(made) or "dropped_marks" in target["losses"]:
             raise RuntimeError(f"the bridge did not get all {int(made)} transactions: {target}")
         rows.append([float(figure) for figure in figures])
     return [list(column) for column in zip(*rows)]

@@ -5,6 +5,7 @@ import time
 import unittest
 
 from client import Client
+from bridge import flametap
 from harness import BUILT, ROOT, wait_for
 from sdk_cases import TRACE, BridgeCases, ProtocolCases
 from sdk_kit import SANITIZED, NoProfile, SdkCase
@@ -49,6 +50,20 @@ class PythonProtocolTest(ProtocolCases, PythonCase):
         pid = int(driver.do("fork", "python")[0])
         wait_for(lambda: pid in [each.pid for each in mock.connections], "the child's connection")
         self.assertEqual(len(runs()), 1)
+
+    def test_a_filling_queue_gives_way_to_the_thread_and_a_full_one_does_not(self):
+        program = """
+from flametap import _marks
+naps = []
+_marks.sleep = lambda _: naps.append(len(_marks.queue._marks) >> 10)
+_marks.queue.open()
+_marks.queue.threaded = True
+for _ in range(100_000):
+    _marks.queue.add(_marks.SWITCH, 0, 0)
+print(naps[0], naps[-1], len(naps))
+"""
+        outcome = flametap("-c", program, program=[sys.executable], env=self.variables())
+        self.assertEqual(outcome.expect(0).stdout.split(), ["128", "944", "52"])
 
     def test_a_tag_that_has_no_text_is_empty(self):
         mock, driver = self.connected()

@@ -116,7 +116,8 @@ class Link:
 
     def _run(self) -> None:
         # Signals are for the application's threads. Under gevent this is one of them.
-        if threading.get_native_id() != os.getpid():
+        queue.threaded = threading.get_native_id() != os.getpid()
+        if queue.threaded:
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         delay = _FIRST_DELAY
         while True:
