@@ -138,6 +138,7 @@ class CLibraryTest(CCase):
         begun = [mark for mark in mock.marks("BEGIN") if mark.texts == ("crowd",)]
         self.assertEqual((len(begun), len({mark.thread for mark in begun})), (80, 4))
 
+    @unittest.skipIf(SANITIZED, "a child may inherit the sanitizer's allocator locked")
     def test_forked_children_connect_anew_to_their_parents_helper(self):
         mock = self.mock()
         program, runs = self.helper_for(mock)
