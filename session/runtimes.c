@@ -173,11 +173,11 @@ static unsigned read_command(const struct runtime_row *row, struct buffer *comma
 {
     const char *word = proc_next_string(command, NULL);
     const char *program = find_program(row, command);
+    const struct runtime_row *named = word ? runtime_row_of_command(word) : NULL;
     const char *previous = "";
 
     /* Another program hosts the runtime, or a title took the words' place and left padding. */
-    if (!word || runtime_row_of_command(word) != row ||
-        (command->size > 1 && !command->data[command->size - 2]))
+    if (!named || named != row || (command->size > 1 && !command->data[command->size - 2]))
         flags |= FLAG_UNSURE;
     for (; word && word != program; word = proc_next_string(command, word)) {
         flags = read_word(row, previous, word, flags);
