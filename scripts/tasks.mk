@@ -47,7 +47,7 @@ NATIVE    := $(BUILD)/workloads/native
 OPTIMISED := $(BUILD)/workloads/optimised
 ODDITIES  := $(BUILD)/workloads/oddities
 DENY_PERF := $(BUILD)/workloads/deny_perf
-STUCK_DNS := $(BUILD)/workloads/stuck_dns.so
+PRELOADS  := $(BUILD)/workloads/stuck_dns.so $(BUILD)/workloads/faults.so
 JAVA      := $(BUILD)/workloads/workload/Split.class
 ERLANG    := $(BUILD)/workloads/split.beam
 
@@ -67,7 +67,7 @@ $(ODDITIES): tests/workloads/tools/oddities.c $(wildcard tests/workloads/native/
 	$(CC) $(WORKLOAD_FLAGS) -no-pie -o $@ $< tests/workloads/native/work.c \
 	    tests/workloads/native/slots.c
 
-$(STUCK_DNS): tests/workloads/tools/stuck_dns.c
+$(PRELOADS): $(BUILD)/workloads/%.so: tests/workloads/tools/%.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC -o $@ $< -ldl
 
@@ -100,7 +100,7 @@ speedscope:
 
 workloads: $(call if_found,npm,speedscope)
 workloads: $(SDK_WORKLOADS) $(SHOP) $(SERVICE) $(NATIVE) $(OPTIMISED) $(ODDITIES) $(DENY_PERF) \
-    $(STUCK_DNS) $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
+    $(PRELOADS) $(call if_found,javac,$(JAVA)) $(call if_found,erlc,$(ERLANG))
 
 # The shop needs a .NET SDK, which is installed only when asked for.
 demo:
