@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/util.h"
 #include "proto/reply.h"
 
@@ -60,7 +61,7 @@ struct conversation *conversation_create(struct switchboard *board, enum wire_en
                                          int64_t period, void (*has_reply)(void *context),
                                          void *context)
 {
-    struct conversation *conversation = malloc(sizeof *conversation);
+    struct conversation *conversation = heap_malloc(sizeof *conversation);
 
     if (conversation) {
         *conversation = (struct conversation){.board = board,
@@ -107,7 +108,7 @@ static bool enqueue(struct conversation *conversation, const char *id, struct an
                     struct form *form)
 {
     size_t size = strlen(id) + 1;
-    struct waiting *waiting = answer ? malloc(sizeof *waiting + size) : NULL;
+    struct waiting *waiting = answer ? heap_malloc(sizeof *waiting + size) : NULL;
 
     if (!waiting) {
         answer_destroy(answer);
@@ -164,7 +165,7 @@ static bool choose_form(struct topic *topic, const struct request *request, stru
 {
     if (request->reply == REPLY_PLAIN)
         return true;
-    topic->form = malloc(sizeof *topic->form);
+    topic->form = heap_malloc(sizeof *topic->form);
     if (!topic->form)
         return error_no_memory(error);
     *topic->form = (struct form){request->reply, request->format, request->options};
@@ -190,7 +191,7 @@ static bool begin_topic(struct conversation *conversation, struct request *reque
     if (command->type == COMMAND_ATTACH && !id_is_set(query->span_id, sizeof query->span_id))
         (void)!getrandom(query->span_id, sizeof query->span_id, 0);
 
-    struct topic *topic = malloc(sizeof *topic + size);
+    struct topic *topic = heap_malloc(sizeof *topic + size);
     if (!topic)
         return error_no_memory(error);
     *topic = (struct topic){

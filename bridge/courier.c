@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/random.h"
 #include "core/thread.h"
@@ -109,7 +110,7 @@ static bool is_time_to_log(int64_t *logged, int64_t now)
 void courier_post(struct courier *courier, struct parcel *parcel)
 {
     uint64_t limit = courier->spec->queue_limit;
-    struct entry *entry = malloc(sizeof *entry);
+    struct entry *entry = heap_malloc(sizeof *entry);
 
     buffer_trim(&parcel->body);
     if (entry)
@@ -262,7 +263,7 @@ static void courier_free(struct courier *courier)
 struct courier *courier_start(const struct sink_spec *spec, void *state, int interrupt,
                               struct error *error)
 {
-    struct courier *courier = malloc(sizeof *courier);
+    struct courier *courier = heap_malloc(sizeof *courier);
     pthread_condattr_t attributes;
 
     if (!courier) {

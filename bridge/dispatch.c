@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bridge/commands.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/version.h"
 
@@ -41,8 +42,12 @@ static int run(const struct subcommand *command, char **words)
     struct settings settings;
     struct error error;
     int status = 0;
+    bool valid = settings_read(&settings, command->program, words, &error);
 
-    if (!settings_read(&settings, command->program, words, &error)) {
+    if (heap_failures()) {
+        error_no_memory(&error);
+        status = command_fail(&error);
+    } else if (!valid) {
         log_line("%s (see 'flametap %s --help')", error.text, command->name);
         status = STATUS_USAGE;
     } else if (settings.help) {
@@ -50,6 +55,8 @@ static int run(const struct subcommand *command, char **words)
         status = printed();
     } else {
         status = command->run(&settings);
+        if (heap_failures())
+            log_line("warning: it ran out of memory, so what it gave may be incomplete");
     }
     settings_free(&settings);
     return status;

@@ -7,6 +7,7 @@
 
 #include "bridge/fleet_stream.h"
 #include "bridge/redis.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -97,7 +98,7 @@ static const char *read_password(struct arena *arena)
 
 struct fleet_feed *fleet_feed_create(const char *url, int64_t history, struct error *error)
 {
-    struct fleet_feed *feed = calloc(1, sizeof *feed);
+    struct fleet_feed *feed = heap_calloc(1, sizeof *feed);
 
     if (!feed) {
         error_no_memory(error);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bridge/fleet_feed.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "core/thread.h"
@@ -54,7 +55,7 @@ struct fleet_readers *fleet_readers_create(const struct settings *settings, stru
         return NULL;
     }
 
-    struct fleet_readers *all = calloc(1, sizeof *all + count * sizeof *all->readers);
+    struct fleet_readers *all = heap_calloc(1, sizeof *all + count * sizeof *all->readers);
 
     if (!all) {
         error_no_memory(error);

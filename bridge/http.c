@@ -7,6 +7,7 @@
 #include "bridge/server.h"
 #include "bridge/stream.h"
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/util.h"
 #include "proto/wire.h"
 
@@ -186,7 +187,7 @@ static void dispatch(struct exchange *exchange, const char *path)
 
 static int begin_exchange(struct lws *connection, const char *path)
 {
-    struct exchange *exchange = malloc(sizeof *exchange);
+    struct exchange *exchange = heap_malloc(sizeof *exchange);
 
     end_exchange(connection);
     if (!exchange)

@@ -12,6 +12,7 @@
 #include <zlib.h>
 
 #include "bridge/progress.h"
+#include "core/heap.h"
 #include "core/util.h"
 
 /* Twice zlib's buffer or more is read without a copy, and this much stays in a core's cache. */
@@ -56,7 +57,7 @@ struct inflow *inflow_open(const char *path, struct error *error)
     } else if (S_ISDIR(status.st_mode) || isatty(fd)) {
         error_set(error, ERROR_FAILED, "cannot read %s: it is a %s; give a file", name,
                   S_ISDIR(status.st_mode) ? "folder" : "terminal");
-    } else if ((inflow = calloc(1, sizeof *inflow)) && (inflow->file = gzdopen(fd, "rb"))) {
+    } else if ((inflow = heap_calloc(1, sizeof *inflow)) && (inflow->file = gzdopen(fd, "rb"))) {
         (void)gzbuffer(inflow->file, ZLIB_BUFFER);
         inflow->name = name;
         inflow->fd = fd;

@@ -8,6 +8,7 @@
 
 #include "bridge/libcurl.h"
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "core/version.h"
@@ -94,7 +95,7 @@ static bool set_up(struct poster *poster, const char *path, struct error *error)
 struct poster *poster_create(const struct sink_spec *spec, struct error *error, const char *path,
                              ...)
 {
-    struct poster *poster = calloc(1, sizeof *poster);
+    struct poster *poster = heap_calloc(1, sizeof *poster);
     char *formatted = NULL;
     va_list arguments;
 

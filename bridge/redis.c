@@ -6,6 +6,7 @@
 
 #include "bridge/redis_socket.h"
 #include "core/buffer.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
@@ -41,7 +42,7 @@ struct redis *redis_create(struct redis_options options, struct error *error)
         return NULL;
     }
 
-    struct redis *redis = malloc(sizeof *redis);
+    struct redis *redis = heap_malloc(sizeof *redis);
     if (!redis) {
         error_no_memory(error);
         return NULL;

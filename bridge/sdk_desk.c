@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "bridge/conversation.h"
+#include "core/heap.h"
 #include "core/thread.h"
 #include "session/paths.h"
 
@@ -174,7 +175,7 @@ static void destroy(struct sdk_desk *desk)
 
 struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, struct error *error)
 {
-    struct sdk_desk *desk = calloc(1, sizeof *desk);
+    struct sdk_desk *desk = heap_calloc(1, sizeof *desk);
 
     if (!desk || !mailbox_open(&desk->errands, error)) {
         if (!desk)
@@ -208,7 +209,7 @@ bool sdk_desk_is_behind(const struct sdk_desk *desk)
 
 struct sdk_caller *sdk_desk_admit(int fd)
 {
-    struct sdk_caller *caller = malloc(sizeof *caller);
+    struct sdk_caller *caller = heap_malloc(sizeof *caller);
 
     if (caller)
         *caller = (struct sdk_caller){.dismissal.caller = caller, .fd = fd};
@@ -218,7 +219,7 @@ struct sdk_caller *sdk_desk_admit(int fd)
 void sdk_desk_ask(struct sdk_desk *desk, struct sdk_caller *caller, enum wire_encoding encoding,
                   struct request *request, const struct error *error)
 {
-    struct question *question = malloc(sizeof *question);
+    struct question *question = heap_malloc(sizeof *question);
 
     if (!question) {
         request_free(request);

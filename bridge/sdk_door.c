@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/thread.h"
 #include "session/paths.h"
 
@@ -76,7 +77,7 @@ static void end_visit(struct sdk_door *door, struct visit_list *list, struct vis
 
 static void begin_visit(struct sdk_door *door, int fd)
 {
-    struct visit *visit = malloc(sizeof *visit);
+    struct visit *visit = heap_malloc(sizeof *visit);
     struct error error;
 
     if (!visit) {
@@ -259,7 +260,7 @@ static void destroy(struct sdk_door *door)
 struct sdk_door *sdk_door_open(int listener, struct sdk_house house, int64_t period,
                                struct error *error)
 {
-    struct sdk_door *door = calloc(1, sizeof *door);
+    struct sdk_door *door = heap_calloc(1, sizeof *door);
 
     if (!door || !mailbox_open(&door->vetted, error)) {
         if (!door)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "decoders/sdk_marks.h"
 #include "session/process.h"
 
@@ -102,7 +103,7 @@ static void take_request(struct sdk_guest *guest, struct cursor message)
     guest->encoding = encoding;
     if (valid && request.reply != REPLY_WELCOME)
         valid = error_set(&error, ERROR_INVALID, "the first message must be hello");
-    if (valid && (guest->hello = malloc(sizeof request))) {
+    if (valid && (guest->hello = heap_malloc(sizeof request))) {
         *guest->hello = request;
         guest->state = GUEST_KNOCKING;
         return;

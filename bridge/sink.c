@@ -13,6 +13,7 @@
 #include "bridge/sink_spec.h"
 #include "bridge/switchboard.h"
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -239,14 +240,14 @@ static bool set_up(struct sink *sink, const char *text, int64_t history, struct 
         return false;
     if (sink->spec.period)
         sink->period = sink->spec.period;
-    sink->state = calloc(1, sink->spec.kind->state_size);
+    sink->state = heap_calloc(1, sink->spec.kind->state_size);
     return sink->state ? sink->spec.kind->open(sink->state, &sink->spec, error)
                        : error_no_memory(error);
 }
 
 struct sink *sink_create(const char *text, int64_t history, int64_t period, struct error *error)
 {
-    struct sink *sink = malloc(sizeof *sink);
+    struct sink *sink = heap_malloc(sizeof *sink);
 
     if (!sink) {
         error_no_memory(error);

@@ -3,6 +3,7 @@
 
 #include "bridge/packing.h"
 #include "bridge/redis.h"
+#include "core/heap.h"
 #include "core/links.h"
 #include "core/log.h"
 #include "core/units.h"
@@ -87,7 +88,7 @@ static size_t pack(void *state, const struct piece *piece, struct parcel *parcel
 {
     const struct arclamp *arclamp = state;
     size_t count = profile_row_count(piece->profile);
-    struct entered_row *rows = calloc(count, sizeof *rows);
+    struct entered_row *rows = heap_calloc(count, sizeof *rows);
     struct profile profile = *piece->profile;
     struct piece one_entry = *piece;
 

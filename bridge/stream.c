@@ -5,6 +5,7 @@
 
 #include "bridge/conversation.h"
 #include "bridge/server.h"
+#include "core/heap.h"
 #include "proto/request.h"
 
 #define STALLED_SECONDS 60
@@ -44,7 +45,7 @@ static void has_reply(void *context)
 
 static int open_stream(struct lws *connection)
 {
-    struct stream *stream = calloc(1, sizeof *stream);
+    struct stream *stream = heap_calloc(1, sizeof *stream);
 
     if (!stream)
         return -1;

@@ -11,6 +11,7 @@
 
 #include "bridge/sdk_door.h"
 #include "bridge/sdk_socket.h"
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/util.h"
 #include "session/dotnet_socket.h"
@@ -164,7 +165,7 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
 struct targets *targets_create(const struct settings *settings, struct hub_limits limits,
                                struct error *error)
 {
-    struct targets *targets = malloc(sizeof *targets);
+    struct targets *targets = heap_malloc(sizeof *targets);
 
     if (!targets) {
         error_no_memory(error);

@@ -3,11 +3,12 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/recording.h"
 
 struct answer *answer_create(uint64_t ticket)
 {
-    struct answer *answer = calloc(1, sizeof *answer);
+    struct answer *answer = heap_calloc(1, sizeof *answer);
 
     if (answer)
         answer->ticket = ticket;

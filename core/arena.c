@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 #define SMALLEST_BLOCK ((size_t)1000)
@@ -29,7 +30,7 @@ static void *take(struct arena *arena, size_t size)
     if (!block || size > block->capacity - block->used) {
         size_t capacity = MAX(size, MIN(MAX(arena->bytes, SMALLEST_BLOCK), LARGEST_BLOCK));
 
-        block = malloc(sizeof *block + capacity);
+        block = heap_malloc(sizeof *block + capacity);
         if (!block) {
             arena->failed = true;
             return NULL;

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
+
 bool buffer_reserve(struct buffer *buffer, size_t more)
 {
     if (buffer->failed || more > SIZE_MAX / 4 - buffer->size) {
@@ -19,7 +21,7 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
     size_t capacity = buffer->capacity < 32 ? 64 : buffer->capacity * 2;
     if (capacity < needed)
         capacity = needed;
-    uint8_t *data = realloc(buffer->data, capacity);
+    uint8_t *data = heap_realloc(buffer->data, capacity);
     if (!data) {
         buffer->failed = true;
         return false;
@@ -85,7 +87,7 @@ void buffer_trim(struct buffer *buffer)
         return;
     }
     /* Moving beats shrinking in place, which would leave a hole too small to reuse. */
-    uint8_t *data = buffer->size < buffer->capacity ? malloc(buffer->size) : NULL;
+    uint8_t *data = buffer->size < buffer->capacity ? heap_malloc(buffer->size) : NULL;
     if (data) {
         memcpy(data, buffer->data, buffer->size);
         free(buffer->data);

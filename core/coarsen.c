@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 #define OTHER 0 /* both the frame and the stack */
@@ -91,7 +92,7 @@ void coarsen(struct profile *profile)
 {
     size_t count = BUFFER_COUNT(&profile->stacks, struct profile_stack);
     size_t most = profile->max_stacks;
-    struct ranked *ranks = most && count - 1 > most ? calloc(count, sizeof *ranks) : NULL;
+    struct ranked *ranks = most && count - 1 > most ? heap_calloc(count, sizeof *ranks) : NULL;
     struct table paths = {0};
 
     if (!ranks)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/links.h"
 #include "core/util.h"
 
@@ -120,7 +121,7 @@ static void find_idle(const struct profile *profile, struct thread_time *threads
 static void hide(struct profile *profile, bool spares_transactions)
 {
     size_t count = BUFFER_COUNT(&profile->threads, struct profile_thread);
-    struct thread_time *threads = calloc(count, sizeof *threads);
+    struct thread_time *threads = heap_calloc(count, sizeof *threads);
     struct table pools = {0};
     size_t kept = 0;
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/heap.h"
 #include "core/links.h"
 #include "core/recording.h"
 #include "core/util.h"
@@ -118,7 +119,7 @@ void profile_add(struct profile *profile, struct profile_row row)
 
 struct profile *profile_create(enum kind kind, size_t limit)
 {
-    struct profile *profile = calloc(1, sizeof *profile);
+    struct profile *profile = heap_calloc(1, sizeof *profile);
     struct frame other = frame_make("[other]", "", FRAME_MARKER);
     struct profile_row overflow = {0};
 
@@ -332,6 +333,9 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
             buffer_printf(out, "%" PRIu64 " %s\n", profile->losses.count[loss], loss_meaning(loss));
     }
 
+    if (heap_failures())
+        buffer_printf(out, "Flametap has run out of memory, so samples, names or transactions may "
+                           "be missing\n");
     if (profile->idle_threads)
         buffer_printf(
             out,

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
+
 #define BLOCK_RANGES 128
 
 struct block {
@@ -100,7 +102,7 @@ static void note_end(struct entry *entry)
 static bool add_block(struct ranges *ranges, size_t place)
 {
     size_t after = block_count(ranges) - place;
-    struct block *block = malloc(sizeof *block);
+    struct block *block = heap_malloc(sizeof *block);
 
     if (!block || !buffer_extend(&ranges->blocks, sizeof(struct entry))) {
         ranges->blocks.failed = false;

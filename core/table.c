@@ -7,6 +7,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "core/heap.h"
+
 #define SMALLEST_CAPACITY 16
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
@@ -31,7 +33,7 @@ static struct table_slot *probe(const struct table *table, uint64_t key)
 
 static bool resize(struct table *table, size_t capacity)
 {
-    struct table resized = {calloc(capacity, sizeof *table->slots), capacity, table->count};
+    struct table resized = {heap_calloc(capacity, sizeof *table->slots), capacity, table->count};
 
     if (!resized.slots)
         return false;

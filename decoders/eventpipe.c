@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "decoders/dotnet_records.h"
 
@@ -111,7 +112,7 @@ static size_t read_records(void *context, uint32_t kind, struct nettrace_record 
 
 struct eventpipe *eventpipe_create(struct event_sink sink)
 {
-    struct eventpipe *decoder = calloc(1, sizeof *decoder);
+    struct eventpipe *decoder = heap_calloc(1, sizeof *decoder);
 
     if (!decoder)
         return NULL;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "decoders/jitdump_lines.h"
@@ -268,7 +269,7 @@ static void read_file_header(struct jitdump *decoder, struct cursor *fields)
 
 struct jitdump *jitdump_create(struct event_sink sink)
 {
-    struct jitdump *decoder = malloc(sizeof *decoder);
+    struct jitdump *decoder = heap_malloc(sizeof *decoder);
 
     if (decoder)
         *decoder = (struct jitdump){

@@ -2,6 +2,7 @@
  *
  * The stream is a chain of pieces, each of which gives the size of the next. A piece is read only
  * when it is whole: in place if it lies within one feed, and otherwise from a copy. */
+#include "core/heap.h"
 #include "decoders/nettrace_internal.h"
 
 #include <inttypes.h>
@@ -265,7 +266,7 @@ static bool report(const struct nettrace *reader, struct error *error)
 
 struct nettrace *nettrace_create(const struct nettrace_handler *handler)
 {
-    struct nettrace *reader = calloc(1, sizeof *reader);
+    struct nettrace *reader = heap_calloc(1, sizeof *reader);
 
     if (reader) {
         reader->handler = *handler;

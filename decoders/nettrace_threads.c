@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "decoders/nettrace_text.h"
 
 #define MAX_THREAD_NAME 256
@@ -30,7 +31,7 @@ static struct nettrace_thread *add_thread(struct nettrace *reader, uint64_t key)
                   NETTRACE_MAX_THREADS);
         return NULL;
     }
-    struct nettrace_thread *thread = malloc(sizeof *thread);
+    struct nettrace_thread *thread = heap_malloc(sizeof *thread);
     if (!thread || !table_put_pointer(&reader->threads, key, thread)) {
         free(thread);
         error_no_memory(&reader->error);

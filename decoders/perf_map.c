@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/cursor.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 
@@ -29,7 +30,7 @@ static const uint8_t digits[256] = {
 
 struct perf_map *perf_map_create(struct event_sink sink)
 {
-    struct perf_map *decoder = calloc(1, sizeof *decoder);
+    struct perf_map *decoder = heap_calloc(1, sizeof *decoder);
 
     if (!decoder)
         return NULL;

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
+
 #define LINES_JUDGED 2000
 
 /* The first wins a tie. */
@@ -81,7 +83,7 @@ static size_t skim(void *context, struct excerpt *text)
 
 struct stack_reader *stack_reader_create(const struct stack_text *format, struct import *import)
 {
-    struct stack_reader *reader = calloc(1, sizeof *reader + format->state_size);
+    struct stack_reader *reader = heap_calloc(1, sizeof *reader + format->state_size);
 
     if (!reader)
         return NULL;

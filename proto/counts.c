@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 static int order_stacks(const void *left, const void *right)
@@ -59,10 +60,11 @@ static int64_t divisor(const struct profile *profile, int64_t period)
 bool counts_make(struct counts *counts, const struct profile *profile, int64_t period)
 {
     size_t count = BUFFER_COUNT(&profile->stacks, struct profile_stack);
-    int64_t *carried_into = calloc(count, sizeof *carried_into);
+    int64_t *carried_into = heap_calloc(count, sizeof *carried_into);
 
-    *counts = (struct counts){.stacks = calloc(count, sizeof *counts->stacks),
-                              .rows = calloc(profile_row_count(profile) + 1, sizeof *counts->rows)};
+    *counts =
+        (struct counts){.stacks = heap_calloc(count, sizeof *counts->stacks),
+                        .rows = heap_calloc(profile_row_count(profile) + 1, sizeof *counts->rows)};
     if (!carried_into || !counts->stacks || !counts->rows) {
         free(carried_into);
         counts_free(counts);

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "proto/counts.h"
@@ -279,7 +280,7 @@ void dot_write(struct buffer *out, const struct profile *profile,
     struct graph graph = {.profile = profile,
                           .node_count = BUFFER_COUNT(&profile->frames, struct frame)};
 
-    graph.nodes = calloc(graph.node_count, sizeof *graph.nodes);
+    graph.nodes = heap_calloc(graph.node_count, sizeof *graph.nodes);
     if (graph.nodes && counts_make(&graph.counts, profile, options->period))
         write_graph(out, &graph, options);
     else

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 #define TEXT "text/plain; charset=utf-8"
@@ -93,13 +94,14 @@ bool format_write(const struct format *format, const struct profile *profile,
 {
     size_t before = out->size;
     size_t notes_before = notes->size;
+    uint64_t failures = heap_failures();
     bool written = !format->check || format->check(profile, options, notes, error);
 
     if (written) {
         format->write(out, profile, options);
         profile_write_notes(profile, notes);
     }
-    if (written && (out->failed || notes->failed))
+    if (written && (out->failed || notes->failed || heap_failures() != failures))
         written = error_no_memory(error);
     if (written && format->max_size && out->size - before > format->max_size)
         written = error_set(error, ERROR_LIMIT,

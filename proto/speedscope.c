@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "core/version.h"
 #include "proto/json.h"
@@ -117,7 +118,7 @@ void speedscope_write(struct buffer *out, const struct profile *profile,
                       const struct format_options *options)
 {
     size_t count = profile_row_count(profile);
-    struct placed_row *rows = calloc(count + 1, sizeof *rows);
+    struct placed_row *rows = heap_calloc(count + 1, sizeof *rows);
 
     if (!rows) {
         out->failed = true;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "decoders/x86_64.h"
 #include "session/debug_files.h"
@@ -47,7 +48,7 @@ static struct binary *load(struct binaries *binaries, uint64_t key, int fd, int 
                            const char *path)
 {
     struct elf_file *file = elf_file_open(fd);
-    struct binary *binary = file ? calloc(1, sizeof *binary) : NULL;
+    struct binary *binary = file ? heap_calloc(1, sizeof *binary) : NULL;
 
     if (!binary || !table_put_pointer(&binaries->by_file, key, binary)) {
         elf_file_close(file);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/symbols.h"
 #include "session/times.h"
@@ -69,7 +70,7 @@ struct codemap {
 
 struct codemap *codemap_create(size_t limit)
 {
-    struct codemap *map = calloc(1, sizeof *map);
+    struct codemap *map = heap_calloc(1, sizeof *map);
 
     if (map)
         map->limit = limit;
@@ -123,7 +124,7 @@ static void put_symbol(struct codemap *map, struct symbol *symbol)
 static struct lines *copy_lines(struct codemap *map, const struct event_code *code)
 {
     size_t size = code->line_count * sizeof(struct line);
-    struct lines *lines = size ? malloc(sizeof *lines + size) : NULL;
+    struct lines *lines = size ? heap_malloc(sizeof *lines + size) : NULL;
 
     if (!lines)
         return NULL;

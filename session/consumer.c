@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/idle.h"
 #include "core/units.h"
 #include "core/util.h"
@@ -30,7 +31,7 @@ bool consumer_is_series(const struct consumer *consumer)
 struct consumer *consumer_create(struct command *command, struct outlet outlet, int64_t now,
                                  int64_t wall_offset)
 {
-    struct consumer *consumer = calloc(1, sizeof *consumer);
+    struct consumer *consumer = heap_calloc(1, sizeof *consumer);
 
     if (!consumer) {
         query_free(&command->query);

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/thread.h"
 #include "core/util.h"
 #include "session/paths.h"
@@ -171,7 +172,7 @@ static void destroy(struct drain *drain)
 
 struct drain *drain_start(const struct engine *engine, struct error *error)
 {
-    struct drain *drain = calloc(1, sizeof *drain);
+    struct drain *drain = heap_calloc(1, sizeof *drain);
     pthread_condattr_t monotonic;
 
     if (!drain) {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/paths.h"
 
@@ -172,7 +173,7 @@ static bool read_headers(struct elf_file *file)
 
 struct elf_file *elf_file_open(int fd)
 {
-    struct elf_file *file = calloc(1, sizeof *file);
+    struct elf_file *file = heap_calloc(1, sizeof *file);
 
     if (!file) {
         descriptor_close(&fd);

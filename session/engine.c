@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -321,7 +322,7 @@ static void close_line(struct mailbox *line)
 
 struct engine *engine_start(struct hub_limits limits, struct error *error)
 {
-    struct engine *engine = calloc(1, sizeof *engine);
+    struct engine *engine = heap_calloc(1, sizeof *engine);
 
     if (!engine) {
         error_no_memory(error);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 #define MAX_BACKLOG (64 * MIB)
@@ -11,7 +12,7 @@
 static struct message *create_message(enum message_type type, struct inlet inlet, int64_t time,
                                       size_t size)
 {
-    struct message *message = malloc(sizeof *message + size);
+    struct message *message = heap_malloc(sizeof *message + size);
 
     if (message)
         *message = (struct message){

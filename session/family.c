@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/util.h"
 #include "session/family_probes.h"
@@ -111,7 +112,7 @@ static void tune_for(struct family *family, const struct runtime *runtime, int64
 
 static struct family *create(struct commons *commons, int64_t period, struct error *error)
 {
-    struct family *family = malloc(sizeof *family);
+    struct family *family = heap_malloc(sizeof *family);
 
     if (!family) {
         error_no_memory(error);

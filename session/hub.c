@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/aging.h"
 #include "session/attach.h"
@@ -46,7 +47,7 @@ static struct session **session_at(const struct hub *hub, size_t index)
 
 struct hub *hub_create(struct hub_limits limits, struct outlet outlet)
 {
-    struct hub *hub = calloc(1, sizeof *hub);
+    struct hub *hub = heap_calloc(1, sizeof *hub);
 
     if (hub) {
         hub->limits = limits;

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/restore.h"
 
@@ -56,7 +57,7 @@ static struct process *find_process(struct importer *importer, const struct impo
     }
     if (process || importer->failed)
         return process;
-    process = calloc(1, sizeof *process);
+    process = heap_calloc(1, sizeof *process);
     if (process && (process->session = create_session(importer, sample, pid)) &&
         table_put_pointer(&importer->processes, pid, process))
         return process;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/live_code.h"
 #include "session/paths.h"
@@ -296,7 +297,7 @@ struct jit_file *jit_files_get(struct jit_files *files, enum jit_format format, 
     }
 
     size_t name_size = strlen(name) + 1;
-    file = malloc(sizeof *file + name_size);
+    file = heap_malloc(sizeof *file + name_size);
     if (!file)
         return NULL;
     *file = (struct jit_file){.status.newest = TIME_EARLIEST,

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "decoders/perf_map.h"
@@ -55,7 +56,7 @@ struct jvm {
 
 struct jvm *jvm_create(const struct process *process, int temporary)
 {
-    struct jvm *jvm = calloc(1, sizeof *jvm);
+    struct jvm *jvm = heap_calloc(1, sizeof *jvm);
 
     if (!jvm)
         return NULL;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 /* From a microsecond to an hour, in steps of a tenth or so. */
@@ -44,7 +45,7 @@ static struct durations *find_durations(struct keeper *keeper, const struct sess
         key = 0;
 
     struct durations *durations = table_get_pointer(&keeper->durations, key);
-    if (!durations && (durations = calloc(1, sizeof *durations)) &&
+    if (!durations && (durations = heap_calloc(1, sizeof *durations)) &&
         !table_put_pointer(&keeper->durations, key, durations)) {
         free(durations);
         return NULL;

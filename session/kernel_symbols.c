@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "core/buffer.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 #include "decoders/demangle.h"
@@ -44,7 +45,7 @@ struct line {
 
 struct kernel_symbols *kernel_symbols_create(const char *path)
 {
-    struct kernel_symbols *symbols = calloc(1, sizeof *symbols);
+    struct kernel_symbols *symbols = heap_calloc(1, sizeof *symbols);
 
     if (symbols)
         symbols->path = path;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/query.h"
 #include "core/text.h"
 
@@ -125,7 +126,7 @@ static struct labels *intern(struct label_pool *pool, const struct entries *entr
     uint64_t hash = hash_bytes(bytes->data, bytes->size, 0);
     struct labels *labels = table_get_pointer(&pool->by_hash, hash);
     if (!labels) {
-        labels = malloc(sizeof *labels + bytes->size);
+        labels = heap_malloc(sizeof *labels + bytes->size);
         if (!labels || !table_put_pointer(&pool->by_hash, hash, labels)) {
             free(labels);
             return NULL;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
+
 #define MAX_RANGES 65536
 
 static void put_mapped(void *value)
@@ -54,7 +56,8 @@ bool layout_add(struct layout *layout, const struct region *region, bool is_new)
 {
     uint64_t end = region->start + region->size;
     size_t size = strlen(region->path) + 1;
-    struct mapped *mapped = is_known(layout, region, is_new) ? NULL : malloc(sizeof *mapped + size);
+    struct mapped *mapped =
+        is_known(layout, region, is_new) ? NULL : heap_malloc(sizeof *mapped + size);
     bool displaced = false;
 
     if (!mapped)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/cursor.h"
+#include "core/heap.h"
 
 #define ALLOCATION_OVERHEAD 16
 
@@ -95,7 +96,7 @@ static struct entry *entry_create(const struct event_code *code)
                                 sizeof(struct entry) + code->line_count * sizeof *code->lines +
                                     name_size + unwinding_size);
     bool fits = size && size < LIVE_CODE_MAX_BYTES && code->line_count <= MAX_LINES;
-    struct entry *entry = fits ? malloc(size) : NULL;
+    struct entry *entry = fits ? heap_malloc(size) : NULL;
 
     if (entry) {
         *entry =

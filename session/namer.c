@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/query.h"
 #include "core/util.h"
 
@@ -83,7 +84,7 @@ static int64_t retract(struct namer *namer, uint64_t start, uint64_t end, int64_
 
 static void tell(struct namer *namer, const struct event_code *code, uint64_t serial, int64_t time)
 {
-    struct range range = {code->start, code->start + code->size, malloc(sizeof(struct told))};
+    struct range range = {code->start, code->start + code->size, heap_malloc(sizeof(struct told))};
     struct event event = {EVENT_CODE, 0, retract(namer, range.start, range.end, time),
                           .code = *code};
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 static bool copy_parts(struct transaction *excerpt, const struct transaction *whole,
@@ -47,7 +48,7 @@ struct transaction *nested_borrow_excerpt(struct transactions *store,
                                           const struct transaction *whole, const uint8_t span_id[8])
 {
     const struct child_span *child = find_child(whole, span_id);
-    struct transaction *excerpt = child ? malloc(sizeof *excerpt) : NULL;
+    struct transaction *excerpt = child ? heap_malloc(sizeof *excerpt) : NULL;
     if (!excerpt)
         return NULL;
     *excerpt = (struct transaction){.start = child->start,

@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/thread.h"
 #include "core/util.h"
 #include "session/dotnet_ipc.h"
@@ -180,7 +181,7 @@ static bool start_keeper(struct port *port, struct error *error)
 
 struct port *port_create(struct error *error)
 {
-    struct port *port = calloc(1, sizeof *port);
+    struct port *port = heap_calloc(1, sizeof *port);
 
     if (!port) {
         error_no_memory(error);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/paths.h"
 
@@ -107,7 +108,7 @@ static bool open_events(struct probes *probes, struct probe *probe, const struct
 struct probe *probes_open(struct probes *probes, struct perf_wish wish, pid_t thread)
 {
     size_t count = wish.inherited ? rings_cpu_count(probes->rings) : 1;
-    struct probe *probe = calloc(1, sizeof *probe + count * sizeof(int));
+    struct probe *probe = heap_calloc(1, sizeof *probe + count * sizeof(int));
 
     if (!probe)
         return NULL;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/recording.h"
 #include "core/util.h"
 #include "session/naming.h"
@@ -43,7 +44,7 @@ struct recorder {
 
 struct recorder *recorder_create(void)
 {
-    return calloc(1, sizeof(struct recorder));
+    return heap_calloc(1, sizeof(struct recorder));
 }
 
 void recorder_destroy(struct recorder *recorder)
@@ -376,7 +377,7 @@ bool recorder_step(struct recorder *recorder)
 struct recording *recorder_take(struct recorder *recorder)
 {
     bool damaged = recorder->tasks.failed || recording_is_damaged(&recorder->recording);
-    struct recording *recording = damaged ? NULL : malloc(sizeof *recording);
+    struct recording *recording = damaged ? NULL : heap_malloc(sizeof *recording);
 
     if (recording) {
         *recording = recorder->recording;

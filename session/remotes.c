@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "session/remote.h"
 
@@ -56,7 +57,7 @@ struct remotes {
 
 struct remotes *remotes_create(struct hub *hub, struct hub_limits limits)
 {
-    struct remotes *remotes = malloc(sizeof *remotes);
+    struct remotes *remotes = heap_malloc(sizeof *remotes);
     struct codemap *code = codemap_create(limits.memory / 3);
 
     if (!remotes || !code) {
@@ -99,7 +100,7 @@ static void *find_or_add(struct table *table, uint64_t key, size_t size)
 
     if (entry || table->count >= MAX_MEMBERS)
         return entry;
-    entry = calloc(1, size);
+    entry = heap_calloc(1, size);
     if (entry && table_put_pointer(table, key, entry))
         return entry;
     free(entry);

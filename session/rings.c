@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/thread.h"
 #include "core/util.h"
 #include "decoders/perf_records.h"
@@ -137,7 +138,8 @@ static void empty_rings(struct rings *rings, const struct buffer *list)
 
 static void post_haul(struct rings *rings, int64_t now)
 {
-    struct haul *haul = mailbox_backlog(rings->hauls) < MAX_UNTAKEN ? malloc(sizeof *haul) : NULL;
+    struct haul *haul =
+        mailbox_backlog(rings->hauls) < MAX_UNTAKEN ? heap_malloc(sizeof *haul) : NULL;
 
     if (!haul)
         return;
@@ -246,7 +248,7 @@ static void destroy(struct rings *rings)
 struct rings *rings_start(const struct engine *engine, struct mailbox *hauls, size_t ring_size,
                           struct error *error)
 {
-    struct rings *rings = malloc(sizeof *rings);
+    struct rings *rings = heap_malloc(sizeof *rings);
 
     if (!rings) {
         error_no_memory(error);

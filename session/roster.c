@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -312,7 +313,7 @@ static void destroy(struct roster *roster)
 
 struct roster *roster_start(const struct roster_options *options, struct error *error)
 {
-    struct roster *roster = malloc(sizeof *roster);
+    struct roster *roster = heap_malloc(sizeof *roster);
 
     if (!roster) {
         error_no_memory(error);

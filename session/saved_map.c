@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "decoders/jit_names.h"
 #include "decoders/jitdump.h"
 #include "decoders/lines.h"
@@ -27,7 +28,7 @@ struct saved_map {
 
 struct saved_map *saved_map_create(void)
 {
-    struct saved_map *map = calloc(1, sizeof *map);
+    struct saved_map *map = heap_calloc(1, sizeof *map);
 
     if (map && (map->code = codemap_create(MEMORY)))
         return map;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 #include "decoders/eventpipe.h"
 #include "session/intervals.h"
@@ -18,7 +19,7 @@
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
                                int64_t now)
 {
-    struct session *session = calloc(1, sizeof *session);
+    struct session *session = heap_calloc(1, sizeof *session);
     struct codemap *code = codemap_create(memory / 2);
 
     if (!session || !code) {

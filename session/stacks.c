@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
+
 static size_t stack_size(uint32_t depth)
 {
     return sizeof(struct stack) + depth * sizeof(uint64_t);
@@ -39,7 +41,7 @@ static uint32_t add(struct stacks *stacks, uint64_t hash, const struct event_sam
 
     size_t last = BUFFER_COUNT(&stacks->free_ids, uint32_t) - 1;
     uint32_t id = BUFFER_ITEMS(&stacks->free_ids, uint32_t)[last];
-    struct stack *stack = malloc(stack_size(sample->depth));
+    struct stack *stack = heap_malloc(stack_size(sample->depth));
     if (!stack || !table_put(&stacks->ids, hash, id)) {
         free(stack);
         return STACK_OTHER;

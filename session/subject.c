@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/util.h"
 #include "session/identity.h"
@@ -43,7 +44,7 @@ static void begin_program(struct subject *subject, int64_t time)
 struct subject *subject_create(struct commons *commons, struct lineage *lineage, pid_t pid,
                                int64_t time)
 {
-    struct subject *subject = malloc(sizeof *subject);
+    struct subject *subject = heap_malloc(sizeof *subject);
 
     if (!subject || !table_put_pointer(&commons->subjects, (uint64_t)pid, subject)) {
         free(subject);

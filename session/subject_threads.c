@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/text.h"
 
 #define MAX_THREADS 65536
@@ -37,7 +38,7 @@ struct subject_thread *subject_threads_get(struct subject_threads *threads, uint
 
     if (thread || threads->by_id.count == MAX_THREADS)
         return thread;
-    thread = malloc(sizeof *thread);
+    thread = heap_malloc(sizeof *thread);
     if (!thread || !table_put_pointer(&threads->by_id, id, thread)) {
         free(thread);
         return NULL;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/heap.h"
+
 void symbols_free(struct symbols *symbols)
 {
     size_t position = 0;
@@ -32,7 +34,7 @@ struct symbol *symbols_get(struct symbols *symbols, const char *name, enum frame
     if (!symbol) {
         size_t size = symbol_size(name, place.file);
 
-        symbol = malloc(size);
+        symbol = heap_malloc(size);
         if (!symbol || !table_put_pointer(&symbols->by_hash, hash, symbol)) {
             free(symbol);
             return NULL;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 
 #define MAX_KEYS 256
 
@@ -21,7 +22,7 @@ enum tag_verdict tag_values_admit(struct tag_values *values, struct tag tag, siz
     struct table *seen = table_get_pointer(&values->by_key, key);
 
     if (!seen) {
-        seen = values->by_key.count < MAX_KEYS ? calloc(1, sizeof *seen) : NULL;
+        seen = values->by_key.count < MAX_KEYS ? heap_calloc(1, sizeof *seen) : NULL;
         if (!seen || !table_put_pointer(&values->by_key, key, seen)) {
             free(seen);
             return TAG_TOO_MANY_KEYS;

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -164,7 +165,7 @@ static void destroy(struct tap *tap)
 struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_start,
                        const struct claim *claim, struct error *error)
 {
-    struct tap *tap = malloc(sizeof *tap);
+    struct tap *tap = heap_malloc(sizeof *tap);
 
     if (!tap && claim) {
         inlet_close((struct inlet){options->engine, claim->session, SOURCE_RUNDOWN});

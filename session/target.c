@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/query.h"
 #include "core/text.h"
 
@@ -49,7 +50,7 @@ void target_take_labels(struct target *target, const struct buffer *labels)
 
 struct demands *demands_create(void)
 {
-    struct demands *demands = calloc(1, sizeof *demands);
+    struct demands *demands = heap_calloc(1, sizeof *demands);
 
     return demands ? demands_get(demands) : NULL;
 }

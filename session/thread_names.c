@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/text.h"
 
 #define MAX_NAMES 65536
@@ -28,7 +29,7 @@ void thread_names_set(struct thread_names *names, uint32_t thread, int64_t time,
     struct thread_name *entry = table_get_pointer(&names->by_id, thread);
 
     if (!entry && name[0] && names->by_id.count < MAX_NAMES) {
-        entry = malloc(sizeof *entry);
+        entry = heap_malloc(sizeof *entry);
         if (entry && !table_put_pointer(&names->by_id, thread, entry)) {
             free(entry);
             return;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
 
@@ -53,7 +54,7 @@ static bool read_task_file(struct thread_poller *poller, uint32_t id, const char
 
 static struct thread *add_thread(struct thread_poller *poller, uint32_t id)
 {
-    struct thread *thread = malloc(sizeof *thread);
+    struct thread *thread = heap_malloc(sizeof *thread);
     char path[48];
 
     if (!thread || !table_put_pointer(&poller->threads, id, thread)) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -258,7 +259,7 @@ static void destroy(struct tracker *tracker)
 struct tracker *tracker_start(struct engine *engine, struct tracker_options options,
                               struct error *error)
 {
-    struct tracker *tracker = calloc(1, sizeof *tracker);
+    struct tracker *tracker = heap_calloc(1, sizeof *tracker);
 
     if (!tracker || !mailbox_open(&tracker->hauls, error)) {
         if (!tracker)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 void transactions_init(struct transactions *store, size_t budget)
@@ -85,7 +86,7 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
 {
     uint64_t key = span->context.count ? span->context.keys[0] : 0;
     struct transaction *transaction =
-        transactions_make_room(store, NULL) ? malloc(sizeof *transaction) : NULL;
+        transactions_make_room(store, NULL) ? heap_malloc(sizeof *transaction) : NULL;
 
     if (!transaction || (key && !table_put_pointer(&store->by_key, key, transaction))) {
         free(transaction);
@@ -362,7 +363,7 @@ void transaction_leave(struct transaction *transaction, uint32_t thread, int64_t
 
 struct transaction_extra *transaction_extend(struct transaction *transaction)
 {
-    if (!transaction->extra && (transaction->extra = calloc(1, sizeof *transaction->extra)))
+    if (!transaction->extra && (transaction->extra = heap_calloc(1, sizeof *transaction->extra)))
         transaction->extra->folded_until = TIME_EARLIEST;
     return transaction->extra;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/util.h"
@@ -109,7 +110,7 @@ static void *run(void *argument)
 
 struct write_watch *write_watch_create(void)
 {
-    struct write_watch *watch = malloc(sizeof *watch);
+    struct write_watch *watch = heap_malloc(sizeof *watch);
 
     if (watch)
         *watch = (struct write_watch){.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -149,7 +150,7 @@ void write_watch_destroy(struct write_watch *watch)
 
 int write_watch_add(struct write_watch *watch, int fd)
 {
-    struct watched *file = watch ? malloc(sizeof *file) : NULL;
+    struct watched *file = watch ? heap_malloc(sizeof *file) : NULL;
     char path[32];
     int handle = 0;
 
