@@ -108,7 +108,7 @@ static bool enqueue(struct conversation *conversation, const char *id, struct an
                     struct form *form)
 {
     size_t size = strlen(id) + 1;
-    struct waiting *waiting = answer ? heap_malloc(sizeof *waiting + size) : NULL;
+    struct waiting *waiting = answer ? heap_insist(sizeof *waiting + size) : NULL;
 
     if (!waiting) {
         answer_destroy(answer);

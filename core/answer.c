@@ -8,10 +8,9 @@
 
 struct answer *answer_create(uint64_t ticket)
 {
-    struct answer *answer = heap_calloc(1, sizeof *answer);
+    struct answer *answer = heap_insist(sizeof *answer);
 
-    if (answer)
-        answer->ticket = ticket;
+    *answer = (struct answer){.ticket = ticket};
     return answer;
 }
 

@@ -1,7 +1,14 @@
 /* The one way to allocate. */
 #include "core/heap.h"
 
+#include <poll.h>
 #include <stdatomic.h>
+#include <unistd.h>
+
+#include "core/log.h"
+
+#define INSIST_TRIES 100
+#define INSIST_PAUSE_MS 20
 
 static _Atomic uint64_t failures;
 
@@ -30,4 +37,17 @@ void *heap_calloc(size_t count, size_t size)
 void *heap_realloc(void *memory, size_t size)
 {
     return heap_check(realloc(memory, size));
+}
+
+void *heap_insist(size_t size)
+{
+    for (int tries = 0; tries < INSIST_TRIES; tries++) {
+        void *memory = malloc(size);
+
+        if (memory)
+            return memory;
+        (void)poll(NULL, 0, INSIST_PAUSE_MS);
+    }
+    log_line("out of memory");
+    _exit(1);
 }

@@ -12,11 +12,10 @@
 static struct message *create_message(enum message_type type, struct inlet inlet, int64_t time,
                                       size_t size)
 {
-    struct message *message = heap_malloc(sizeof *message + size);
+    struct message *message = heap_insist(sizeof *message + size);
 
-    if (message)
-        *message = (struct message){
-            .letter.bytes = sizeof *message + size, .type = type, .inlet = inlet, .time = time};
+    *message = (struct message){
+        .letter.bytes = sizeof *message + size, .type = type, .inlet = inlet, .time = time};
     return message;
 }
 
