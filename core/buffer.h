@@ -39,6 +39,19 @@ static inline bool buffer_append(struct buffer *buffer, const void *bytes, size_
     return room != NULL;
 }
 
+/* Appends an item that is whole by itself. Unlike the others it tries even after a failure, so that
+ * a list which lives long is not closed for good; `failed` still says that an item is missing. */
+static inline bool buffer_push(struct buffer *buffer, const void *item, size_t size)
+{
+    bool failed = buffer->failed;
+
+    buffer->failed = false;
+
+    bool pushed = buffer_append(buffer, item, size);
+    buffer->failed |= failed;
+    return pushed;
+}
+
 static inline bool buffer_append_byte(struct buffer *buffer, uint8_t byte)
 {
     return buffer_append(buffer, &byte, 1);
@@ -77,6 +90,6 @@ void buffer_sort(struct buffer *buffer, size_t item_size, int (*order)(const voi
 
 #define BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
 #define BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
-#define BUFFER_PUSH(buffer, item) buffer_append((buffer), &(item), sizeof(item))
+#define BUFFER_PUSH(buffer, item) buffer_push((buffer), &(item), sizeof(item))
 
 #endif

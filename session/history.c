@@ -132,7 +132,7 @@ static bool append(struct history *history, const struct record *record)
     }
     chunk->start = MIN(chunk->start, record->start);
     chunk->end = MAX(chunk->end, record_end(record));
-    return buffer_append(&chunk->records, record, sizeof *record);
+    return buffer_push(&chunk->records, record, sizeof *record);
 }
 
 void history_add_record(struct history *history, const struct record *record)

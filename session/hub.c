@@ -98,7 +98,7 @@ bool hub_add_session(struct hub *hub, struct session *session)
 {
     struct consumer *consumer;
 
-    if (!buffer_append(&hub->sessions, &session, sizeof(struct session *))) {
+    if (!buffer_push(&hub->sessions, &session, sizeof(struct session *))) {
         session_destroy(session);
         return false;
     }

@@ -63,7 +63,7 @@ struct transaction *nested_borrow_excerpt(struct transactions *store,
     memcpy(excerpt->trace_id, whole->trace_id, sizeof excerpt->trace_id);
     memcpy(excerpt->span_id, span_id, sizeof excerpt->span_id);
     if (transaction_extend(excerpt) && copy_parts(excerpt, whole, child->number) &&
-        buffer_append(&store->excerpts, &excerpt, sizeof(struct transaction *))) {
+        buffer_push(&store->excerpts, &excerpt, sizeof(struct transaction *))) {
         excerpt->extra->folded_until = whole->extra->folded_until;
         return excerpt;
     }

@@ -30,7 +30,7 @@ static bool provide_id(struct stacks *stacks)
     struct stack *none = NULL;
     uint32_t id = (uint32_t)BUFFER_COUNT(&stacks->by_id, struct stack *) + 1;
 
-    return stacks->free_ids.size || (buffer_append(&stacks->by_id, &none, sizeof(struct stack *)) &&
+    return stacks->free_ids.size || (buffer_push(&stacks->by_id, &none, sizeof(struct stack *)) &&
                                      BUFFER_PUSH(&stacks->free_ids, id));
 }
 

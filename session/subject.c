@@ -320,7 +320,8 @@ static void end_program(struct subject *subject, int64_t time, bool for_good)
     if (subject->session) {
         subject_describe(subject, for_good);
         deliver(subject, time);
-        BUFFER_PUSH(&subject->commons->endings, subject->session);
+        if (!BUFFER_PUSH(&subject->commons->endings, subject->session))
+            engine_end_session(subject->commons->engine, subject->session);
     }
     if (subject->lineage->launch && subject->looked_at &&
         subject->namer.runtime != runtime_native())

@@ -158,7 +158,7 @@ void transactions_end(struct transactions *store, struct transaction *transactio
         forget_key(store, transaction, transaction->key);
     buffer_trim(&transaction->slices);
     charge(store, transaction);
-    if (buffer_append(&store->just_ended, &transaction, sizeof(struct transaction *)))
+    if (buffer_push(&store->just_ended, &transaction, sizeof(struct transaction *)))
         transaction_get(transaction);
 }
 
