@@ -10,7 +10,7 @@ struct answer *answer_create(uint64_t ticket)
 {
     struct answer *answer = heap_insist(sizeof *answer);
 
-    *answer = (struct answer){.ticket = ticket};
+    answer->ticket = ticket;
     return answer;
 }
 

@@ -39,15 +39,20 @@ void *heap_realloc(void *memory, size_t size)
     return heap_check(realloc(memory, size));
 }
 
+void heap_wait(int tries)
+{
+    if (tries > INSIST_TRIES) {
+        log_line("out of memory");
+        _exit(1);
+    }
+    (void)poll(NULL, 0, INSIST_PAUSE_MS);
+}
+
 void *heap_insist(size_t size)
 {
-    for (int tries = 0; tries < INSIST_TRIES; tries++) {
-        void *memory = malloc(size);
+    void *memory;
 
-        if (memory)
-            return memory;
-        (void)poll(NULL, 0, INSIST_PAUSE_MS);
-    }
-    log_line("out of memory");
-    _exit(1);
+    for (int tries = 1; !(memory = calloc(1, size)); tries++)
+        heap_wait(tries);
+    return memory;
 }

@@ -18,8 +18,10 @@ __attribute__((malloc, alloc_size(1))) void *heap_malloc(size_t size);
 __attribute__((malloc, alloc_size(1, 2))) void *heap_calloc(size_t count, size_t size);
 __attribute__((alloc_size(2))) void *heap_realloc(void *memory, size_t size);
 
-/* For a message that cannot be done without, because somebody would wait for it for ever. It waits
- * two seconds for memory, and then ends the process, which harms no target. */
+/* These two are for what cannot be done without, such as a message that somebody waits for. They
+ * wait two seconds for memory, and then end the process, which harms no target. Call the first
+ * between tries, with the number that have failed. The second gives zeros. */
+void heap_wait(int tries);
 __attribute__((malloc, alloc_size(1), returns_nonnull)) void *heap_insist(size_t size);
 
 #endif

@@ -70,10 +70,9 @@ struct codemap {
 
 struct codemap *codemap_create(size_t limit)
 {
-    struct codemap *map = heap_calloc(1, sizeof *map);
+    struct codemap *map = heap_insist(sizeof *map);
 
-    if (map)
-        map->limit = limit;
+    map->limit = limit;
     return map;
 }
 

@@ -67,9 +67,10 @@ static void begin_session(struct engine *engine, struct message *message)
     struct session *session =
         session_create(&message->target, message->demands, engine->limits.memory, message->time);
 
-    if (session && hub_add_session(engine->hub, session) &&
-        !table_put_pointer(&engine->sessions, message->inlet.session, session))
-        session_end(session, message->time);
+    hub_add_session(engine->hub, session);
+    for (int tries = 1; !table_put_pointer(&engine->sessions, message->inlet.session, session);
+         tries++)
+        heap_wait(tries);
 }
 
 /* A process's last marks may still be in its socket when word of its end comes. They are all here

@@ -162,7 +162,7 @@ struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
         return NULL;
     if (!family_add_first(family, pid, clock_now())) {
         error_set(error, ERROR_LIMIT, "%d processes are being sampled already", MAX_SUBJECTS);
-    } else {
+    } else if (process_open(&TAILQ_FIRST(&family->members)->process, pid, error)) {
         struct subject *first = TAILQ_FIRST(&family->members);
 
         subject_adopt(first, NULL);

@@ -73,16 +73,15 @@ static void begin_chunk(struct history *history)
 {
     struct chunk fresh = {.start = TIME_LATEST, .end = TIME_EARLIEST};
 
-    if (!buffer_reserve(&history->chunks, sizeof fresh))
+    if (!BUFFER_PUSH(&history->chunks, fresh))
         return;
+    if (history_chunk_count(history) > 1) {
+        struct chunk *full = last_chunk(history) - 1;
 
-    struct chunk *full = last_chunk(history);
-    if (full) {
         buffer_trim(&full->records);
         buffer_trim(&full->stacks);
         history->sealed_bytes += chunk_bytes(full);
     }
-    BUFFER_PUSH(&history->chunks, fresh);
     history->chunk_serial++;
     buffer_clear(&history->lanes);
     table_free(&history->lane_of);

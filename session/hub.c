@@ -98,10 +98,8 @@ bool hub_add_session(struct hub *hub, struct session *session)
 {
     struct consumer *consumer;
 
-    if (!buffer_push(&hub->sessions, &session, sizeof(struct session *))) {
-        session_destroy(session);
-        return false;
-    }
+    for (int tries = 1; !buffer_push(&hub->sessions, &session, sizeof(struct session *)); tries++)
+        heap_wait(tries);
     hub_set_wall_offset(hub, hub->wall_offset);
     TAILQ_FOREACH (consumer, &hub->active, link)
         consumer_meet(consumer, session);

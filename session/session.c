@@ -19,16 +19,9 @@
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
                                int64_t now)
 {
-    struct session *session = heap_calloc(1, sizeof *session);
+    struct session *session = heap_insist(sizeof *session);
     struct codemap *code = codemap_create(memory / 2);
 
-    if (!session || !code) {
-        free(session);
-        codemap_destroy(code);
-        target_free(target);
-        demands_put(demands);
-        return NULL;
-    }
     session->target = *target;
     session->demands = demands;
     session->unsampled = target->sampler && strcmp(target->sampler, NO_SAMPLER) == 0;

@@ -50,9 +50,7 @@ void target_take_labels(struct target *target, const struct buffer *labels)
 
 struct demands *demands_create(void)
 {
-    struct demands *demands = heap_calloc(1, sizeof *demands);
-
-    return demands ? demands_get(demands) : NULL;
+    return demands_get(heap_insist(sizeof(struct demands)));
 }
 
 struct demands *demands_get(struct demands *demands)
