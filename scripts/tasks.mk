@@ -4,14 +4,14 @@
 #   make test                         the unit tests, then the end-to-end tests
 #   make e2e [ONLY='word...']         the end-to-end tests whose names hold one of the words, or
 #                                     lack each that begins with a minus
-#   make sanitize [ONLY='word...']    both kinds under the address and undefined sanitizers
+#   make sanitize|races|faults|coverage   see scripts/instrumented.mk
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
 #   make packages                     the SDKs' packages, in build/packages
 #
 # Each task builds in a make of its own, which starts only when scripts/setup has finished.
 
-TASKS := demo test e2e sanitize lint bench packages
+TASKS := demo test e2e sanitize races faults coverage lint bench packages
 LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
 .PHONY: $(TASKS) workloads bench-programs
@@ -123,20 +123,7 @@ e2e:
 	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
 	$(call run_e2e,$(BUILD))
 
-SANITIZED := BUILD=$(BUILD)/sanitize \
-    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
-
-# The default status of a finding is 1, which a test of a failure would take for success.
-sanitize: export TEST_SANITIZED := 1
-sanitize: export ASAN_OPTIONS := exitcode=99:detect_stack_use_after_return=1
-sanitize: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
-sanitize:
-	@scripts/setup test
-	@$(MAKE) $(SUBMAKE_FLAGS) workloads
-	@$(MAKE) $(SUBMAKE_FLAGS) $(SANITIZED) all unit-programs
-	@ln -sf ../demo ../workloads $(BUILD)/sanitize/
-	@$(MAKE) --no-print-directory $(SANITIZED) unit
-	$(call run_e2e,$(BUILD)/sanitize)
+include scripts/instrumented.mk
 
 # tests/bench/NAME.c is one program.
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
