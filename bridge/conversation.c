@@ -7,16 +7,9 @@
 
 #include "core/clock.h"
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/util.h"
 #include "proto/reply.h"
-
-/* What may wait for a slow client before it loses updates, then single answers, then its line. */
-#define UPDATE_BACKLOG (4 * MIB)
-#define ANSWER_BACKLOG (64 * MIB)
-#define LARGEST_BACKLOG (96 * MIB)
-
-/* Attached transactions cost nothing while they are open, and do not count. */
-#define MAX_QUERIES 1024
 
 /* How to send an answer that is not sent as it is. */
 struct form {
@@ -144,13 +137,13 @@ static void answered(struct call *call, struct answer *answer)
     struct error error;
 
     topic->dropped += answer->dropped;
-    if (answer->update && conversation->backlog > UPDATE_BACKLOG) {
+    if (answer->update && conversation->backlog > LIMIT_UPDATE_BACKLOG) {
         topic->dropped++;
         conversation->has_dropped = true;
         answer_destroy(answer);
         return;
     }
-    if (last && conversation->backlog > ANSWER_BACKLOG) {
+    if (last && conversation->backlog > LIMIT_ANSWER_BACKLOG) {
         error_set(&error, ERROR_LIMIT, "the answer was dropped, because earlier ones are unread");
         answer_fail(answer, &error);
     }
@@ -182,10 +175,10 @@ static bool begin_topic(struct conversation *conversation, struct request *reque
     struct query *query = &command->query;
     size_t size = strlen(request->id) + 1;
 
-    if (command->type != COMMAND_ATTACH && conversation->queries == MAX_QUERIES)
+    if (command->type != COMMAND_ATTACH && conversation->queries == LIMIT_QUERIES)
         return error_set(error, ERROR_LIMIT,
                          "%d requests are under way on this connection; wait for one, or cancel it",
-                         MAX_QUERIES);
+                         LIMIT_QUERIES);
     if (command->type == COMMAND_ATTACH && !id_is_set(query->trace_id, sizeof query->trace_id))
         (void)!getrandom(query->trace_id, sizeof query->trace_id, 0);
     if (command->type == COMMAND_ATTACH && !id_is_set(query->span_id, sizeof query->span_id))
@@ -240,7 +233,7 @@ bool conversation_take(struct conversation *conversation, struct request *reques
     struct topic *topic = table_get_pointer(&conversation->topics, hash_text(request->id, 0));
 
     if (!error->code && obey(conversation, topic, request, error))
-        return conversation->backlog < LARGEST_BACKLOG;
+        return conversation->backlog < LIMIT_BACKLOG;
 
     struct answer *answer = answer_create(0);
     if (answer) {
@@ -249,7 +242,7 @@ bool conversation_take(struct conversation *conversation, struct request *reques
         answer->last = !topic;
     }
     return enqueue(conversation, request->id, answer, NULL) &&
-           conversation->backlog < LARGEST_BACKLOG;
+           conversation->backlog < LIMIT_BACKLOG;
 }
 
 bool conversation_hear(struct conversation *conversation, const struct buffer *message)

@@ -4,6 +4,7 @@
 
 #include "bridge/commands.h"
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/log.h"
 #include "core/version.h"
 
@@ -16,7 +17,9 @@ static void write_overview(const struct subcommand *commands, size_t count, FILE
                 out);
     for (size_t i = 0; i < count; i++)
         (void)fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    (void)fputs("\n'flametap COMMAND --help' lists a command's options.\n", out);
+    (void)fputs("\n'flametap COMMAND --help' lists a command's options.\n"
+                "'flametap --help limits' lists all limits.\n",
+                out);
 }
 
 static void write_help(const struct subcommand *command)
@@ -24,7 +27,8 @@ static void write_help(const struct subcommand *command)
     printf("Usage: flametap %s %s\n\nTo %s.\n%s\n", command->name, command->usage, command->summary,
            strstr(command->usage, "TARGETS") ? TARGETS_HELP : "");
     settings_write_help(stdout, command->program);
-    printf("\nEach option is also a variable, as in FLAMETAP_MIN_DURATION for --min-duration.\n");
+    printf("\nEach option is also a variable, as in FLAMETAP_MIN_DURATION for --min-duration.\n"
+           "'flametap --help limits' gives each limit's reason, and the fixed ones.\n");
     if (command->program & (PROGRAM_SERVE | PROGRAM_VIEW | PROGRAM_WATCH | PROGRAM_DEMO))
         printf("FLAMETAP_TOKEN holds the bridge's token. Without it, serve makes one and prints it "
                "in a link.\n");
@@ -76,7 +80,10 @@ int dispatch(const struct subcommand *commands, size_t count, int argc, char **a
         }
     }
     if (help || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        write_overview(commands, count, stdout);
+        if (argc > 2 && strcmp(argv[2], "limits") == 0)
+            limit_write_help(stdout);
+        else
+            write_overview(commands, count, stdout);
         return printed();
     }
     if (strcmp(word, "--version") == 0) {

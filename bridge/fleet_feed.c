@@ -8,15 +8,16 @@
 #include "bridge/fleet_stream.h"
 #include "bridge/redis.h"
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "proto/recording.h"
 
 #define MAX_STREAMS 64
-#define MOST_ENTRIES 256         /* of each stream in one reply */
-#define GOOD_REPLY (4 * MIB)     /* fewer entries are asked for after a larger one */
-#define MAX_EXPANDED (128 * MIB) /* a batch, and all the batches of one reply */
+#define MOST_ENTRIES 256                  /* of each stream in one reply */
+#define GOOD_REPLY (4 * MIB)              /* fewer entries are asked for after a larger one */
+#define MAX_EXPANDED LIMIT_BATCH_UNPACKED /* a batch, and all the batches of one reply */
 #define BLOCK_MS "1000"
 #define BLOCK_TIME SECOND
 

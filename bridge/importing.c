@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
+#include "core/limit.h"
 #include "core/log.h"
 #include "decoders/stack_text.h"
 #include "proto/pprof_read.h"
 #include "session/importer.h"
 
-#define LARGEST_PPROF (256 * MIB)
 #define PPROF_MEMORY (2048 * MIB)
 #define EVENTS_NAMED 10
 
@@ -232,6 +232,6 @@ static bool decode_pprof(struct reading *reading, struct import *import, const v
 
 bool importing_read_pprof(struct reading *reading, struct error *error)
 {
-    return reading_take_all(reading, LARGEST_PPROF, error) &&
+    return reading_take_all(reading, LIMIT_PPROF, error) &&
            import_file(reading, "pprof", decode_pprof, NULL, error);
 }

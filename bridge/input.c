@@ -2,13 +2,14 @@
 #include "bridge/input.h"
 
 #include "bridge/reading.h"
+#include "core/limit.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "proto/pprof_read.h"
 #include "proto/recording.h"
 #include "session/restore.h"
 
-#define LARGEST_RECORDING (2048 * MIB)
+#define LARGEST_RECORDING (LIMIT_RECORDING_GB * KIB * MIB)
 
 /* So much of a file tells its format. */
 #define HEAD_SIZE (1024 * KIB)

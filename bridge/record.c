@@ -8,6 +8,7 @@
 #include "bridge/output.h"
 #include "bridge/progress.h"
 #include "bridge/targets.h"
+#include "core/limit.h"
 #include "core/log.h"
 #include "core/units.h"
 #include "core/util.h"
@@ -16,10 +17,11 @@
 
 /* The recording keeps up with history, which only has to outlast names that come late: a slow
  * rundown, or the last buffer of a jitdump. */
-static const struct hub_limits limits = {.history = 60 * SECOND, .memory = 512 * MIB};
+static const struct hub_limits limits = {.history = 60 * SECOND, .memory = LIMIT_RECORD_HISTORY};
 
 /* A query that picks from the whole of it is asked at the end. */
-static const struct hub_limits whole_limits = {.history = INT64_MAX, .memory = 512 * MIB};
+static const struct hub_limits whole_limits = {.history = INT64_MAX,
+                                               .memory = LIMIT_RECORD_HISTORY};
 
 #define TURN (100 * MILLISECOND)
 #define MAX_NAMED_CHILDREN 8

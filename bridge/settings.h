@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/keep_rules.h"
+#include "core/limit.h"
 #include "core/query.h"
 #include "proto/format.h"
 
@@ -35,6 +36,7 @@ struct settings {
     uint64_t request_limit;
     int64_t history;
     uint64_t memory;
+    struct limits limits;
     struct keep_rules keep;
     uint64_t keep_memory;
     uint64_t tag_values;

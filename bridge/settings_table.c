@@ -70,6 +70,15 @@ static bool read_size(struct settings *settings, const struct setting *setting, 
     return units_read_size(text, member_of(settings, setting), error);
 }
 
+static bool read_limit_size(struct settings *settings, const struct setting *setting,
+                            const char *text, struct error *error)
+{
+    uint64_t *bytes = member_of(settings, setting);
+
+    return units_read_size(text, bytes, error) &&
+           (*bytes >= KIB || error_set(error, ERROR_INVALID, "it must be at least 1KB"));
+}
+
 static bool read_keep(struct settings *settings, const struct setting *setting, const char *text,
                       struct error *error)
 {
@@ -158,6 +167,7 @@ static bool read_parameter(struct settings *settings, const struct setting *sett
     return valid || error_set(error, error->code, "%s", error->text + strlen(parameter) + 2);
 }
 
+#define WITH_CLIENTS (SERVING | PROGRAM_VIEW | PROGRAM_HELPER)
 #define AT(member) offsetof(struct settings, member)
 
 const struct setting settings_table[] = {
@@ -202,9 +212,9 @@ const struct setting settings_table[] = {
      "make this ActivitySource's activities transactions, or spans within one"},
     {"request-limit", "N", SERVING | PROGRAM_RECORD, false, read_count, AT(request_limit), "2000",
      "above N transactions a second, trace them in windows"},
-    {"history", "DURATION", SERVING, false, read_duration, AT(history), "5m",
+    {"history", "DURATION", SERVING, false, read_duration, AT(history), limit_default_history,
      "how far back queries can reach"},
-    {"memory", "SIZE", SERVING, false, read_memory, AT(memory), "128MB",
+    {"memory", "SIZE", SERVING, false, read_memory, AT(memory), limit_default_memory,
      "history is shortened to fit in this"},
     {"history", "DURATION", PROGRAM_HELPER, false, read_duration, AT(history), "1m",
      "how far back queries can reach"},
@@ -213,10 +223,26 @@ const struct setting settings_table[] = {
     {"keep", "RULE", SERVING | PROGRAM_HELPER, true, read_keep, AT(keep), "1s,p99,failed",
      "transactions that outlive history: a duration, a percentile, a share as in 1%, failed or "
      "none"},
-    {"keep-memory", "SIZE", SERVING, false, read_size, AT(keep_memory), "32MB",
+    {"keep-memory", "SIZE", SERVING, false, read_size, AT(keep_memory), limit_default_keep_memory,
      "the oldest of them give way to fit in this"},
     {"keep-memory", "SIZE", PROGRAM_HELPER, false, read_size, AT(keep_memory), "8MB",
      "the oldest of them give way to fit in this"},
+    {"max-targets", "N", SAMPLING | PROGRAM_DEMO, false, read_count, AT(limits.targets),
+     limit_default_targets, "the most live processes"},
+    {"max-transactions", "N", SAMPLING | PROGRAM_DEMO, false, read_count, AT(limits.transactions),
+     limit_default_transactions, "the most open transactions of one target"},
+    {"max-clients", "N", WITH_CLIENTS, false, read_count, AT(limits.clients), limit_default_clients,
+     "the most connections to the port"},
+    {"max-sdk-clients", "N", LISTENING_TO_SDKS, false, read_count, AT(limits.sdk_clients),
+     limit_default_sdk_clients, "the most connections of SDKs"},
+    {"max-message", "SIZE", WITH_CLIENTS, false, read_limit_size, AT(limits.message_size),
+     limit_default_message_size, "the largest request of a client"},
+    {"max-message-rate", "N", WITH_CLIENTS, false, read_count, AT(limits.message_rate),
+     limit_default_message_rate, "the most requests a second on one connection"},
+    {"client-timeout", "DURATION", WITH_CLIENTS, false, read_duration, AT(limits.client_timeout),
+     limit_default_client_timeout, "how long a new connection may stay silent"},
+    {"max-unpacked", "SIZE", READING, false, read_limit_size, AT(limits.unpacked),
+     limit_default_unpacked, "the most that a gzip or LZ4 file may unpack to"},
     {"tag-values", "N", SAMPLING, false, read_count, AT(tag_values), "1000",
      "how many values an SDK's tag may have in history; more show as [other]"},
     {"sink", "KIND=URL", SERVING, true, read_text, AT(sinks), NULL,

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/limit.h"
 #include "core/units.h"
 #include "core/util.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define DEFAULT_FLUSH_TIME (5 * SECOND)
-#define DEFAULT_QUEUE (8 * MIB)
 #define LEAST_QUEUE KIB
 
 static const struct sink_kind *const kinds[] = {
@@ -220,7 +220,7 @@ bool sink_spec_read(struct sink_spec *spec, const char *text, int64_t history, s
 {
     size_t length = strcspn(text, "=?");
 
-    *spec = (struct sink_spec){.flush_time = DEFAULT_FLUSH_TIME, .queue_limit = DEFAULT_QUEUE};
+    *spec = (struct sink_spec){.flush_time = DEFAULT_FLUSH_TIME, .queue_limit = LIMIT_SINK_QUEUE};
     if (!find_kind(spec, text, length, error))
         return false;
     spec->variable = spec->kind->variable;

@@ -3,7 +3,7 @@
 
 #include "bridge/sink.h"
 
-#define MAX_SINKS 16
+#include "core/limit.h"
 
 static size_t sink_count(const struct sinks *sinks)
 {
@@ -19,8 +19,8 @@ bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, s
 {
     size_t count = BUFFER_COUNT(&settings->sinks, const char *);
 
-    if (count > MAX_SINKS)
-        return error_set(error, ERROR_INVALID, "--sink: there may be at most %d", MAX_SINKS);
+    if (count > LIMIT_SINKS)
+        return error_set(error, ERROR_INVALID, "--sink: there may be at most %d", LIMIT_SINKS);
     if (count && !buffer_reserve(&sinks->list, count * sizeof(struct sink *)))
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {

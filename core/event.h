@@ -12,11 +12,12 @@
 #include <stdint.h>
 
 #include "core/frame.h"
+#include "core/limit.h"
 #include "core/loss.h"
 
-#define EVENT_MAX_DEPTH 1024 /* frames in a stack; a deeper one loses its root end */
-#define EVENT_MAX_NAME 1024  /* bytes in a name, with its terminator */
-#define EVENT_MAX_CONTEXT 8  /* keys in a span context */
+#define EVENT_MAX_DEPTH LIMIT_DEPTH     /* frames in a stack; a deeper one loses its root end */
+#define EVENT_MAX_NAME (LIMIT_NAME + 1) /* bytes in a name, with its terminator */
+#define EVENT_MAX_CONTEXT 8             /* keys in a span context */
 
 /* A frame with this added to its address stands in for the one just before it, if the one before
  * that was entered by on-stack replacement. Otherwise it is no frame at all. */

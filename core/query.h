@@ -9,9 +9,11 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/event.h"
+#include "core/limit.h"
 
-#define QUERY_MAX_TEXT 256 /* bytes in a transaction's name, status, tag key or tag value */
-#define QUERY_MAX_TAGS 32
+#define QUERY_MAX_TEXT                                                                             \
+    (LIMIT_TEXT + 1) /* bytes in a transaction's name, status, tag key or tag value */
+#define QUERY_MAX_TAGS LIMIT_TAGS
 #define QUERY_MAX_IDS 4096 /* pids or threads */
 
 enum kind {

@@ -7,9 +7,10 @@
 #define DECODERS_LINES_H
 
 #include "core/import.h"
+#include "core/limit.h"
 #include "core/util.h"
 
-#define LINES_LONGEST (16 * MIB)
+#define LINES_LONGEST ((size_t)LIMIT_LINE)
 
 /* Set the members up to `bad`, and zero the rest. */
 struct lines {

@@ -9,14 +9,15 @@
 #include "core/arena.h"
 #include "core/buffer.h"
 #include "core/clock.h"
+#include "core/limit.h"
 #include "core/table.h"
 #include "core/util.h"
 #include "decoders/nettrace.h"
 
-#define NETTRACE_MAX_BLOCK (16 * MIB) /* all that version 6 can express; runtimes write 100 KB */
-#define NETTRACE_MAX_TYPES 65536
-#define NETTRACE_MAX_THREADS 131072
-#define NETTRACE_MAX_CACHE (128 * MIB) /* of stacks and labels between two sequence points */
+#define NETTRACE_MAX_BLOCK ((size_t)LIMIT_TRACE_BLOCK)
+#define NETTRACE_MAX_TYPES LIMIT_TRACE_TYPES
+#define NETTRACE_MAX_THREADS LIMIT_TRACE_THREADS
+#define NETTRACE_MAX_CACHE ((size_t)LIMIT_TRACE_STACKS)
 #define NETTRACE_MAX_FREQUENCY (10 * (uint64_t)SECOND)
 #define NETTRACE_MAX_TIME ((uint64_t)TIME_LATEST / 2)
 

@@ -3,11 +3,12 @@
 #define DECODERS_SDK_MARKS_H
 
 #include "core/cursor.h"
+#include "core/limit.h"
 #include "core/query.h"
 #include "core/util.h"
 
 #define SDK_BATCH_BYTE 2
-#define SDK_BATCH_MAX_SIZE MIB
+#define SDK_BATCH_MAX_SIZE ((size_t)LIMIT_MARKS)
 
 enum sdk_mark_type {
     SDK_BEGIN = 1,

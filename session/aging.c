@@ -1,11 +1,11 @@
 /* Gives the memory of old history back. */
 #include "session/aging.h"
 
+#include "core/limit.h"
 #include "core/util.h"
 #include "session/join.h"
 
 #define FOLDS_PER_CALL 32
-#define FOLDED_LIMIT (4 * MIB)
 
 int64_t aging_next_horizon(const struct session *session)
 {
@@ -28,7 +28,7 @@ static void fold(struct session *session, struct transaction *transaction, int64
         struct profile **folded = &transaction->extra->folded[kind - KIND_CPU];
 
         if (!*folded)
-            *folded = profile_create(kind, FOLDED_LIMIT);
+            *folded = profile_create(kind, LIMIT_FOLDED);
         transaction->incomplete |= !*folded;
         if (!*folded)
             continue;

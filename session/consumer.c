@@ -5,14 +5,9 @@
 
 #include "core/heap.h"
 #include "core/idle.h"
+#include "core/limit.h"
 #include "core/units.h"
 #include "core/util.h"
-
-/* A recording or a file is the program's only job; a server has many profiles under way. */
-#define PROFILE_LIMIT (16 * MIB)
-#define LINKED_LIMIT (64 * MIB)    /* it may have a row for each sample */
-#define COARSENED_LIMIT (96 * MIB) /* it shrinks on its way out */
-#define RECORDING_LIMIT (256 * MIB)
 
 static struct reader *find_reader(const struct consumer *consumer, const struct session *session)
 {
@@ -156,12 +151,12 @@ void consumer_offer(struct consumer *consumer, struct selected ended)
 bool consumer_begin_profile(struct consumer *consumer)
 {
     const struct query *query = &consumer->command.query;
-    size_t limit = query->linked ? LINKED_LIMIT : PROFILE_LIMIT;
+    size_t limit = query->linked ? LIMIT_LINKED_PROFILE : LIMIT_PROFILE;
 
     if (query->max_stacks)
-        limit = COARSENED_LIMIT;
+        limit = LIMIT_COARSENED_PROFILE;
     if (consumer->command.type == COMMAND_RECORD || query->alone)
-        limit = RECORDING_LIMIT;
+        limit = LIMIT_ONLY_PROFILE;
     if (!consumer->profile)
         consumer->profile = profile_create(KIND_CPU, limit);
     if (!consumer->profile)

@@ -5,9 +5,8 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/util.h"
-
-#define MAX_BACKLOG (64 * MIB)
 
 static struct message *create_message(enum message_type type, struct inlet inlet, int64_t time,
                                       size_t size)
@@ -63,12 +62,12 @@ bool engine_pause(const struct engine *engine, int64_t brisk, int64_t slow, int 
 
 bool engine_is_behind(const struct engine *engine)
 {
-    return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 4;
+    return mailbox_backlog(&engine->inbox) > LIMIT_UNDECODED / 4;
 }
 
 bool engine_has_backlog(const struct engine *engine)
 {
-    return mailbox_backlog(&engine->inbox) > MAX_BACKLOG / 16;
+    return mailbox_backlog(&engine->inbox) > LIMIT_UNDECODED / 16;
 }
 
 bool engine_submit(struct engine *engine, struct command *command)
@@ -134,7 +133,7 @@ void inlet_close(struct inlet inlet)
 
 bool inlet_feed(struct inlet inlet, const uint8_t *bytes, size_t size)
 {
-    if (mailbox_backlog(&inlet.engine->inbox) > MAX_BACKLOG)
+    if (mailbox_backlog(&inlet.engine->inbox) > LIMIT_UNDECODED)
         return false;
 
     struct message *message = create_message(MESSAGE_BYTES, inlet, 0, size);

@@ -4,15 +4,11 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/util.h"
 #include "session/aging.h"
 #include "session/attach.h"
 #include "session/keeper.h"
-
-#define MAX_CONSUMERS 100000
-
-/* Each may copy all of history. */
-#define MAX_RECORDINGS 2
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16
@@ -205,12 +201,12 @@ static size_t count_recordings(const struct hub *hub)
 static bool start_consumer(struct hub *hub, struct consumer *consumer, int64_t now,
                            struct error *error)
 {
-    if (hub->by_ticket.count >= MAX_CONSUMERS)
+    if (hub->by_ticket.count >= LIMIT_CONSUMERS)
         return error_set(error, ERROR_LIMIT, "%d queries and transactions are open already",
-                         MAX_CONSUMERS);
-    if (consumer->command.query.with_history && count_recordings(hub) > MAX_RECORDINGS)
+                         LIMIT_CONSUMERS);
+    if (consumer->command.query.with_history && count_recordings(hub) > LIMIT_RECORDINGS)
         return error_set(error, ERROR_LIMIT, "%d recordings are being made already; ask again soon",
-                         MAX_RECORDINGS);
+                         LIMIT_RECORDINGS);
     if (!table_put_pointer(&hub->by_ticket, consumer->command.ticket, consumer))
         return error_no_memory(error);
     if (consumer->command.type == COMMAND_ATTACH)

@@ -5,11 +5,12 @@
 #ifndef SESSION_LIVE_CODE_H
 #define SESSION_LIVE_CODE_H
 
+#include "core/limit.h"
 #include "core/ranges.h"
 #include "core/util.h"
 #include "session/jit_file.h"
 
-#define LIVE_CODE_MAX_BYTES (128 * MIB)  /* more code is dropped */
+#define LIVE_CODE_MAX_BYTES ((size_t)LIMIT_LIVE_CODE) /* more code is dropped */
 #define LIVE_CODE_MAX_WAITING (16 * MIB) /* beyond it, the oldest changes take effect early */
 
 struct live_code {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/thread.h"
 #include "core/util.h"
 #include "decoders/perf_records.h"
@@ -30,8 +31,6 @@
 #define USUAL_RING (512 * KIB)
 #define ALL_SHARED_RINGS (32 * MIB)
 #define SMALLEST_RING_PAGES 2
-
-#define MAX_UNTAKEN (32 * MIB)
 
 struct ring {
     struct perf_event_mmap_page *control;
@@ -139,7 +138,7 @@ static void empty_rings(struct rings *rings, const struct buffer *list)
 static void post_haul(struct rings *rings, int64_t now)
 {
     struct haul *haul =
-        mailbox_backlog(rings->hauls) < MAX_UNTAKEN ? heap_malloc(sizeof *haul) : NULL;
+        mailbox_backlog(rings->hauls) < LIMIT_UNREAD_RECORDS ? heap_malloc(sizeof *haul) : NULL;
 
     if (!haul)
         return;

@@ -10,13 +10,14 @@
 
 #include "core/buffer.h"
 #include "core/clock.h"
+#include "core/limit.h"
 #include "core/profile.h"
 #include "core/table.h"
 #include "session/labels.h"
 
 /* These hold for the part of a transaction that is in history. */
-#define TRANSACTION_MAX_SLICES 65536
-#define TRANSACTION_MAX_CHILDREN 1024
+#define TRANSACTION_MAX_SLICES LIMIT_SLICES
+#define TRANSACTION_MAX_CHILDREN LIMIT_CHILDREN
 
 /* In these, `end` is TIME_LATEST while they last. Neither counts beyond its transaction. */
 struct slice {

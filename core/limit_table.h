@@ -1,0 +1,97 @@
+/* Every limit that a user can meet, declared once. The code takes its numbers from here, --help
+ * prints them, and a test holds docs/limits.md to them. Include core/limit.h, not this.
+ *
+ * SETTING(member, option, number, unit, what, why, past) is one that an option changes.
+ * LIMIT(constant, number, unit, what, why, past) is fixed. */
+
+SETTING(memory, "memory", 256, MB, "All that the process holds",
+        "It fits beside a service in a small container.",
+        "History shortens; then names and stacks are dropped and counted, and queries refused.")
+SETTING(history, "history", 5, m, "History", "It covers the time from an alert to a look.",
+        "The oldest goes. A query for it gets 410.")
+SETTING(keep_memory, "keep-memory", 32, MB, "Kept transactions",
+        "It holds thousands of slow requests.", "The oldest go.")
+SETTING(targets, "max-targets", 4096, N, "Live targets", "Each takes descriptors and memory.",
+        "Refused, or not followed, with a message.")
+SETTING(transactions, "max-transactions", 100000, N, "Open transactions of a target",
+        "An application may forget to end them.",
+        "Traced ones open for over a minute give way. Then new ones are counted as dropped, or "
+        "refused if attached.")
+SETTING(clients, "max-clients", 2048, N, "Connections to the port", "Each takes a descriptor.",
+        "Refused.")
+SETTING(sdk_clients, "max-sdk-clients", 4096, N, "Connections of SDKs",
+        "Each worker of a pool has one.", "Refused.")
+SETTING(message_size, "max-message", 64, KB, "A client's request",
+        "The largest real query takes a few KB.", "Disconnected, with the reason.")
+SETTING(message_rate, "max-message-rate", 50000, N, "A connection's requests in a second",
+        "It allows an attach and a stop for each request of a busy service.", "Error `limit`.")
+SETTING(client_timeout, "client-timeout", 10, s, "A client's wait before its first request",
+        "A silent connection holds a place.", "Closed.")
+SETTING(unpacked, "max-unpacked", 8, GB, "What a gzip or LZ4 file unpacks to",
+        "A small file can unpack to a thousand times its size.", "An error.")
+
+LIMIT(LIMIT_DEPTH, 1024, N, "Frames in a stack", "Only runaway recursion is deeper.",
+      "It loses its root end, and shows `[truncated]` there.")
+LIMIT(LIMIT_NAME, 1023, B, "A function's name", "Only generated names are longer.", "Cut.")
+LIMIT(LIMIT_TAGS, 32, N, "Tags of a transaction, labels of a target", "Backends take no more.",
+      "Refused, or counted as dropped.")
+LIMIT(LIMIT_TEXT, 255, B, "A tag's key or value, a transaction's name", "Backends take no more.",
+      "Refused, or cut and counted.")
+LIMIT(LIMIT_SLICES, 65536, N, "A transaction's slices within history",
+      "One transaction must not crowd out the rest.", "It is marked `incomplete`.")
+LIMIT(LIMIT_CHILDREN, 1024, N, "A transaction's child spans within history",
+      "One transaction must not crowd out the rest.", "It is marked `incomplete`.")
+LIMIT(LIMIT_FOLDED, 4, MB, "The part of a transaction older than history",
+      "A transaction may stay open for days.", "`[other]`, counted.")
+LIMIT(LIMIT_LIVE_CODE, 128, MB, "The live code of one map or jitdump",
+      "It holds about 1.3 million short names.", "Counted as dropped names.")
+
+LIMIT(LIMIT_PROFILE, 16, MB, "A profile", "A server makes many at once.", "`[other]`, counted.")
+LIMIT(LIMIT_LINKED_PROFILE, 64, MB, "A profile in a format that names transactions",
+      "It may have a row for each sample.", "`[other]`, counted.")
+LIMIT(LIMIT_COARSENED_PROFILE, 96, MB, "A profile with `max_stacks`", "It shrinks on its way out.",
+      "`[other]`, counted.")
+LIMIT(LIMIT_ONLY_PROFILE, 256, MB, "The profile of `record` or `convert`",
+      "It is the program's only job.", "`[other]`, counted.")
+LIMIT(LIMIT_RECORD_HISTORY, 512, MB, "The history of `record`", "It holds hours of one service.",
+      "A recording is shortened, and says so.")
+LIMIT(LIMIT_RECORDINGS, 2, N, "Recordings being made", "Each may copy all of history.",
+      "Error `limit`.")
+LIMIT(LIMIT_CONSUMERS, 100000, N, "Queries and attached transactions in all",
+      "It is ten times what the benchmarks open.", "Error `limit`.")
+LIMIT(LIMIT_QUERIES, 1024, N, "Requests under way on one connection, besides `attach`",
+      "One client must not take all.", "Error `limit`.")
+LIMIT(LIMIT_UPDATE_BACKLOG, 4, MB, "Updates that wait for one client", "A live view wants the new.",
+      "Dropped and counted.")
+LIMIT(LIMIT_ANSWER_BACKLOG, 64, MB, "Answers that wait for one client",
+      "It holds a few of the largest profiles.", "Error `limit`.")
+LIMIT(LIMIT_BACKLOG, 96, MB, "All that waits for one client", "Errors take room too.",
+      "Disconnected.")
+LIMIT(LIMIT_STALLED_SECONDS, 60, s, "A client's pause in reading",
+      "It outlasts a network's hiccup.", "Disconnected.")
+LIMIT(LIMIT_MARKS, 1, MB, "An SDK's batch of marks", "SDKs send far smaller ones.",
+      "Disconnected, with the reason.")
+LIMIT(LIMIT_SINKS, 16, N, "Sinks", "Each has two threads.", "Refused.")
+LIMIT(LIMIT_SINK_QUEUE, 8, MB, "A sink's queue, unless it sets `queue`",
+      "It outlasts a backend's restart.", "The oldest are dropped and counted.")
+LIMIT(LIMIT_BATCH, 32, MB, "A fleet's batch", "A host's interval takes far less.",
+      "Refused and counted.")
+LIMIT(LIMIT_BATCH_UNPACKED, 128, MB, "A fleet's batch, unpacked",
+      "Whoever can write to Redis chooses it.", "Refused and counted.")
+
+LIMIT(LIMIT_UNREAD_RECORDS, 32, MB, "The kernel's records that wait to be read",
+      "It outlasts the loading of a large program's symbols.",
+      "The rings fill, and the rest is counted as lost.")
+LIMIT(LIMIT_UNDECODED, 64, MB, "Bytes read from targets and not yet decoded",
+      "A target must never wait for us.", "The stream is closed and counted as broken.")
+LIMIT(LIMIT_TRACE_BLOCK, 16, MB, "A block of a .NET trace", "Runtimes write 100 KB.", "An error.")
+LIMIT(LIMIT_TRACE_TYPES, 65536, N, "Event types of a .NET trace", "Runtimes have hundreds.",
+      "An error, or events counted as malformed.")
+LIMIT(LIMIT_TRACE_THREADS, 131072, N, "Live threads of a .NET trace", "Services have hundreds.",
+      "An error, or events counted as malformed.")
+LIMIT(LIMIT_TRACE_STACKS, 128, MB, "Stacks of a .NET trace between sequence points",
+      "Runtimes write one every 10 MB.", "An error, or events counted as malformed.")
+LIMIT(LIMIT_LINE, 16, MB, "A line of a text file",
+      "It holds the deepest stack of the longest names.", "An error.")
+LIMIT(LIMIT_PPROF, 256, MB, "A pprof file, unpacked", "It is read whole.", "An error.")
+LIMIT(LIMIT_RECORDING_GB, 2, GB, "A recording's file, in memory", "It is read whole.", "An error.")
