@@ -64,6 +64,8 @@ void svg_write(struct buffer *out, const struct profile *profile,
 void top_write(struct buffer *out, const struct profile *profile,
                const struct format_options *options);
 
+bool recording_check(const struct profile *profile, const struct format_options *options,
+                     struct buffer *notes, struct error *error);
 bool sentry_check(const struct profile *profile, const struct format_options *options,
                   struct buffer *notes, struct error *error);
 bool sentry_chunk_check(const struct profile *profile, const struct format_options *options,

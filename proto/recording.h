@@ -15,6 +15,12 @@
 /* The most that a block may hold, stored or expanded. */
 #define RECORDING_MAX_BLOCK (16u << 20)
 
+/* Every time in it is above 0 and below this, in the year 2079. */
+#define RECORDING_LATEST (TIME_LATEST - TIME_LATEST / 4)
+
+/* Of all its weights and lengths: years, and far from overflowing whatever is added up. */
+#define RECORDING_MAX_TOTAL (UINT64_C(1) << 59)
+
 static const char *const recording_samplings[SAMPLING_COUNT] = {
     "ticks", "instants", "trace", "intervals", "bare intervals", "counted"};
 static const char *const recording_roles[] = {

@@ -13,9 +13,6 @@
 
 #define MAX_TARGETS 4096
 
-/* Years, and far from overflowing whatever is added up. */
-#define MAX_TOTAL_TIME (UINT64_C(1) << 59)
-
 /* What begins each of a block's `sites` on the wire: field 3, with a length. */
 #define SITES_TAG (3 << 3 | 2)
 #define SITES_AT_ONCE 32
@@ -41,9 +38,7 @@ static bool require(struct reader *reader, bool condition)
 
 static int64_t read_time(struct reader *reader, uint64_t time)
 {
-    return require(reader, time > 0 && time < (uint64_t)(TIME_LATEST - TIME_LATEST / 4))
-               ? (int64_t)time
-               : 1;
+    return require(reader, time > 0 && time < (uint64_t)RECORDING_LATEST) ? (int64_t)time : 1;
 }
 
 static int64_t read_time_or_none(struct reader *reader, uint64_t time)
@@ -53,7 +48,7 @@ static int64_t read_time_or_none(struct reader *reader, uint64_t time)
 
 static int64_t read_length(struct reader *reader, uint64_t length)
 {
-    if (!require(reader, length <= MAX_TOTAL_TIME - reader->total_time))
+    if (!require(reader, length <= RECORDING_MAX_TOTAL - reader->total_time))
         return 0;
     reader->total_time += length;
     return (int64_t)length;

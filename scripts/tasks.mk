@@ -5,13 +5,14 @@
 #   make e2e [ONLY='word...']         the end-to-end tests whose names hold one of the words, or
 #                                     lack each that begins with a minus
 #   make sanitize|races|faults|coverage   see scripts/instrumented.mk
+#   make fuzz [ONLY='target...'] [FUZZ_SECONDS=600], make fuzz-quick   see tests/fuzz/fuzz.mk
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
 #   make packages                     the SDKs' packages, in build/packages
 #
 # Each task builds in a make of its own, which starts only when scripts/setup has finished.
 
-TASKS := demo test e2e sanitize races faults coverage lint bench packages
+TASKS := demo test e2e sanitize races faults coverage fuzz fuzz-quick lint bench packages
 LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
 .PHONY: $(TASKS) workloads bench-programs
@@ -123,7 +124,7 @@ e2e:
 	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
 	$(call run_e2e,$(BUILD))
 
-include scripts/instrumented.mk
+include scripts/instrumented.mk tests/fuzz/fuzz.mk
 
 # tests/bench/NAME.c is one program.
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))

@@ -402,7 +402,8 @@ enum code_role codemap_name(struct codemap *map, uint64_t address, int64_t time,
     const struct symbol *module = fact ? table_get_pointer(&map->modules, fact->module) : NULL;
     const struct mapping *mapping = module ? NULL : find_mapping(map, address);
     const char *module_name = module ? module->name : mapping ? mapping->module->name : "";
-    const struct symbol *symbol = fact ? fact->symbol : mapping ? mapping->label : NULL;
+    bool named = fact && fact->symbol->name[0];
+    const struct symbol *symbol = named ? fact->symbol : mapping ? mapping->label : NULL;
 
     if (symbol)
         *frame =

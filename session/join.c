@@ -23,14 +23,16 @@ struct piece {
 };
 
 /* Adds the part of a record in (from, to] to a profile of exact intervals, and returns its time.
- * A sample gives its stack to time that has none, and may stand for up to twice its due of that. */
+ * A sample gives its stack to time that has none, and may stand for up to twice its due of that.
+ * A wait counts as a sample where it begins, however many slices or steps it meets. */
 static int64_t add_exact(struct tally *tally, const struct record *given, int64_t from, int64_t to)
 {
     const struct buffer *ticks = &tally->session->history.ticks;
     struct record record = *given;
     int64_t start = MAX(record.start, from);
     int64_t time = record_share(&record, MIN(record_end(&record), to) - start);
-    struct weight weight = {record.samples > 0, time, 2 * time * MAX(record.samples - 1, 0)};
+    struct weight weight = {record.samples > 0 && record.start >= from, time,
+                            2 * time * MAX(record.samples - 1, 0)};
 
     if ((record.state == SAMPLE_MISSED && record.kind == KIND_CPU) ||
         record.state == SAMPLE_RUNNING)

@@ -20,4 +20,16 @@ static inline uint64_t next_random(uint64_t *seed)
     return *seed;
 }
 
+/* Makes a good seed of a small number. */
+static inline uint64_t spread_seed(uint64_t number)
+{
+    return (number + 1) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* `limit` is not 0. */
+static inline uint64_t random_under(uint64_t *seed, uint64_t limit)
+{
+    return (next_random(seed) >> 11) % limit;
+}
+
 #endif

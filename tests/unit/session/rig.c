@@ -177,9 +177,9 @@ struct answer *rig_ask(struct rig *rig, const char *parameters)
     return rig_answer(rig, ticket, 0);
 }
 
-int64_t time_in(const struct profile *profile, const char *stack)
+struct weight weight_in(const struct profile *profile, const char *stack)
 {
-    int64_t time = 0;
+    struct weight weight = {0};
 
     for (size_t i = 0; i < profile_row_count(profile); i++) {
         const struct profile_stack *frames = profile_stack(profile, profile_row(profile, i)->stack);
@@ -188,10 +188,15 @@ int64_t time_in(const struct profile *profile, const char *stack)
         for (uint32_t j = 0; j < frames->depth; j++)
             buffer_append_text(&text, profile_frame(profile, frames->frames[j])->name);
         if (strcmp(buffer_borrow_text(&text), stack) == 0)
-            time += profile_row(profile, i)->weight.time;
+            weight_add(&weight, profile_row(profile, i)->weight);
         buffer_free(&text);
     }
-    return time;
+    return weight;
+}
+
+int64_t time_in(const struct profile *profile, const char *stack)
+{
+    return weight_in(profile, stack).time;
 }
 
 void rig_run(struct rig *rig, int from, int to, const char *const *stacks)

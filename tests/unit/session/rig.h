@@ -67,7 +67,8 @@ struct answer *rig_answer(const struct rig *rig, uint64_t ticket, size_t index);
 /* Asks for a profile, and turns the clock until it comes. */
 struct answer *rig_ask(struct rig *rig, const char *parameters);
 
-/* The time under a stack whose names, joined with nothing between, are `stack`. */
+/* What is under a stack whose names, joined with nothing between, are `stack`. */
+struct weight weight_in(const struct profile *profile, const char *stack);
 int64_t time_in(const struct profile *profile, const char *stack);
 
 #endif

@@ -119,6 +119,15 @@ TEST(a_full_map_refuses_more)
     codemap_destroy(map);
 }
 
+TEST(code_with_an_empty_name_is_unknown)
+{
+    struct codemap *map = codemap_create(MIB);
+
+    add(map, 1, CODE_LOADED, 0x100, 0x10, "");
+    assert_string_equal(name_at(map, 0x108, 2), "[unknown]");
+    codemap_destroy(map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +136,7 @@ int main(void)
         cmocka_unit_test(a_module_may_be_named_after_its_code),
         cmocka_unit_test(memory_follows_the_code_that_history_can_still_show),
         cmocka_unit_test(a_full_map_refuses_more),
+        cmocka_unit_test(code_with_an_empty_name_is_unknown),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
