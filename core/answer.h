@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "core/arena.h"
+#include "core/budget_report.h"
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/mailbox.h"
@@ -69,7 +70,8 @@ struct target_info {
     size_t label_count;
     struct losses losses;
     struct counted counted;
-    bool on_demand; /* it is sampled only while a sampled transaction is open */
+    const struct budget_report *budget; /* NULL if it has none */
+    bool on_demand;                     /* it is sampled only while a sampled transaction is open */
 };
 
 struct answer {

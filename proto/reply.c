@@ -81,6 +81,33 @@ static Flametap__V1__TimeRange *make_range(struct arena *arena, struct time_rang
     return message;
 }
 
+static Flametap__V1__Budget *make_budget(struct arena *arena, const struct budget_report *report)
+{
+    Flametap__V1__Budget *message = report ? CREATE(arena, budget) : NULL;
+
+    if (!message)
+        return NULL;
+    message->limit = report->limit;
+    message->estimate = report->in_target + report->in_bridge;
+    message->in_target = report->in_target;
+    message->in_bridge = report->in_bridge;
+    message->rate = 1e9 / (double)report->period;
+    message->sampled = report->sampled;
+    message->traced = report->traced;
+    message->change_count = report->change_count;
+    message->changes = arena_alloc(arena, budget_report_changes(report) * sizeof(void *));
+    for (size_t i = 0; message->changes && i < budget_report_changes(report); i++) {
+        Flametap__V1__BudgetChange *change = CREATE(arena, budget_change);
+
+        if (!change)
+            break;
+        change->time = (uint64_t)report->changes[i].time;
+        change->text = (char *)report->changes[i].text;
+        message->changes[message->n_changes++] = change;
+    }
+    return message;
+}
+
 Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target_info *info)
 {
     Flametap__V1__Target *message = CREATE(arena, target);
@@ -104,6 +131,7 @@ Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target
     message->samples = info->samples;
     message->transactions = info->transactions;
     message->memory = info->memory;
+    message->budget = make_budget(arena, info->budget);
     message->untraced = arena_alloc(arena, info->untraced_count * sizeof(void *));
     for (size_t i = 0; message->untraced && i < info->untraced_count; i++)
         message->untraced[message->n_untraced++] = make_range(arena, info->untraced[i]);
