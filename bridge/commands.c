@@ -7,13 +7,13 @@
 
 int command_fail(const struct error *error)
 {
-    log_line("%s", error->text);
+    log_error("%s", error->text);
     return STATUS_FAILURE;
 }
 
 int command_misused(const struct error *error)
 {
-    log_line("%s", error->text);
+    log_error("%s", error->text);
     return STATUS_USAGE;
 }
 

@@ -138,9 +138,9 @@ void courier_post(struct courier *courier, struct parcel *parcel)
     (void)pthread_mutex_unlock(&courier->lock);
     *parcel = (struct parcel){0};
     if (logs)
-        log_line("sink %s: its queue is full, and %" PRIu64 " samples have been dropped so far; "
-                 "a larger queue= holds more",
-                 courier->spec->name, dropped.samples);
+        log_warning("sink %s: its queue is full, and %" PRIu64 " samples have been dropped so far; "
+                    "a larger queue= holds more",
+                    courier->spec->name, dropped.samples);
 }
 
 static void wait_until(struct courier *courier, int64_t time)
@@ -224,10 +224,10 @@ static void log_receipt(struct courier *courier, const struct receipt *receipt)
         !is_time_to_log(&courier->trouble_logged[receipt->type], clock_now()))
         return;
     courier->owes_relief |= receipt->type == RECEIPT_RETRY || receipt->type == RECEIPT_SPENT;
-    log_line("sink %s: %s%s%s%s", name, receipt->reason.text,
-             receipt->pause ? "; it asks for a pause of " : "",
-             receipt->pause ? units_write_duration(receipt->pause).text : "",
-             outcomes[receipt->type]);
+    log_warning("sink %s: %s%s%s%s", name, receipt->reason.text,
+                receipt->pause ? "; it asks for a pause of " : "",
+                receipt->pause ? units_write_duration(receipt->pause).text : "",
+                outcomes[receipt->type]);
 }
 
 static void *run(void *argument)

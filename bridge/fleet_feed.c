@@ -212,8 +212,8 @@ static size_t take_entry(struct fleet_feed *feed, const struct stream *stream,
     feed->skipped++;
     if (clock_now() >= feed->next_complaint) {
         feed->next_complaint = clock_now() + COMPLAINT_INTERVAL;
-        log_line("skipped entry %s of the stream %s (%" PRIu64 " so far): %s", stream->position,
-                 stream->name, feed->skipped, error.text);
+        log_warning("skipped entry %s of the stream %s (%" PRIu64 " so far): %s", stream->position,
+                    stream->name, feed->skipped, error.text);
     }
     return 0;
 }

@@ -89,7 +89,7 @@ static void report(struct fleet_reader *reader, struct error *last, const struct
     if (error && !reader->ready && error->code == ERROR_INVALID)
         reader->refusal = *error;
     else if (error && strcmp(error->text, last->text) != 0)
-        log_line("%s; trying again", error->text);
+        log_warning("%s; trying again", error->text);
     else if (!error && last->code)
         log_line("the fleet is being read again");
     *last = error ? *error : (struct error){0};

@@ -19,7 +19,7 @@ static void report_bad_lines(const char *name, const struct bad_lines *lines)
     if (!lines->count)
         return;
     bad_lines_write(lines, &text);
-    log_line("warning: %s: %s; the rest is used", name, buffer_borrow_text(&text));
+    log_warning("%s: %s; the rest is used", name, buffer_borrow_text(&text));
     buffer_free(&text);
 }
 
@@ -38,11 +38,11 @@ static bool report_map(const char *name, const struct saved_map_report *report, 
     }
     report_bad_lines(name, &report->bad_lines);
     if (report->bad_records)
-        log_line("warning: %s: %" PRIu64 " records are damaged or cut short; the rest is used",
-                 name, report->bad_records);
+        log_warning("%s: %" PRIu64 " records are damaged or cut short; the rest is used", name,
+                    report->bad_records);
     if (report->dropped)
-        log_line("warning: %s: %" PRIu64 " entries are too large or too many, and are left out",
-                 name, report->dropped);
+        log_warning("%s: %" PRIu64 " entries are too large or too many, and are left out", name,
+                    report->dropped);
     return true;
 }
 
@@ -123,23 +123,23 @@ static void report(struct importer *importer, const struct input *input)
     report_bad_lines(input->name, &import->bad_lines);
     for (const char *line = buffer_borrow_text(&import->warnings); *line;
          line = strchr(line, '\n') + 1)
-        log_line("warning: %s: %.*s", input->name, (int)strcspn(line, "\n"), line);
+        log_warning("%s: %.*s", input->name, (int)strcspn(line, "\n"), line);
     if (import->losses.count[LOSS_RECORDS])
-        log_line("warning: %s: perf lost %" PRIu64 " records; give perf record a larger -m",
-                 input->name, import->losses.count[LOSS_RECORDS]);
+        log_warning("%s: perf lost %" PRIu64 " records; give perf record a larger -m", input->name,
+                    import->losses.count[LOSS_RECORDS]);
     if (!import->weight && !import->samples)
-        log_line("warning: %s has no samples", input->name);
+        log_warning("%s has no samples", input->name);
     if (in_events && input->settings->period)
-        log_line("warning: --rate counts time, and is of no use here: the weights are %s",
-                 import->counted.name);
+        log_warning("--rate counts time, and is of no use here: the weights are %s",
+                    import->counted.name);
     if (import->uneven)
         log_line("note: each sample counts once, though their periods differ; --periods weighs "
                  "them as perf report does");
     if (importer->map && !importer->mapped)
-        log_line("warning: --map named no frame of %s: %s", input->name,
-                 importer->unnamed
-                     ? "its addresses are not in the map, which must be of the same run"
-                     : "it has no bare addresses");
+        log_warning("--map named no frame of %s: %s", input->name,
+                    importer->unnamed
+                        ? "its addresses are not in the map, which must be of the same run"
+                        : "it has no bare addresses");
     if (!importer->map && (importer->unnamed > importer->frames / 10 ||
                            importer->unnamed_leaves > importer->stacks / 10))
         log_line("note: many frames are bare addresses; if they are a JIT's, name them with --map");

@@ -111,11 +111,11 @@ static bool read_trace(struct reading *reading, struct error *error)
     if (!session->has_header)
         return false;
     if (!whole)
-        log_line("warning: %s: %s; this is the profile up to there", input->name, error->text);
+        log_warning("%s: %s; this is the profile up to there", input->name, error->text);
     if (!history->samples)
-        log_line("warning: %s has no samples; record it with the provider "
-                 "Microsoft-DotNETCore-SampleProfiler",
-                 input->name);
+        log_warning("%s has no samples; record it with the provider "
+                    "Microsoft-DotNETCore-SampleProfiler",
+                    input->name);
 
     /* A trace lasts as long as its samples do. */
     input->end = history->samples ? history->last_tick : 1;
@@ -161,8 +161,8 @@ static bool read_recording(struct reading *reading, struct error *error)
                 recording_read(&recording, &reading->bytes, LARGEST_RECORDING, &skipped, error) &&
                 restore(reading, &recording, error);
     if (done && skipped)
-        log_line("warning: %s: %zu records are of a kind that only a later Flametap reads",
-                 reading->input->name, skipped);
+        log_warning("%s: %zu records are of a kind that only a later Flametap reads",
+                    reading->input->name, skipped);
     recording_free(&recording);
     return done;
 }
@@ -233,9 +233,9 @@ bool input_read(struct input *input, struct hub *hub, void (*begun)(void *contex
 
     const struct input_format *format = find_format(&reading.bytes);
     if (format->is_named && (settings->maps.size || settings->event || settings->periods))
-        log_line("warning: --map, --event and --periods are for other tools' profiles, and are "
-                 "of no use for %s",
-                 input->name);
+        log_warning("--map, --event and --periods are for other tools' profiles, and are "
+                    "of no use for %s",
+                    input->name);
 
     bool done = format->read ? format->read(&reading, error)
                              : error_set(error, ERROR_INVALID, "%s", format->refusal);

@@ -188,18 +188,19 @@ static void explain_empty(const struct settings *settings, enum kind kind)
         buffer_clear(&children);
         list_strangers(&target, &children);
         if (children.size)
-            log_line("the profile is empty, but process %d has children that run other programs, "
-                     "which are not followed; give --pid one of these: %s",
-                     target.pid, buffer_borrow_text(&children));
+            log_warning(
+                "the profile is empty, but process %d has children that run other programs, "
+                "which are not followed; give --pid one of these: %s",
+                target.pid, buffer_borrow_text(&children));
         explained |= children.size > 0;
         process_close(&target);
     }
     buffer_free(&children);
     if (!explained)
-        log_line("the profile is empty%s",
-                 kind == KIND_CPU
-                     ? ": the target was idle, or ran for less than one period of --rate"
-                     : "");
+        log_warning("the profile is empty%s",
+                    kind == KIND_CPU
+                        ? ": the target was idle, or ran for less than one period of --rate"
+                        : "");
 }
 
 static bool has_lines(const struct profile *profile)
@@ -265,7 +266,7 @@ static bool finish(struct run *run, struct error *error)
     else
         written = write_profile(run, answer->profile, error);
     if (written && run->client.shell.status)
-        log_line("warning: the command of --while ended with status %d", run->client.shell.status);
+        log_warning("the command of --while ended with status %d", run->client.shell.status);
     answer_destroy(answer);
     return written;
 }

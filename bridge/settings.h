@@ -21,6 +21,17 @@ enum program {
     PROGRAM_HELPER = 128,
 };
 
+/* Who may connect, and how. Text is NULL if it was not given. */
+struct access_settings {
+    const char *token_file;
+    const char *viewer_token_file;
+    const char *certificate;
+    const char *key;
+    const char *authority; /* that `watch` trusts */
+    const char *health_listen;
+    bool plaintext; /* is allowed beyond loopback */
+};
+
 struct settings {
     struct buffer pids; /* pid_t */
     const char *match;
@@ -37,6 +48,9 @@ struct settings {
     int64_t history;
     uint64_t memory;
     struct limits limits;
+    struct access_settings access;
+    const char *log_level;
+    const char *log_format;
     struct keep_rules keep;
     uint64_t keep_memory;
     uint64_t tag_values;

@@ -56,7 +56,7 @@ struct sink {
 static void note_gap(struct sink *sink, const char *reason)
 {
     if (!sink->has_gap && !sink->had_gap)
-        log_line("sink %s: a part of history is left out: %s", sink->spec.name, reason);
+        log_warning("sink %s: a part of history is left out: %s", sink->spec.name, reason);
     sink->gaps += !sink->has_gap;
     sink->has_gap = true;
 }
@@ -299,10 +299,10 @@ void sink_wait(struct sink *sink)
     struct courier_counts counts = courier_count(sink->courier);
     uint64_t dropped = counts.dropped.samples + counts.queued.samples;
     if (dropped || counts.refused.samples || sink->gaps)
-        log_line("sink %s: %" PRIu64 " samples were sent, %" PRIu64 " dropped and %" PRIu64
-                 " refused; %" PRIu64 " windows had gaps",
-                 sink->spec.name, counts.sent.samples, dropped, counts.refused.samples,
-                 (uint64_t)sink->gaps);
+        log_warning("sink %s: %" PRIu64 " samples were sent, %" PRIu64 " dropped and %" PRIu64
+                    " refused; %" PRIu64 " windows had gaps",
+                    sink->spec.name, counts.sent.samples, dropped, counts.refused.samples,
+                    (uint64_t)sink->gaps);
 }
 
 void sink_destroy(struct sink *sink)

@@ -237,8 +237,8 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
         return !watcher->provisional || !reply->n_targets || !traces_requests(reply) ||
                turn_to_transactions(watcher, client);
     if (reply->dropped)
-        log_line("%" PRIu64 " updates were dropped, because they were not read in time",
-                 reply->dropped);
+        log_warning("%" PRIu64 " updates were dropped, because they were not read in time",
+                    reply->dropped);
     if (reply->dictionary &&
         !glossary_learn(&watcher->glossary, reply->dictionary, &watcher->error))
         return false;

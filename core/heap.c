@@ -42,7 +42,7 @@ void *heap_realloc(void *memory, size_t size)
 void heap_wait(int tries)
 {
     if (tries > INSIST_TRIES) {
-        log_line("out of memory");
+        log_error("out of memory");
         _exit(1);
     }
     (void)poll(NULL, 0, INSIST_PAUSE_MS);

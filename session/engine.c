@@ -25,8 +25,9 @@ static void take_batches(struct engine *engine, struct message *message)
                          message->time, engine->wall_offset))
             continue;
         if (!engine->fleet_overflowed)
-            log_line("the fleet has more targets than fit, so some are left out; split its stream "
-                     "among readers");
+            log_warning(
+                "the fleet has more targets than fit, so some are left out; split its stream "
+                "among readers");
         engine->fleet_overflowed = true;
     }
     engine_free_batches(&message->batches);
@@ -111,7 +112,7 @@ static void handle_for_session(struct engine *engine, struct session *session,
         (void)session_close(session, source, message->time, &error);
     }
     if (!fine)
-        log_line("cannot read the stream of process %u: %s", session->target.pid, error.text);
+        log_error("cannot read the stream of process %u: %s", session->target.pid, error.text);
 }
 
 static uint64_t find_session(const struct engine *engine, const struct hello *hello)

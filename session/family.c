@@ -31,8 +31,8 @@ static struct subject *add_member(struct family *family, pid_t pid, int64_t time
     if (member)
         TAILQ_INSERT_TAIL(&family->members, member, link);
     else if (commons_is_news(commons, "too many"))
-        log_line("at most %d processes are followed, and process %d is the first one too many",
-                 MAX_SUBJECTS, pid);
+        log_warning("at most %d processes are followed, and process %d is the first one too many",
+                    MAX_SUBJECTS, pid);
     return member;
 }
 
@@ -283,7 +283,7 @@ static void probe_again(struct family *family, struct subject *member, int64_t t
     if (!cause)
         return;
     perf_event_explain(cause, &member->process, &error);
-    log_line("cannot go on sampling process %d: %s", member->process.pid, error.text);
+    log_error("cannot go on sampling process %d: %s", member->process.pid, error.text);
     remove_member(family, member, time);
 }
 

@@ -72,7 +72,7 @@ static void say_short(struct commons *commons, int cause)
 
     perf_event_explain(cause, NULL, &error);
     if (commons_is_news(commons, error.text))
-        log_line("some threads are not sampled, because %s", error.text);
+        log_warning("some threads are not sampled, because %s", error.text);
 }
 
 int family_probe_thread(struct family *family, struct subject_thread *thread)

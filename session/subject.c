@@ -107,7 +107,7 @@ void subject_look(struct subject *subject)
 
     if (subject->temporary < 0 && errno == EMFILE &&
         commons_is_news(subject->commons, "descriptors"))
-        log_line(
+        log_warning(
             "there are no descriptors left, so process %d and others lack names; raise ulimit -n",
             subject->process.pid);
     if (subject->temporary < 0 && errno == EREMOTE && commons_is_news(subject->commons, "FUSE"))

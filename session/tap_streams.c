@@ -92,8 +92,8 @@ void tap_take_rundown(struct tap *tap)
     if ((!start_stream(tap, SOURCE_RUNDOWN, &providers, &error) ||
          !tap_stop_stream(tap, SOURCE_RUNDOWN, began + RUNDOWN_TIME, &error)) &&
         !tap_is_released(tap) && is_flowing(tap, SOURCE_SAMPLES)) {
-        log_line("cannot read the method names of process %d yet: %s", tap->process.pid,
-                 error.text);
+        log_warning("cannot read the method names of process %d yet: %s", tap->process.pid,
+                    error.text);
         tap_report_loss(tap, began);
         tap->demands->rundown = true;
     }
@@ -170,7 +170,7 @@ static void begin_burst(struct tap *tap)
     tap->next_burst = clock_now() + RETRY_INTERVAL;
     if (!is_flowing(tap, SOURCE_SAMPLES))
         return;
-    log_line("cannot start the sampler of process %d: %s", tap->process.pid, error.text);
+    log_error("cannot start the sampler of process %d: %s", tap->process.pid, error.text);
     tap_report_loss(tap, began);
 }
 

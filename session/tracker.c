@@ -272,8 +272,8 @@ struct tracker *tracker_start(struct engine *engine, struct tracker_options opti
     tracker->last_full = TIME_LATEST;
     tracker->period = MAX(options.period, SHORTEST_PERIOD);
     if (tracker->period != options.period)
-        log_line("the perf sampler takes at most %d samples a second",
-                 (int)(SECOND / SHORTEST_PERIOD));
+        log_warning("the perf sampler takes at most %d samples a second",
+                    (int)(SECOND / SHORTEST_PERIOD));
     (void)pthread_mutex_init(&tracker->lock, NULL);
     (void)pthread_cond_init(&tracker->advanced, NULL);
     TAILQ_INIT(&tracker->families);
