@@ -107,9 +107,21 @@ static void take_step(struct writer *writer, struct row *row, uint32_t *sequence
     }
 }
 
+/* Writing the metadata anew would take a quarter of the time. */
+static struct writer begin_trace(size_t layout)
+{
+    static struct writer starts[LAYOUT_COUNT];
+    struct writer writer = {.layout = layout_at(layout)};
+
+    if (!starts[layout].out.size)
+        starts[layout] = payloads_begin(writer.layout);
+    buffer_append(&writer.out, starts[layout].out.data, starts[layout].out.size);
+    return writer;
+}
+
 static void run_events(struct cursor script, uint8_t choice)
 {
-    struct writer writer = payloads_begin(layout_at(cursor_left(&script) % LAYOUT_COUNT));
+    struct writer writer = begin_trace(cursor_left(&script) % LAYOUT_COUNT);
     struct row row = {.thread = 1, .ticks = WRITER_START};
     uint32_t sequences[4] = {0};
 

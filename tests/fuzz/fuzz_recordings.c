@@ -75,20 +75,6 @@ static void restore(const struct recording *recording, uint8_t choice)
     survey_close(&survey);
 }
 
-static void run_file(struct cursor input, uint8_t choice)
-{
-    struct buffer file = borrow_bytes(input);
-    struct recording recording = {0};
-    struct error error;
-    size_t skipped;
-
-    if (recording_read(&recording, &file, MEMORY, &skipped, &error))
-        restore(&recording, choice);
-    else
-        REQUIRE(is_explained(&error));
-    recording_free(&recording);
-}
-
 static void sow_file(struct seeds *seeds)
 {
     struct buffer file = scene_write("flametap", "");
@@ -99,8 +85,14 @@ static void sow_file(struct seeds *seeds)
 static void run_blocks(struct cursor script, uint8_t choice)
 {
     struct buffer file = file_from_script(script);
+    struct recording recording = {0};
+    struct error error;
 
-    run_file(cursor_over(file.data, file.size), choice);
+    if (recording_read(&recording, &file, MEMORY, &(size_t){0}, &error))
+        restore(&recording, choice);
+    else
+        REQUIRE(is_explained(&error));
+    recording_free(&recording);
     buffer_free(&file);
 }
 
@@ -199,7 +191,8 @@ static void sow_fleets(struct seeds *seeds)
     rig_close(&rig);
 }
 
-const struct fuzz_target recordings_target = {
-    "recordings",
-    3 * KIB,
-    {{run_file, sow_file, false}, {run_blocks, sow_blocks, true}, {run_fleet, sow_fleets, true}}};
+const struct fuzz_target recordings_target = {"recordings",
+                                              3 * KIB,
+                                              {{survey_file, sow_file, false},
+                                               {run_blocks, sow_blocks, true},
+                                               {run_fleet, sow_fleets, true}}};

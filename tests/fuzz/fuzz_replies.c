@@ -77,6 +77,9 @@ static void add_replies(struct buffer *script, struct rig *rig, struct command c
 
 static void sow_watch(struct seeds *seeds)
 {
+    /* A target that traces no requests. */
+    static const char untraced[] = "\x0a\x07targets\x52\x05\x52\x03off";
+
     for (uint8_t top = 0; top < 2; top++) {
         struct command command = {.type = top ? COMMAND_FOLLOW : COMMAND_WATCH,
                                   .query.kind = KIND_WALL,
@@ -86,10 +89,13 @@ static void sow_watch(struct seeds *seeds)
         struct rig rig;
 
         scene_open(&rig);
-        add_replies(&script, &rig, (struct command){.type = COMMAND_TARGETS}, "targets");
+        if (top)
+            script_add(&script, 1, untraced, sizeof untraced - 1);
+        else
+            add_replies(&script, &rig, (struct command){.type = COMMAND_TARGETS}, "targets");
         add_replies(&script, &rig, command, top ? "follow" : "watch");
         add_replies(&script, &rig, (struct command){.type = COMMAND_TARGETS}, "again");
-        sow_buffer(seeds, top, &script);
+        sow_buffer(seeds, 0, &script);
         rig_close(&rig);
     }
 }

@@ -170,6 +170,10 @@ static void run_marks(struct cursor script, uint8_t choice)
                               .now = 1};
 
     survey_open(&service.survey, (struct hub_limits){10 * SECOND, memory});
+    if (choice & 1)
+        hub_set_keeping(service.survey.hub,
+                        (struct keep_rules){.duration = MS(2), .percentile = 50, .failed = true},
+                        memory);
     hub_set_wall_offset(service.survey.hub, RIG_EPOCH);
     REQUIRE(hub_add_session(service.survey.hub, service.session));
     REQUIRE(session_open(service.session, SOURCE_KERNEL, 0, &(struct error){0}));

@@ -178,10 +178,17 @@ void survey_all(struct survey *survey, int64_t end, uint8_t choice)
     ask_for_profile(survey, query, end, choice);
 
     const struct answer *answer = survey_ask(survey, list, end);
-    if (answer && answer->transactions.size) {
-        query.min_duration = 1;
-        ask_for_profile(survey, query, end, choice);
-    }
+    if (!answer || !answer->transactions.size)
+        return;
+
+    const struct transaction_info *first =
+        BUFFER_ITEMS(&answer->transactions, struct transaction_info);
+    if (first->span_count % 2)
+        memcpy(query.span_id, first->spans[first->span_count / 2].span_id, sizeof query.span_id);
+    else if (first->slice_count % 2)
+        memcpy(query.trace_id, first->trace_id, sizeof query.trace_id);
+    query.min_duration = !query_has_id(&query);
+    ask_for_profile(survey, query, end, choice);
 }
 
 void survey_file(struct cursor file, uint8_t choice)

@@ -1,7 +1,7 @@
 /* The jitdump decoder. */
 #include "core/util.h"
 #include "decoders/jitdump.h"
-#include "tests/unit/core/check.h"
+#include "tests/unit/core/property.h"
 #include "tests/unit/decoders/code_transcript.h"
 #include "tests/unit/decoders/dump_writer.h"
 
@@ -203,20 +203,19 @@ TEST(machine_code_and_the_end_of_a_long_name_are_not_kept)
     buffer_free(&lines);
 }
 
-TEST(a_damaged_dump_gives_valid_events_that_are_the_same_however_it_is_split)
+PROPERTY(a_damaged_dump_gives_valid_events_that_are_the_same_however_it_is_split, 5000)
 {
-    uint64_t seed = 1;
+    struct dump dump = every_record((struct dump){.v8 = random_under(seed, 2)});
 
-    for (int round = 0; round < 5000; round++) {
-        struct dump dump = every_record((struct dump){.v8 = round % 2});
+    for (int i = 0; i < 3; i++) {
+        size_t at = random_under(seed, dump.out.size);
 
-        for (int i = 0; i < 3; i++)
-            dump.out.data[next_random(&seed) % dump.out.size] = (uint8_t)next_random(&seed);
-
-        struct buffer lines = decode(&dump.out, 5);
-        expect(&dump, buffer_borrow_text(&lines));
-        buffer_free(&lines);
+        dump.out.data[at] = (uint8_t)next_random(seed);
     }
+
+    struct buffer lines = decode(&dump.out, random_piece(seed, dump.out.size));
+    expect(&dump, buffer_borrow_text(&lines));
+    buffer_free(&lines);
 }
 
 int main(void)
@@ -233,7 +232,7 @@ int main(void)
         cmocka_unit_test(a_malformed_record_is_counted_and_the_next_is_read),
         cmocka_unit_test(an_impossible_size_or_a_wrong_header_ends_the_decoding),
         cmocka_unit_test(machine_code_and_the_end_of_a_long_name_are_not_kept),
-        cmocka_unit_test(a_damaged_dump_gives_valid_events_that_are_the_same_however_it_is_split),
+        SEEDED(a_damaged_dump_gives_valid_events_that_are_the_same_however_it_is_split),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /* The container: its layouts, its resumption, and what it makes of bad input. */
 #include "core/util.h"
 #include "decoders/eventpipe.h"
-#include "tests/unit/core/check.h"
+#include "tests/unit/core/property.h"
 #include "tests/unit/decoders/payloads.h"
 #include "tests/unit/decoders/transcript.h"
 
@@ -85,27 +85,23 @@ TEST(a_cut_anywhere_gives_each_whole_event_and_an_error)
     }
 }
 
-TEST(damaged_bytes_keep_the_contract_however_they_are_split)
+PROPERTY(damaged_bytes_keep_the_contract_however_they_are_split, 24000)
 {
-    uint64_t seed = 1;
+    struct writer writer = payloads_tour(layout_at(random_under(seed, LAYOUT_COUNT)));
+    struct buffer *out = &writer.out;
 
-    for (size_t round = 0; round < 24000; round++) {
-        struct writer writer = payloads_tour(layout_at(round % LAYOUT_COUNT));
-        struct buffer *out = &writer.out;
+    /* Most of the stream is metadata, so half of the seeds spare its start. */
+    size_t span = random_under(seed, 2) ? out->size : 700;
+    for (uint64_t count = 1 + random_under(seed, 4); count; count--)
+        out->data[out->size - 1 - random_under(seed, span)] = (uint8_t)next_random(seed);
+    struct transcript whole = transcript_of(out->data, out->size, out->size);
+    struct transcript split = transcript_of(out->data, out->size, 1 + random_under(seed, 200));
 
-        /* Most of the stream is metadata, so half of the rounds spare its start. */
-        size_t span = round / LAYOUT_COUNT % 2 ? out->size : 700;
-        for (uint64_t count = 1 + next_random(&seed) % 4; count; count--)
-            out->data[out->size - 1 - next_random(&seed) % span] = (uint8_t)next_random(&seed);
-        struct transcript whole = transcript_of(out->data, out->size, out->size);
-        struct transcript split = transcript_of(out->data, out->size, 1 + seed % 200);
-
-        assert_string_equal(split.lines.data, whole.lines.data);
-        assert_string_equal(split.error.text, whole.error.text);
-        buffer_free(&whole.lines);
-        buffer_free(&split.lines);
-        writer_free(&writer);
-    }
+    assert_string_equal(split.lines.data, whole.lines.data);
+    assert_string_equal(split.error.text, whole.error.text);
+    buffer_free(&whole.lines);
+    buffer_free(&split.lines);
+    writer_free(&writer);
 }
 
 TEST(what_is_no_trace_is_refused_with_its_cause)
@@ -295,7 +291,7 @@ int main(void)
         cmocka_unit_test(every_layout_gives_the_same_events),
         cmocka_unit_test(every_split_gives_the_same_events),
         cmocka_unit_test(a_cut_anywhere_gives_each_whole_event_and_an_error),
-        cmocka_unit_test(damaged_bytes_keep_the_contract_however_they_are_split),
+        SEEDED(damaged_bytes_keep_the_contract_however_they_are_split),
         cmocka_unit_test(what_is_no_trace_is_refused_with_its_cause),
         cmocka_unit_test(a_header_with_an_impossible_pointer_size_is_refused),
         cmocka_unit_test(a_huge_block_is_refused_before_it_is_buffered),

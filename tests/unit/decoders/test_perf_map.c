@@ -1,7 +1,7 @@
 /* The perf map decoder. */
 #include "core/util.h"
 #include "decoders/perf_map.h"
-#include "tests/unit/core/check.h"
+#include "tests/unit/core/property.h"
 #include "tests/unit/decoders/code_transcript.h"
 
 static struct buffer decode(const void *bytes, size_t size, size_t step)
@@ -125,16 +125,15 @@ TEST(a_long_name_is_cut)
     buffer_free(&expected);
 }
 
-TEST(noise_gives_the_same_events_however_it_is_split)
+PROPERTY(noise_gives_the_same_events_however_it_is_split, 10)
 {
     static const char alphabet[] = "0123abcf0x    \t\r\n\xc3\xa9";
-    static char noise[50000];
-    uint64_t seed = 1;
+    static char noise[20000];
 
     for (size_t i = 0; i < sizeof noise; i++)
-        noise[i] = alphabet[next_random(&seed) % sizeof alphabet];
+        noise[i] = alphabet[random_under(seed, sizeof alphabet)];
 
-    struct buffer lines = decode(noise, sizeof noise, 13);
+    struct buffer lines = decode(noise, sizeof noise, random_piece(seed, sizeof noise));
     assert_non_null(strchr(buffer_borrow_text(&lines), '+'));
     expect_bytes(noise, sizeof noise, buffer_borrow_text(&lines));
     buffer_free(&lines);
@@ -150,7 +149,7 @@ int main(void)
         cmocka_unit_test(any_byte_at_any_place_in_a_name_comes_out_clean),
         cmocka_unit_test(an_unfinished_line_waits),
         cmocka_unit_test(a_long_name_is_cut),
-        cmocka_unit_test(noise_gives_the_same_events_however_it_is_split),
+        SEEDED(noise_gives_the_same_events_however_it_is_split),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 /* The text formats of other tools, to samples. */
-#include "tests/unit/core/check.h"
+#include "tests/unit/core/property.h"
 
 #include <inttypes.h>
 
@@ -33,24 +33,34 @@ static void take(void *context, const struct import_sample *sample)
                   sample->weight);
 }
 
-static void expect_in_pieces(const char *text, size_t piece, const char *expected)
+/* With a seed, the pieces are of random sizes up to `piece`. */
+static struct buffer read_in_pieces(const struct stack_text *format, const char *text, size_t piece,
+                                    uint64_t *seed)
 {
     struct listener listener = {.import = {.periods = true, .take = take, .context = &listener}};
-    const uint8_t *bytes = (const uint8_t *)text;
-    size_t size = strlen(text);
-    const struct stack_text *format = stack_text_find(bytes, size, &(struct bad_lines){0});
-
-    assert_non_null(format);
-
     struct stack_reader *reader = stack_reader_create(format, &listener.import);
-    for (size_t at = 0; at < size; at += piece)
-        stack_reader_feed(reader, bytes + at, MIN(piece, size - at));
+
+    for (size_t left = strlen(text), size; left; left -= size, text += size) {
+        size = seed ? random_piece(seed, MIN(piece, left)) : MIN(piece, left);
+        stack_reader_feed(reader, (const uint8_t *)text, size);
+    }
     stack_reader_finish(reader, true);
     for (size_t i = 0; i < MIN(listener.import.bad_lines.count, IMPORT_LINES_NAMED); i++)
         buffer_printf(&listener.text, "bad %" PRIu64 "\n", listener.import.bad_lines.numbers[i]);
-    assert_string_equal(buffer_borrow_text(&listener.text), expected);
-    buffer_free(&listener.text);
     import_free(&listener.import);
+    return listener.text;
+}
+
+static void expect_in_pieces(const char *text, size_t piece, const char *expected)
+{
+    const struct stack_text *format =
+        stack_text_find((const uint8_t *)text, strlen(text), &(struct bad_lines){0});
+
+    assert_non_null(format);
+
+    struct buffer samples = read_in_pieces(format, text, piece, NULL);
+    assert_string_equal(buffer_borrow_text(&samples), expected);
+    buffer_free(&samples);
 }
 
 static void expect(const char *text, const char *expected)
@@ -185,6 +195,32 @@ static void a_deep_stack_loses_its_root_and_an_endless_line_only_itself(void **s
     buffer_free(&expected);
 }
 
+/* Lines repeat, so that the short cut for those that were seen before is taken. */
+PROPERTY(any_lines_give_the_same_samples_however_they_are_split, 1000)
+{
+    static const struct stack_text *const formats[] = {&perf_script_text, &dtrace_text,
+                                                       &folded_text};
+    static const char *const lines[] = {
+        "a 1 1.0: 2 e:", "\t10 f (/a)", "\t20 g+0x1 (/b)", "  w.c:6",
+        "    a`f+0x1",   "    7",       "a;b 3",           "",
+        "# note",        "\xef\xbb\xbf"};
+    static const char *const endings[] = {"\n", "\n", "\n", "\n", " \n", "\r\n", "\r", ""};
+    const struct stack_text *format = formats[random_under(seed, COUNT_OF(formats))];
+    struct buffer text = {0};
+
+    for (int i = 0; i < 100; i++) {
+        buffer_append_text(&text, lines[random_under(seed, COUNT_OF(lines))]);
+        buffer_append_text(&text, endings[random_under(seed, COUNT_OF(endings))]);
+    }
+
+    struct buffer whole = read_in_pieces(format, buffer_borrow_text(&text), SIZE_MAX, NULL);
+    struct buffer split = read_in_pieces(format, buffer_borrow_text(&text), SIZE_MAX, seed);
+    assert_string_equal(buffer_borrow_text(&split), buffer_borrow_text(&whole));
+    buffer_free(&text);
+    buffer_free(&whole);
+    buffer_free(&split);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +234,7 @@ int main(void)
         cmocka_unit_test(a_semicolon_in_a_folded_name_is_known_by_its_place),
         cmocka_unit_test(folded_counts_keep_their_total_or_are_refused),
         cmocka_unit_test(a_deep_stack_loses_its_root_and_an_endless_line_only_itself),
+        SEEDED(any_lines_give_the_same_samples_however_they_are_split),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,9 +2,9 @@
  * that carries no warning holds exactly the time that it should. */
 #include <stdlib.h>
 
+#include "tests/unit/core/property.h"
 #include "tests/unit/session/rig.h"
 
-#define SEEDS 12
 #define TURNS 600
 #define THREADS 3
 #define PERIOD MS(10)
@@ -33,7 +33,7 @@ struct world {
 
 static uint32_t below(struct world *world, uint64_t limit)
 {
-    return (uint32_t)((next_random(&world->seed) >> 11) % limit);
+    return (uint32_t)random_under(&world->seed, limit);
 }
 
 static void tick(struct world *world)
@@ -234,18 +234,21 @@ static void take_turn(struct world *world, bool may_end)
     take_answers(world);
 }
 
-static void play(uint64_t seed)
+PROPERTY(every_command_is_answered_once_and_time_adds_up, 12)
 {
     static const size_t memories[] = {40 * KIB, 512 * KIB, 64 * MIB};
     struct world *world = calloc(1, sizeof *world);
 
     assert_non_null(world);
-    world->seed = seed * 0x9e3779b97f4a7c15u;
+    world->seed = *seed;
     world->gapless = true;
-    rig_open(&world->rig, MS(below(world, 5000)), memories[seed % COUNT_OF(memories)]);
+
+    size_t memory = memories[below(world, COUNT_OF(memories))];
+    bool may_end = below(world, 4) == 0;
+    rig_open(&world->rig, MS(below(world, 5000)), memory);
     world->rig.session->history.period = PERIOD;
     for (int turn = 0; turn < TURNS; turn++)
-        take_turn(world, seed % 4 == 0);
+        take_turn(world, may_end);
 
     /* Once the targets have ended, nothing may wait for their history to age out. */
     if (!world->rig.session)
@@ -263,16 +266,10 @@ static void play(uint64_t seed)
     free(world);
 }
 
-TEST(every_command_is_answered_once_and_time_adds_up)
-{
-    for (uint64_t seed = 1; seed <= SEEDS; seed++)
-        play(seed);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_command_is_answered_once_and_time_adds_up),
+        SEEDED(every_command_is_answered_once_and_time_adds_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
