@@ -84,7 +84,7 @@ static void fold_attached(struct session *session, struct buffer *newcomers, int
         struct transaction *next = BUFFER_ITEMS(newcomers, struct transaction *)[i];
         bool last = i + 1 == BUFFER_COUNT(newcomers, struct transaction *);
 
-        if (!transaction_chain(store, next))
+        if (next->dropped || !transaction_chain(store, next))
             continue;
         /* With no room for a fold of its own, it misses the time until the next that has one. */
         if (owner && !last && !has_room(store)) {
@@ -104,8 +104,18 @@ struct sweep {
     struct session *session;
     int64_t horizon;
     int folds;
-    struct buffer newcomers; /* struct transaction *: attached, and not yet chained */
+    /* struct transaction *: attached, and not yet chained. Each has a reference, because making
+     * room for a later fold may drop it. */
+    struct buffer newcomers;
 };
+
+static void sweep_free(struct sweep *sweep)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&sweep->newcomers, struct transaction *); i++)
+        transaction_put(&sweep->session->transactions,
+                        BUFFER_ITEMS(&sweep->newcomers, struct transaction *)[i]);
+    buffer_free(&sweep->newcomers);
+}
 
 /* False once enough has been done for one call. */
 static bool visit(struct sweep *sweep, struct transaction *transaction)
@@ -115,9 +125,11 @@ static bool visit(struct sweep *sweep, struct transaction *transaction)
         return true;
     if (transaction->key)
         sweep->folds += fold_traced(sweep->session, transaction, sweep->horizon);
-    else if (!transaction->extra)
-        transaction->incomplete |=
-            !buffer_append(&sweep->newcomers, &transaction, sizeof(struct transaction *));
+    else if (!transaction->extra &&
+             buffer_append(&sweep->newcomers, &transaction, sizeof(struct transaction *)))
+        transaction_get(transaction);
+    else
+        transaction->incomplete |= !transaction->extra;
     return sweep->folds < FOLDS_PER_CALL;
 }
 
@@ -180,7 +192,7 @@ void aging_evict(struct session *session,
         drop_transactions(&session->transactions, horizon);
         fold_attached(session, &sweep.newcomers, horizon);
     }
-    buffer_free(&sweep.newcomers);
+    sweep_free(&sweep);
     if (!swept)
         return;
     history_evict(&session->history);
@@ -198,8 +210,10 @@ void aging_evict(struct session *session,
 bool aging_fold_kept(struct session *session)
 {
     struct sweep sweep = {.session = session, .horizon = TIME_LATEST - SECOND};
+    bool swept = visit_all(&sweep);
 
-    return visit_all(&sweep);
+    sweep_free(&sweep);
+    return swept;
 }
 
 void aging_strip(struct session *session)

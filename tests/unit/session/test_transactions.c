@@ -374,6 +374,21 @@ static void children_may_repeat_a_key_and_cannot_end_their_request(void **state)
     assert_int_equal(time_in(profile, "[awaiting]"), MS(30));
 }
 
+static void an_attached_transaction_may_give_way_to_a_fold(void **state)
+{
+    struct rig *rig = *state;
+    uint64_t ticket = rig_submit(rig, (struct command){.type = COMMAND_ATTACH}, "");
+
+    rig_run(rig, 0, 5, STACKS("A"));
+    rig_submit(rig, (struct command){.type = COMMAND_STOP, .ticket = ticket}, "");
+    rig_request(rig, 1, MS(1), MS(6000), 1, "GET /");
+    rig_run(rig, 5, 8, STACKS("A"));
+    rig->session->transactions.budget = 0;
+    rig_run(rig, 8, 13, STACKS("A"));
+    assert_true(session_oldest(rig->session) > 0);
+    assert_null(rig->session->transactions.last_chained);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -394,6 +409,7 @@ int main(void)
         RIGGED(transactions_stay_within_their_budget),
         RIGGED(a_request_keeps_its_first_exact_route),
         RIGGED(children_may_repeat_a_key_and_cannot_end_their_request),
+        RIGGED(an_attached_transaction_may_give_way_to_a_fold),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
