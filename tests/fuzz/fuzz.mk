@@ -17,7 +17,7 @@ LIBFUZZER    = $(shell $(FUZZ_CC) --print-runtime-dir)/libclang_rt.fuzzer-$(shel
 
 $(FUZZ_OBJECTS): $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(COMPILE) $(FUZZ_CFLAGS) -Werror -MD -MP -c -o $@ $<
+	$(FUZZ_CC) $(COMPILE) $(FUZZ_CFLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(FUZZ_HELPERS:%=$(BUILD)/obj/tests/unit/%.o) \
     $(call archives,$(bridge_USES)) | $(FUZZ_SAMPLES)

@@ -8,7 +8,7 @@
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"
 
-/* Each ends with a line feed. */
+/* Each message ends with a line feed. */
 static const char *const requests[] = {
     "{\"id\":\"1\",\"attach\":{\"pid\":7,\"thread\":[1],\"name\":\"n\",\"tags\":{\"k\":\"v\"},"
     "\"backdate\":\"2s\",\"kind\":\"wall\"}}\n{\"id\":\"1\",\"detach\":{\"status\":\"ok\"}}\n",
@@ -34,6 +34,7 @@ struct exchange {
     struct switchboard board;
     struct conversation *conversation;
     enum wire_encoding encoding;
+    int64_t pause; /* after each request */
 };
 
 static bool submit(void *context, struct command *command)
@@ -69,12 +70,22 @@ static void check_reply(const struct buffer *reply, enum wire_encoding encoding)
     arena_free(&arena);
 }
 
+static void pass_time(struct rig *rig, int64_t until)
+{
+    rig_request(rig, 2, rig->now + 1, until, (uint64_t)until, "c");
+    rig_sample(rig, 1, until - MS(200), "AB");
+    rig_sample(rig, 1, until, "AB");
+    session_emit(rig->session, SOURCE_SYSTEM,
+                 &(struct event){.type = EVENT_THREAD_POLL, .time = until});
+    rig_advance(rig, until);
+}
+
 static void take_replies(struct exchange *exchange)
 {
     struct buffer *answers = &exchange->rig.answers;
     struct buffer reply = {0};
 
-    rig_advance(&exchange->rig, exchange->rig.now + 300 * MILLISECOND);
+    pass_time(&exchange->rig, exchange->rig.now + exchange->pause);
     for (size_t i = 0; i < BUFFER_COUNT(answers, struct answer *); i++) {
         check_answer(BUFFER_ITEMS(answers, struct answer *)[i]);
         mailbox_post(&exchange->answers, &BUFFER_ITEMS(answers, struct answer *)[i]->letter);
@@ -100,10 +111,11 @@ static bool is_request(enum wire_encoding encoding, const struct buffer *message
     return true;
 }
 
-static void converse(enum wire_encoding encoding, struct cursor input,
+/* By `choice`, history ages meanwhile, and transactions are short of room. */
+static void converse(enum wire_encoding encoding, struct cursor input, uint8_t choice,
                      bool (*next)(struct cursor *input, struct buffer *message))
 {
-    struct exchange exchange = {.encoding = encoding};
+    struct exchange exchange = {.encoding = encoding, .pause = choice & 1 ? MS(4000) : MS(300)};
     struct buffer message = {0};
 
     if (!next(&input, &message) || !is_request(encoding, &message)) {
@@ -111,6 +123,8 @@ static void converse(enum wire_encoding encoding, struct cursor input,
         return;
     }
     scene_open(&exchange.rig);
+    if (choice & 2)
+        exchange.rig.session->transactions.budget = choice * (size_t)64;
     REQUIRE(mailbox_open(&exchange.answers, &(struct error){0}));
     exchange.board = (struct switchboard){.backend = {submit, is_behind, &exchange.rig},
                                           .answers = &exchange.answers};
@@ -137,8 +151,7 @@ static bool next_line(struct cursor *input, struct buffer *message)
 
 static void run_json(struct cursor input, uint8_t choice)
 {
-    (void)choice;
-    converse(WIRE_JSON, input, next_line);
+    converse(WIRE_JSON, input, choice, next_line);
 }
 
 static void sow_json(struct seeds *seeds)
@@ -157,8 +170,7 @@ static bool next_protobuf(struct cursor *script, struct buffer *message)
 
 static void run_protobuf(struct cursor script, uint8_t choice)
 {
-    (void)choice;
-    converse(WIRE_BINARY, script, next_protobuf);
+    converse(WIRE_BINARY, script, choice, next_protobuf);
 }
 
 static void sow_protobuf(struct seeds *seeds)
