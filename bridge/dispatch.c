@@ -7,6 +7,9 @@
 #include "core/limit.h"
 #include "core/log.h"
 #include "core/version.h"
+#include "session/aide.h"
+#include "session/port_keeper.h"
+#include "session/watchdog.h"
 
 #define TARGETS_HELP "TARGETS is --pid PID, --match REGEX, or -- COMMAND... to launch one.\n"
 
@@ -71,6 +74,10 @@ int dispatch(const struct subcommand *commands, size_t count, int argc, char **a
     const char *word = argc > 1 ? argv[1] : "";
     bool help = strcmp(word, "help") == 0;
 
+    if (strcmp(word, AIDE_WORD) == 0 && strcmp(argv[0], WATCHDOG_NAME) == 0)
+        return watchdog_main();
+    if (strcmp(word, AIDE_WORD) == 0 && strcmp(argv[0], PORT_KEEPER_NAME) == 0)
+        return port_keeper_main();
     for (size_t i = 0; i < count; i++) {
         if (strcmp(word, commands[i].name) == 0)
             return run(&commands[i], argv + 2);

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "core/util.h"
+#include "session/aide.h"
 #include "session/jit_channel.h"
 #include "session/process_list.h"
 #include "session/runtimes.h"
@@ -140,6 +141,8 @@ static void add_line(struct survey *survey, const struct process *process, struc
     char pid[16];
 
     (void)proc_read(process->folder, "cmdline", &survey->command);
+    if (aide_has_command(buffer_borrow_text(&survey->command), survey->command.size))
+        return;
     (void)proc_read(process->folder, "environ", &survey->environment);
     buffer_clear(&survey->file);
     runtime_write_lacks(runtime,

@@ -33,8 +33,7 @@ struct targets {
 
     struct launch_flags flags;
     struct port *port;
-    const char *port_path; /* once it is left to its keeper */
-    struct error no_port;  /* why there is none */
+    struct error no_port; /* why there is none */
     bool kernel_launch;
     struct error no_kernel; /* why the command is not sampled by the kernel */
     bool divert_output;
@@ -215,6 +214,11 @@ static void runtime_arrived(void *context, pid_t pid)
         log_line("%s", error.text);
 }
 
+static void runtime_passed(void *context, pid_t pid)
+{
+    roster_ask_for_names(((const struct targets *)context)->roster, pid);
+}
+
 static void add_dotnet_variables(struct targets *targets, struct buffer *variables)
 {
     const char *other_ports = getenv("DOTNET_DiagnosticPorts");
@@ -295,8 +299,9 @@ bool targets_launch(struct targets *targets, bool divert_output, struct error *e
         targets->kernel_launch
             ? roster_launch(targets->roster, &targets->flags, start_command, targets, error)
             : may_launch_without_kernel(targets, error) && start_command(targets, error);
-    return started && (!targets->port || port_serve(targets->port, targets->state.command.pid,
-                                                    runtime_arrived, targets, error));
+    struct port_guests guests = {runtime_arrived, runtime_passed, targets};
+    return started &&
+           (!targets->port || port_serve(targets->port, targets->state.command.pid, guests, error));
 }
 
 static void count_targets(struct targets *targets)
@@ -357,11 +362,8 @@ void targets_explain_none(const struct targets *targets, struct error *error)
 
 void targets_detach(struct targets *targets)
 {
-    if (targets->port) {
-        targets->port_path = arena_text(&targets->text, port_path(targets->port));
-        port_destroy(targets->port);
-    }
-    targets->port = NULL;
+    if (targets->port)
+        port_leave(targets->port);
     sdk_door_close(targets->door);
     targets->door = NULL;
     sdk_socket_close(&targets->socket);
@@ -385,15 +387,12 @@ void targets_finish_command(struct targets *targets)
         child_signal(command, SIGTERM);
     while (child_is_running(command) && targets_poll(targets).interrupts == interrupts)
         targets_wait(targets, command, clock_now() + 100 * MILLISECOND);
-    /* Its keeper would get to that a moment after we have gone. */
-    if (command->ended && targets->port_path)
-        (void)unlink(targets->port_path);
     for (size_t i = 0; i < BUFFER_COUNT(&targets->launched, struct process) && command->ended;
          i++) {
         const struct process *left = &BUFFER_ITEMS(&targets->launched, struct process)[i];
 
         if (process_is_alive(left) && stopping)
-            (void)kill(left->pid, SIGTERM);
+            (void)process_signal(left, SIGTERM);
         else if (process_is_alive(left))
             log_line("process %d outlives the command, and runs on untapped", left->pid);
     }
@@ -404,6 +403,7 @@ void targets_destroy(struct targets *targets)
     if (!targets)
         return;
     targets_detach(targets);
+    port_destroy(targets->port);
     if (targets->options.taps.drain)
         drain_stop(targets->options.taps.drain);
     if (targets_engine(targets))

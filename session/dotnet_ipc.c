@@ -145,6 +145,13 @@ static bool converse(struct exchange *exchange, enum command command, struct err
                      exchange->refusal);
 }
 
+/* The watchdog has a copy, so closing ours would end nothing. */
+static void hang_up(int fd)
+{
+    (void)shutdown(fd, SHUT_RDWR);
+    (void)close(fd);
+}
+
 /* Leaves the connection open on success. The caller frees `bytes`. */
 static bool call(const struct dotnet_ipc *ipc, struct exchange *exchange, enum command command,
                  struct error *error)
@@ -153,9 +160,10 @@ static bool call(const struct dotnet_ipc *ipc, struct exchange *exchange, enum c
     exchange->fd = dotnet_socket_connect(ipc->socket_file, ipc->process, error);
     if (exchange->fd < 0)
         return false;
+    watchdog_guard(ipc->watchdog, exchange->fd);
     if (converse(exchange, command, error))
         return true;
-    (void)close(exchange->fd);
+    hang_up(exchange->fd);
     return false;
 }
 
@@ -175,7 +183,7 @@ bool dotnet_ipc_version(struct dotnet_ipc *ipc, char *version, size_t size, stru
             text = cursor_slice(&reply, 2 * (size_t)cursor_u32(&reply));
         text_from_utf16(version, size, text.at, MAX(cursor_left(&text) / 2, 1) - 1);
         version[strcspn(version, "+ ")] = '\0';
-        (void)close(exchange.fd);
+        hang_up(exchange.fd);
     }
     buffer_free(&exchange.bytes);
     return answered || exchange.refusal == UNKNOWN_COMMAND;
@@ -227,7 +235,7 @@ bool dotnet_ipc_stop(struct dotnet_ipc *ipc, const struct dotnet_stream *stream,
 
     bool stopped = call(ipc, &exchange, STOP_TRACING, error);
     if (stopped)
-        (void)close(exchange.fd);
+        hang_up(exchange.fd);
     buffer_free(&exchange.bytes);
     return stopped;
 }

@@ -6,12 +6,14 @@
 
 #include "decoders/dotnet_providers.h"
 #include "session/process.h"
+#include "session/watchdog.h"
 
 #define DOTNET_COOKIE_SIZE 16
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct dotnet_ipc {
     const struct process *process;
+    struct watchdog *watchdog;
     int socket_file; /* from dotnet_socket_find() */
     int cancel;      /* or -1 */
     size_t dialect;  /* the newest way to start a session that was not refused */

@@ -50,6 +50,7 @@ struct drain {
     const struct engine *engine;
     pthread_t thread;
     int epoll;
+    struct watchdog *watchdog;
     int release; /* an eventfd */
     atomic_bool stopping;
     bool idle; /* the thread's own: with no streams it sleeps until a new one sends its header */
@@ -129,6 +130,12 @@ static const struct pace *current_pace(const struct drain *drain)
     return engine_is_awaited(drain->engine) ? &brisk : &slow;
 }
 
+static void guard_all(struct drain *drain)
+{
+    for (size_t i = 0; i < stream_count(drain); i++)
+        watchdog_guard(drain->watchdog, stream_at(drain, i)->fd);
+}
+
 static void *run(void *argument)
 {
     struct drain *drain = argument;
@@ -146,7 +153,9 @@ static void *run(void *argument)
             (void)engine_pause(drain->engine, brisk.gathering, slow.gathering, drain->release);
         (void)pthread_mutex_lock(&drain->lock);
         for (int i = 0; i < count; i++) {
-            if (read_stream(drain, find_stream(drain, ready[i].data.fd)) >= FLOOD)
+            if (ready[i].data.fd < 0)
+                watchdog_answer(drain->watchdog);
+            else if (read_stream(drain, find_stream(drain, ready[i].data.fd)) >= FLOOD)
                 flood_ends = clock_now() + FLOOD_TIME;
         }
         /* Only a time from before the poll returned is safe: we may have been preempted since. */
@@ -155,6 +164,8 @@ static void *run(void *argument)
             report_quiet(drain, last_report);
         }
         drain->idle = !stream_count(drain);
+        if (!drain->idle && watchdog_revive(drain->watchdog, before))
+            guard_all(drain);
         (void)pthread_mutex_unlock(&drain->lock);
     }
     return NULL;
@@ -162,6 +173,7 @@ static void *run(void *argument)
 
 static void destroy(struct drain *drain)
 {
+    watchdog_destroy(drain->watchdog);
     descriptor_close(&drain->epoll);
     descriptor_close(&drain->release);
     (void)pthread_cond_destroy(&drain->changed);
@@ -187,10 +199,13 @@ struct drain *drain_start(const struct engine *engine, struct error *error)
     (void)pthread_condattr_destroy(&monotonic);
     drain->epoll = epoll_create1(EPOLL_CLOEXEC);
     drain->release = eventfd(0, EFD_CLOEXEC);
+    drain->watchdog = watchdog_create(drain->epoll);
     drain->idle = true;
     if (epoll_ctl(drain->epoll, EPOLL_CTL_ADD, drain->release,
                   &(struct epoll_event){EPOLLIN, {.fd = drain->release}}) != 0)
         error_set(error, ERROR_FAILED, "cannot create an epoll descriptor: %s", strerror(errno));
+    else if (!drain->watchdog)
+        error_no_memory(error);
     else if (thread_start(&drain->thread, "drain", run, drain, error))
         return drain;
     destroy(drain);
@@ -205,6 +220,11 @@ void drain_stop(struct drain *drain)
     destroy(drain);
 }
 
+struct watchdog *drain_watchdog(const struct drain *drain)
+{
+    return drain->watchdog;
+}
+
 bool drain_add(struct drain *drain, int fd, struct inlet inlet, struct error *error)
 {
     struct stream stream = {.fd = fd, .inlet = inlet};
@@ -215,6 +235,8 @@ bool drain_add(struct drain *drain, int fd, struct inlet inlet, struct error *er
                  epoll_ctl(drain->epoll, EPOLL_CTL_ADD, fd, &interest) == 0 &&
                  BUFFER_PUSH(&drain->streams, stream);
     (void)pthread_mutex_unlock(&drain->lock);
+    if (!added)
+        (void)shutdown(fd, SHUT_RDWR);
     return added || error_no_memory(error);
 }
 

@@ -6,6 +6,7 @@
 #define SESSION_DRAIN_H
 
 #include "session/engine.h"
+#include "session/watchdog.h"
 
 struct drain;
 
@@ -19,6 +20,9 @@ struct drain *drain_start(const struct engine *engine, struct error *error);
 
 /* All streams must have been removed. */
 void drain_stop(struct drain *drain);
+
+/* It frees the runtimes if this thread stalls all the same. Have it guard each connection. */
+struct watchdog *drain_watchdog(const struct drain *drain);
 
 /* Reads `fd`, which does not block, into an open inlet, and tells it whenever `fd` is quiet. */
 bool drain_add(struct drain *drain, int fd, struct inlet inlet, struct error *error);

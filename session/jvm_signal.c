@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/cursor.h"
@@ -199,15 +198,8 @@ enum jvm_readiness jvm_signal_check(const struct process *process, struct error 
 
 bool jvm_signal_send(const struct process *process, struct error *error)
 {
-    /* Through its folder, the signal cannot reach a later process with the same pid. */
-    int folder = openat(process->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool sent = folder >= 0 && syscall(SYS_pidfd_send_signal, folder, SIGQUIT, NULL, 0) == 0;
-
-    /* An old kernel lacks the call, and an old seccomp filter denies it. */
-    if (!sent && folder >= 0 && (errno == ENOSYS || errno == EPERM) && process_is_alive(process))
-        sent = kill(process->pid, SIGQUIT) == 0;
-    descriptor_close(&folder);
-    return sent || error_set(error, ERROR_FAILED,
-                             "it cannot be signalled (%s); run as its user (uid %u) or as root",
-                             strerror(errno), process->user);
+    return process_signal(process, SIGQUIT) ||
+           error_set(error, ERROR_FAILED,
+                     "it cannot be signalled (%s); run as its user (uid %u) or as root",
+                     strerror(errno), process->user);
 }

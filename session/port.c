@@ -1,140 +1,37 @@
-/* A diagnostic port, and its keeper. */
+/* A diagnostic port: the bridge's side. */
 #include "session/port.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/heap.h"
 #include "core/thread.h"
-#include "core/util.h"
-#include "session/dotnet_ipc.h"
+#include "session/aide.h"
+#include "session/paths.h"
+#include "session/port_keeper.h"
+#include "session/process.h"
 
-#define MAX_HELD 256
 #define TURN_MS 200
 
 struct port {
     struct sockaddr_un address;
-    int lifeline; /* a pipe that the keeper reads: the command's pid, and then our end */
-    pid_t keeper;
-    pid_t command;
-    void (*arrived)(void *context, pid_t pid);
-    void *context;
+    int listener; /* only the keeper accepts; this is for the next keeper */
+    struct aide keeper;
+    struct process command;
+    struct port_guests guests;
     pthread_t thread;
     bool serving;
     atomic_bool stopping;
-
-    /* After each command a runtime connects again, and does so at once if it is turned away.
-     * So those that were let go are remembered, and their next connection is held. */
-    struct pollfd fds[1 + MAX_HELD]; /* the listener, and the held connections */
-    uint8_t passed[MAX_HELD][DOTNET_COOKIE_SIZE];
-    size_t passed_count;
 };
-
-static bool has_passed(const struct port *port, const uint8_t *cookie)
-{
-    for (size_t i = 0; i < MIN(port->passed_count, MAX_HELD); i++) {
-        if (memcmp(port->passed[i], cookie, DOTNET_COOKIE_SIZE) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool hold(struct port *port, int fd)
-{
-    for (size_t i = 1; i < COUNT_OF(port->fds); i++) {
-        if (port->fds[i].fd < 0) {
-            port->fds[i].fd = fd;
-            return true;
-        }
-    }
-    return false;
-}
-
-static void welcome(struct port *port, int fd)
-{
-    uint8_t cookie[DOTNET_COOKIE_SIZE];
-    struct ucred peer = {0};
-    socklen_t size = sizeof peer;
-
-    if (dotnet_ipc_read_greeting(fd, cookie)) {
-        if (has_passed(port, cookie)) {
-            if (hold(port, fd))
-                return;
-        } else {
-            if (port->arrived && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                process_descends_from(peer.pid, port->command))
-                port->arrived(port->context, peer.pid);
-            memcpy(port->passed[port->passed_count++ % MAX_HELD], cookie, sizeof cookie);
-            dotnet_ipc_resume(fd);
-        }
-    }
-    (void)close(fd);
-}
-
-static void take_turn(struct port *port)
-{
-    if (poll(port->fds, COUNT_OF(port->fds), TURN_MS) <= 0)
-        return;
-    for (size_t i = 1; i < COUNT_OF(port->fds); i++) {
-        if (port->fds[i].revents) {
-            (void)close(port->fds[i].fd);
-            port->fds[i].fd = -1;
-        }
-    }
-    if (port->fds[0].revents) {
-        int fd = accept4(port->fds[0].fd, NULL, NULL, SOCK_CLOEXEC);
-
-        if (fd >= 0)
-            welcome(port, fd);
-    }
-}
-
-/* Keeps nothing open that somebody may be waiting to see closed, such as a pipe of our output. */
-static void close_all_but(int first, int second)
-{
-    DIR *open_fds = opendir("/proc/self/fd");
-
-    for (const struct dirent *entry; open_fds && (entry = readdir(open_fds));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-
-        if (fd != first && fd != second && fd != dirfd(open_fds))
-            (void)close(fd);
-    }
-    if (open_fds)
-        (void)closedir(open_fds);
-}
-
-static _Noreturn void keep(struct port *port, int lifeline)
-{
-    struct process command;
-    struct error ignored;
-    pid_t pid = 0;
-
-    (void)setsid();
-    (void)pthread_setname_np(pthread_self(), "flametap-port");
-    close_all_but(lifeline, port->fds[0].fd);
-    if (read(lifeline, &pid, sizeof pid) == sizeof pid && process_open(&command, pid, &ignored)) {
-        while (read(lifeline, &pid, sizeof pid) < 0 && errno == EINTR)
-            continue;
-        while (process_is_alive(&command))
-            take_turn(port);
-    }
-    (void)unlink(port->address.sun_path);
-    _exit(0);
-}
 
 static bool listen_at_new_path(struct port *port, struct error *error)
 {
@@ -149,14 +46,14 @@ static bool listen_at_new_path(struct port *port, struct error *error)
     (void)snprintf(path, sizeof port->address.sun_path, "%s/flametap-%016" PRIx64 ".port", folder,
                    unguessable);
     port->address.sun_family = AF_UNIX;
-    port->fds[0].fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    port->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     /* A command that changes its user must still get in. Only its descendants are profiled. */
     mode_t mask = umask(0111);
     bool listening =
-        port->fds[0].fd >= 0 &&
-        bind(port->fds[0].fd, (struct sockaddr *)&port->address, sizeof port->address) == 0 &&
-        listen(port->fds[0].fd, SOMAXCONN) == 0;
+        port->listener >= 0 &&
+        bind(port->listener, (struct sockaddr *)&port->address, sizeof port->address) == 0 &&
+        listen(port->listener, SOMAXCONN) == 0;
     (void)umask(mask);
     return listening ||
            error_set(error, ERROR_FAILED,
@@ -164,32 +61,33 @@ static bool listen_at_new_path(struct port *port, struct error *error)
                      strerror(errno));
 }
 
+static bool tell(const struct port *port, enum port_word word, pid_t pid)
+{
+    return link_send(port->keeper.link, &(struct port_message){word, pid},
+                     sizeof(struct port_message), word == PORT_LISTENER ? port->listener : -1);
+}
+
 static bool start_keeper(struct port *port, struct error *error)
 {
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set(error, ERROR_FAILED, "cannot create a pipe: %s", strerror(errno));
-    port->keeper = fork();
-    if (port->keeper == 0)
-        keep(port, ends[0]);
-    port->lifeline = ends[1];
-    (void)close(ends[0]);
-    return port->keeper > 0 ||
-           error_set(error, ERROR_FAILED, "cannot start a process: %s", strerror(errno));
+    if (!aide_start(&port->keeper, PORT_KEEPER_NAME, error))
+        return false;
+    if (tell(port, PORT_LISTENER, 0))
+        return true;
+    error_set(error, ERROR_FAILED, "cannot pass a socket to " PORT_KEEPER_NAME ": %s",
+              strerror(errno));
+    aide_dismiss(&port->keeper);
+    return false;
 }
 
 struct port *port_create(struct error *error)
 {
-    struct port *port = heap_calloc(1, sizeof *port);
+    struct port *port = heap_malloc(sizeof *port);
 
     if (!port) {
         error_no_memory(error);
         return NULL;
     }
-    port->lifeline = -1;
-    for (size_t i = 0; i < COUNT_OF(port->fds); i++)
-        port->fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+    *port = (struct port){.keeper.link = -1, .command.folder = -1};
     if (listen_at_new_path(port, error) && start_keeper(port, error))
         return port;
     port_destroy(port);
@@ -201,46 +99,89 @@ const char *port_path(const struct port *port)
     return port->address.sun_path;
 }
 
+static void revive_keeper(struct port *port)
+{
+    struct error ignored;
+
+    if (start_keeper(port, &ignored) && process_is_alive(&port->command))
+        (void)tell(port, PORT_COMMAND, port->command.pid);
+}
+
+static void hear(struct port *port)
+{
+    struct port_message message;
+    enum link_news news = link_receive(port->keeper.link, &message, sizeof message, NULL);
+
+    if (news == LINK_CLOSED)
+        aide_dismiss(&port->keeper);
+    if (news != LINK_MESSAGE)
+        return;
+    /* Once the command has ended, its pid may be a stranger's. */
+    if (process_descends_from(message.pid, port->command.pid) && process_is_alive(&port->command))
+        (message.word == PORT_HELD ? port->guests.held : port->guests.passed)(port->guests.context,
+                                                                              message.pid);
+    if (message.word == PORT_HELD)
+        (void)tell(port, PORT_TAPPED, message.pid);
+}
+
 static void *run(void *argument)
 {
     struct port *port = argument;
 
-    while (!port->stopping)
-        take_turn(port);
+    while (!port->stopping) {
+        if (aide_may_start(&port->keeper, clock_now()))
+            revive_keeper(port);
+        if (poll(&(struct pollfd){port->keeper.link, POLLIN, 0}, 1, TURN_MS) > 0)
+            hear(port);
+    }
     return NULL;
 }
 
-bool port_serve(struct port *port, pid_t command, void (*arrived)(void *context, pid_t pid),
-                void *context, struct error *error)
+bool port_serve(struct port *port, pid_t command, struct port_guests guests, struct error *error)
 {
-    port->command = command;
-    port->arrived = arrived;
-    port->context = context;
-    (void)!write(port->lifeline, &command, sizeof command);
+    struct error ignored;
+
+    port->guests = guests;
+    (void)process_open(&port->command, command, &ignored);
+    (void)tell(port, PORT_COMMAND, command);
     port->serving = thread_start(&port->thread, "port", run, port, error);
     return port->serving;
 }
 
-void port_destroy(struct port *port)
+void port_leave(struct port *port)
 {
-    struct process command;
-    struct error ignored;
-
     port->stopping = true;
     if (port->serving)
         (void)pthread_join(port->thread, NULL);
-    for (size_t i = 0; i < COUNT_OF(port->fds); i++) {
-        if (port->fds[i].fd >= 0)
-            (void)close(port->fds[i].fd);
-    }
-    if (port->lifeline >= 0)
-        (void)close(port->lifeline);
-    if (port->command && process_open(&command, port->command, &ignored)) {
-        process_close(&command);
+    port->serving = false;
+    /* The keeper takes this for our end, and lets all pass. */
+    if (port->keeper.link >= 0)
+        (void)shutdown(port->keeper.link, SHUT_WR);
+}
+
+static bool may_be_visited(const struct port *port)
+{
+    struct process self;
+    struct error ignored;
+
+    (void)process_open(&self, getpid(), &ignored);
+    process_close(&self);
+    return port->command.pid && (process_is_alive(&port->command) ||
+                                 port_is_inherited(port_path(port), self.start_ticks));
+}
+
+void port_destroy(struct port *port)
+{
+    if (!port)
+        return;
+    port_leave(port);
+    if (may_be_visited(port)) {
+        aide_leave(&port->keeper);
     } else {
-        (void)unlink(port->address.sun_path);
-        if (port->keeper > 0)
-            (void)waitpid(port->keeper, NULL, 0);
+        (void)unlink(port_path(port));
+        aide_dismiss(&port->keeper);
     }
+    descriptor_close(&port->listener);
+    process_close(&port->command);
     free(port);
 }

@@ -4,8 +4,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -115,12 +117,27 @@ static uint64_t stat_number(struct buffer *stat, enum stat_field number)
     return strtoull(proc_stat_field(stat, number), NULL, 10);
 }
 
+static bool lack_descriptors(struct error *error)
+{
+    return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+}
+
 static bool read_identity(struct process *process, struct buffer *file, struct error *error)
 {
-    if (!proc_read(process->folder, "stat", file) || !process_is_alive(process))
+    bool readable = proc_read(process->folder, "stat", file);
+
+    if (!readable && (errno == EMFILE || errno == ENFILE))
+        return lack_descriptors(error);
+    if (!readable || !process_is_alive(process))
         return error_set(error, ERROR_NOT_FOUND, "it has ended; check the pid");
     process->start_ticks = stat_number(file, STAT_START_TIME);
-    (void)proc_read(process->folder, "status", file);
+    /* Without this file it would pass for root's. */
+    if (!proc_read(process->folder, "status", file))
+        return errno == EMFILE || errno == ENFILE
+                   ? lack_descriptors(error)
+                   : error_set(error,
+                               errno == ENOENT || errno == ESRCH ? ERROR_NOT_FOUND : ERROR_FAILED,
+                               "its status cannot be read: %s", strerror(errno));
     process->own_pid = (pid_t)proc_status_number(file, "NSpid:");
     process->parent = (pid_t)proc_status_number(file, "PPid:");
     process->user = (uid_t)proc_status_number(file, "Uid:");
@@ -161,6 +178,8 @@ bool process_open(struct process *process, pid_t pid, struct error *error)
     *process = (struct process){.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), .pid = pid};
     if (process->folder < 0 && errno == ENOENT)
         return error_set(error, ERROR_NOT_FOUND, "there is no such process; check the pid with ps");
+    if (process->folder < 0 && (errno == EMFILE || errno == ENFILE))
+        return lack_descriptors(error);
     if (process->folder < 0)
         return error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));
 
@@ -178,17 +197,19 @@ void process_close(struct process *process)
     descriptor_close(&process->folder);
 }
 
+static int open_link(const struct process *process, const char *name)
+{
+    return path_keep_prompt(openat(process->folder, name, O_PATH | O_CLOEXEC));
+}
+
 int process_open_path(const struct process *process, const char *path, int flags)
 {
-    int base = path_keep_prompt(
-        openat(process->folder, path[0] == '/' ? "root" : "cwd", O_PATH | O_CLOEXEC));
+    if (!*path)
+        return open_link(process, "cwd");
 
-    if (base < 0)
-        return -1;
-
-    int fd = path[0] == '/'
-                 ? path_find(base, path, flags)
-                 : path_keep_prompt(openat(base, *path ? path : ".", flags | O_PATH | O_CLOEXEC));
+    /* A relative path stays below the working folder, which may itself lie outside the root. */
+    int base = open_link(process, path[0] == '/' ? "root" : "cwd");
+    int fd = base < 0 ? -1 : path_find(base, path, flags);
     descriptor_close(&base);
     return fd;
 }
@@ -238,6 +259,28 @@ bool process_is_exiting(const struct process *process)
 bool process_is_kernel_thread(const struct process *process)
 {
     return has_flag(process, FLAG_KERNEL_THREAD);
+}
+
+bool process_is_stopped(const struct process *process)
+{
+    struct buffer stat = {0};
+    int state = proc_read(process->folder, "stat", &stat) ? *proc_stat_field(&stat, STAT_STATE) : 0;
+
+    buffer_free(&stat);
+    return state == 'T' || state == 't';
+}
+
+bool process_signal(const struct process *process, int number)
+{
+    int folder = openat(process->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool sent = folder >= 0 && syscall(SYS_pidfd_send_signal, folder, number, NULL, 0) == 0;
+
+    /* An old kernel lacks the call, an old seccomp filter denies it, and it takes no thread's
+     * folder. The pid is then free for another only if the process ends at this very moment. */
+    if (!sent && errno != ESRCH && process_is_alive(process))
+        sent = kill(process->pid, number) == 0;
+    descriptor_close(&folder);
+    return sent;
 }
 
 uint64_t process_program(const struct process *process)

@@ -21,8 +21,8 @@ struct process {
 bool process_open(struct process *process, pid_t pid, struct error *error);
 void process_close(struct process *process);
 
-/* An O_PATH descriptor for a path as the process sees it, or -1 and errno. From Linux 5.6 on, the
- * links in an absolute path cannot lead out of its root. */
+/* An O_PATH descriptor for a path as the process sees it, or -1 and errno. No link or ".." leads
+ * out of its root, or for a relative path out of its working folder. "" is that folder. */
 int process_open_path(const struct process *process, const char *path, int flags);
 
 /* Appends it to `processes` (struct process), open, if it is running. */
@@ -35,6 +35,12 @@ bool process_is_alive(const struct process *process);
 bool process_is_fork(const struct process *process);
 bool process_is_exiting(const struct process *process);
 bool process_is_kernel_thread(const struct process *process);
+
+/* By a signal or by a debugger. */
+bool process_is_stopped(const struct process *process);
+
+/* It never reaches a later process with the same pid. Sets errno on failure. */
+bool process_signal(const struct process *process, int number);
 
 /* Equal for processes that run the same file; 0 if unknown. */
 uint64_t process_program(const struct process *process);

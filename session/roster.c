@@ -64,7 +64,7 @@ static bool is_tapped(struct roster *roster, pid_t pid)
 
     (void)pthread_mutex_lock(&roster->lock);
     for (size_t i = 0; i < tap_count(roster); i++)
-        found |= tap_at(roster, i)->pid == pid && !tap_has_ended(tap_at(roster, i)->tap);
+        found |= tap_is_on(tap_at(roster, i)->tap, pid);
     (void)pthread_mutex_unlock(&roster->lock);
     return found;
 }
@@ -132,6 +132,16 @@ bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct err
     if (second.code != ERROR_NOT_FOUND && !roster->tracker)
         *error = second;
     return false;
+}
+
+void roster_ask_for_names(struct roster *roster, pid_t pid)
+{
+    (void)pthread_mutex_lock(&roster->lock);
+    for (size_t i = 0; i < tap_count(roster); i++) {
+        if (tap_is_on(tap_at(roster, i)->tap, pid))
+            tap_ask_for_names(tap_at(roster, i)->tap);
+    }
+    (void)pthread_mutex_unlock(&roster->lock);
 }
 
 static void recognise(void *found, const struct region *region)

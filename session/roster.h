@@ -30,6 +30,9 @@ void roster_stop(struct roster *roster);
 /* `from_start` says that a .NET runtime is held before its first method. */
 bool roster_attach(struct roster *roster, pid_t pid, bool from_start, struct error *error);
 
+/* For a runtime that was attached `from_start`, and had not been held after all. */
+void roster_ask_for_names(struct roster *roster, pid_t pid);
+
 /* Makes the process of an SDK a target, unless it is one, and sets the hello's `session` if it can.
  * It is refused if it is not its owner's alone. One that has ended is admitted, for the sake of its
  * marks. No two calls for one process may overlap. */

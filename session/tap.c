@@ -178,7 +178,10 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
     }
     *tap = (struct tap){.options = options,
                         .process.folder = -1,
-                        .ipc = {.process = &tap->process, .socket_file = -1, .cancel = -1},
+                        .ipc = {.process = &tap->process,
+                                .watchdog = drain_watchdog(options->drain),
+                                .socket_file = -1,
+                                .cancel = -1},
                         .threads.process = &tap->process,
                         .demands = claim ? claim->demands : demands_create(),
                         .session = claim ? claim->session : 0,
@@ -209,6 +212,16 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
 bool tap_has_ended(const struct tap *tap)
 {
     return tap->ended;
+}
+
+bool tap_is_on(const struct tap *tap, pid_t pid)
+{
+    return tap->process.pid == pid && !tap->ended && process_is_alive(&tap->process);
+}
+
+void tap_ask_for_names(struct tap *tap)
+{
+    tap->demands->rundown = true;
 }
 
 void tap_release(struct tap *tap)

@@ -36,6 +36,12 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
 /* Whether the target, or its stream, has ended. */
 bool tap_has_ended(const struct tap *tap);
 
+/* Whether it taps the process that has this pid now. */
+bool tap_is_on(const struct tap *tap, pid_t pid);
+
+/* Has it take a rundown. */
+void tap_ask_for_names(struct tap *tap);
+
 /* Asks the thread to leave the target. It lets several taps leave at once. */
 void tap_release(struct tap *tap);
 

@@ -1,0 +1,210 @@
+/* The keeper of a diagnostic port. */
+#include "session/port_keeper.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/util.h"
+#include "session/aide.h"
+#include "session/dotnet_ipc.h"
+#include "session/paths.h"
+
+#define MAX_HELD 256
+#define TURN_MS 200
+#define GLANCE_MS 20
+
+/* The longest that a runtime waits for a bridge that is not known to be stopped. */
+#define PATIENCE (5 * SECOND)
+
+enum {
+    LINK,
+    LISTENER,
+    FIRST_HELD
+};
+
+struct keeper {
+    struct sockaddr_un address;
+    struct process bridge;
+    struct process heir; /* the command, and later some process that has inherited the port */
+    unsigned unanswered;
+
+    /* After each command a runtime connects again, and does so at once if it is turned away.
+     * So those that were let go are remembered, and their next connection is held. */
+    struct pollfd fds[FIRST_HELD + MAX_HELD];
+    uint8_t passed[MAX_HELD][DOTNET_COOKIE_SIZE];
+    size_t passed_count;
+};
+
+static bool find_heir_once(const char *path, uint64_t since, struct process *heir)
+{
+    struct buffer pids = {0};
+    struct buffer environment = {0};
+    struct error ignored;
+
+    (void)proc_list(AT_FDCWD, "/proc", &pids);
+    for (size_t i = BUFFER_COUNT(&pids, pid_t); i-- > 0 && heir->folder < 0;) {
+        if (!process_open(heir, BUFFER_ITEMS(&pids, pid_t)[i], &ignored))
+            continue;
+        buffer_clear(&environment);
+        if (heir->start_ticks >= since)
+            (void)proc_read(heir->folder, "environ", &environment);
+
+        const char *ports = proc_variable(&environment, "DOTNET_DiagnosticPorts");
+        if (!ports || !strstr(ports, path))
+            process_close(heir);
+    }
+    buffer_free(&pids);
+    buffer_free(&environment);
+    return heir->folder >= 0;
+}
+
+/* One that forks and ends, or is in the middle of an exec, slips through a single search. */
+static bool find_heir(const char *path, uint64_t since, struct process *heir)
+{
+    process_close(heir);
+    return path[0] && (find_heir_once(path, since, heir) || find_heir_once(path, since, heir));
+}
+
+bool port_is_inherited(const char *path, uint64_t since)
+{
+    struct process heir = {.folder = -1};
+    bool found = find_heir(path, since, &heir);
+
+    process_close(&heir);
+    return found;
+}
+
+static bool has_bridge(const struct keeper *keeper)
+{
+    return keeper->fds[LINK].fd >= 0;
+}
+
+static void hear(struct keeper *keeper)
+{
+    struct port_message message;
+    struct error ignored;
+    enum link_news news;
+    int fd;
+
+    while ((news = link_receive(AIDE_LINK, &message, sizeof message, &fd)) == LINK_MESSAGE) {
+        if (message.word == PORT_LISTENER) {
+            keeper->fds[LISTENER].fd = fd;
+            (void)getsockname(fd, (struct sockaddr *)&keeper->address,
+                              &(socklen_t){sizeof keeper->address - 1});
+        } else if (message.word == PORT_COMMAND) {
+            (void)process_open(&keeper->heir, message.pid, &ignored);
+        } else {
+            keeper->unanswered--;
+        }
+    }
+    if (news == LINK_CLOSED)
+        keeper->fds[LINK].fd = -1;
+}
+
+static bool tell(enum port_word word, pid_t pid)
+{
+    return link_send(AIDE_LINK, &(struct port_message){word, pid}, sizeof(struct port_message), -1);
+}
+
+/* Gives the bridge its chance to tap a runtime. One that still owes an answer is not waited for. */
+static void announce(struct keeper *keeper, pid_t pid)
+{
+    int64_t deadline = keeper->unanswered ? TIME_EARLIEST : clock_now() + PATIENCE;
+
+    if (!has_bridge(keeper) || !tell(PORT_HELD, pid))
+        return;
+    keeper->unanswered++;
+    while (keeper->unanswered && has_bridge(keeper) && clock_now() < deadline &&
+           !process_is_stopped(&keeper->bridge)) {
+        (void)poll(&keeper->fds[LINK], 1, GLANCE_MS);
+        hear(keeper);
+    }
+    if (keeper->unanswered)
+        (void)tell(PORT_PASSED, pid);
+}
+
+static bool has_passed(const struct keeper *keeper, const uint8_t *cookie)
+{
+    for (size_t i = 0; i < MIN(keeper->passed_count, MAX_HELD); i++) {
+        if (memcmp(keeper->passed[i], cookie, DOTNET_COOKIE_SIZE) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool hold(struct keeper *keeper, int fd)
+{
+    for (size_t i = FIRST_HELD; i < COUNT_OF(keeper->fds); i++) {
+        if (keeper->fds[i].fd < 0) {
+            keeper->fds[i].fd = fd;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void welcome(struct keeper *keeper, int fd)
+{
+    uint8_t cookie[DOTNET_COOKIE_SIZE];
+    struct ucred peer = {0};
+
+    if (dotnet_ipc_read_greeting(fd, cookie)) {
+        if (has_passed(keeper, cookie)) {
+            if (hold(keeper, fd))
+                return;
+        } else {
+            if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+                announce(keeper, peer.pid);
+            memcpy(keeper->passed[keeper->passed_count++ % MAX_HELD], cookie, sizeof cookie);
+            dotnet_ipc_resume(fd);
+        }
+    }
+    (void)close(fd);
+}
+
+static void take_turn(struct keeper *keeper)
+{
+    if (poll(keeper->fds, COUNT_OF(keeper->fds), has_bridge(keeper) ? -1 : TURN_MS) <= 0)
+        return;
+    if (keeper->fds[LINK].revents)
+        hear(keeper);
+    for (size_t i = FIRST_HELD; i < COUNT_OF(keeper->fds); i++) {
+        if (keeper->fds[i].revents)
+            descriptor_close(&keeper->fds[i].fd);
+    }
+    if (keeper->fds[LISTENER].revents) {
+        int fd = accept4(keeper->fds[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
+
+        if (fd >= 0)
+            welcome(keeper, fd);
+    }
+}
+
+/* A bridge that has found no heir removes the socket, and waits for us. */
+static bool is_needed(struct keeper *keeper)
+{
+    const char *path = keeper->address.sun_path;
+
+    return has_bridge(keeper) || (access(path, F_OK) == 0 &&
+                                  (process_is_alive(&keeper->heir) ||
+                                   find_heir(path, keeper->bridge.start_ticks, &keeper->heir)));
+}
+
+int port_keeper_main(void)
+{
+    struct keeper keeper = {.heir.folder = -1};
+    struct error ignored;
+
+    aide_settle(PORT_KEEPER_NAME);
+    (void)process_open(&keeper.bridge, getppid(), &ignored);
+    for (size_t i = 0; i < COUNT_OF(keeper.fds); i++)
+        keeper.fds[i] = (struct pollfd){i == LINK ? AIDE_LINK : -1, POLLIN, 0};
+    while (is_needed(&keeper))
+        take_turn(&keeper);
+    (void)unlink(keeper.address.sun_path);
+    return 0;
+}

@@ -1,0 +1,130 @@
+"""A bridge that is frozen, or gone, keeps no .NET process waiting."""
+
+import os
+import signal
+import subprocess
+
+from aides import KEEPER, WATCHDOG, aide, aides, frozen, open_files, state
+from bridge import Bridge, flametap, span_of
+from case import Case, request, tap, work
+from client import Client
+from harness import TIMEOUT, Service, get, read_line, service_command, wait_for
+from workloads import Workload
+
+
+def fill_streams(service):
+    """With more spans than a socket holds."""
+    for _ in range(100):
+        service.get("/" + "n" * 4000)
+
+
+class Frozen:
+    def test_the_target_is_freed_and_a_bridge_that_continues_marks_the_gap(self):
+        service = self.enterContext(Service())
+        bridge = self.enterContext(Bridge("--pid", service.pid, "--sampler", self.sampler,
+                                          "--requests", process_group=0))
+        pid = bridge.process.pid
+        bridge.transaction(trace_id=request(service, "/ping"))
+
+        first = aide(pid, WATCHDOG)
+        os.kill(first, signal.SIGKILL)
+        watchdog = aide(pid, WATCHDOG, other_than=first)
+        wait_for(lambda: len(open_files(watchdog)) == 3, "it to hold its link and both streams")
+
+        def freeze():
+            with frozen(pid, group=True):
+                wait_for(lambda: len(open_files(watchdog)) == 1, "it to shut the streams")
+                request(service, "/burn/0?ms=50")
+        gap = span_of(freeze)
+
+        with Client(bridge.port) as client:
+            profile = client.ask(get=gap)["profile"]
+        self.assertEqual(profile["losses"].get("broken_streams"), 1, profile)
+        wait_for(lambda: bridge.transactions(trace_id=request(service, "/ping")), "tracing")
+        after = bridge.profile(trace_id=request(service, "/burn/0?ms=200"))
+        self.assertIn(work("Burn0"), after.frames)
+        self.assertEqual([(each["pid"], each["state"]) for each in bridge.targets()],
+                         [(service.pid, "running")])
+
+        with frozen(pid, group=True):
+            fill_streams(service)
+            service.get("/exit?code=3")
+            self.assertEqual(service.process.wait(TIMEOUT), 3)
+        wait_for(lambda: not aides(pid, WATCHDOG), "the watchdog to go with the last target")
+
+
+class FrozenUnderEventPipeTest(Frozen, Case):
+    sampler = "eventpipe"
+
+
+class FrozenUnderPerfTest(Frozen, Case):
+    sampler = "perf"
+
+
+class AidesTest(Case):
+    def test_a_native_target_has_no_watchdog(self):
+        with Workload() as workload, tap(workload.pid) as bridge:
+            self.assertEqual(aides(bridge.process.pid, WATCHDOG), [])
+
+    def test_children_pass_the_port_while_we_are_frozen_and_aides_hold_nothing_of_ours(self):
+        sockets = self.folder()
+        with Bridge("--", *service_command(10), env={"TMPDIR": str(sockets)}) as bridge:
+            pid = bridge.process.pid
+            port = self.launched_service(bridge)
+            first = aide(pid, KEEPER)
+            os.kill(first, signal.SIGKILL)
+            keeper, watchdog = aide(pid, KEEPER, other_than=first), aide(pid, WATCHDOG)
+            with frozen(pid):
+                self.assertEqual(get(port, "/spawn").text, "hello\n")
+
+            watchdog = aide(pid, WATCHDOG)
+            listed = flametap("ps", "--pid", keeper, "--pid", watchdog, "--pid", pid).stdout
+            self.assertEqual([int(line.split()[0]) for line in listed.splitlines()[1:]], [pid])
+            self.assertFalse({keeper, watchdog} & {each["pid"] for each in bridge.targets()})
+            self.assertRegex(" ".join(open_files(watchdog)), r"^(socket:\S+ ?)+$")
+            for each in keeper, watchdog:
+                self.assertNotIn(os.readlink(f"/proc/{pid}/fd/2"), open_files(each))
+                with open(f"/proc/{each}/environ") as environment:
+                    self.assertNotIn("TOKEN", environment.read())
+
+            bridge.stop(signal.SIGKILL)
+            wait_for(lambda: state(watchdog) == "Z", "the watchdog to end with the bridge")
+            get(port, "/exit")
+            wait_for(lambda: state(keeper) == "Z", "the keeper to end with the command")
+            self.assertEqual(list(sockets.iterdir()), [])
+
+    def test_a_runtime_that_passed_a_frozen_bridge_has_its_names(self):
+        script = 'echo ready; read line; exec "$@"'
+        cue, writer = os.pipe()
+        self.addCleanup(os.close, writer)
+        self.addCleanup(os.close, cue)
+        with Bridge("--sampler", "eventpipe", "--", "sh", "-c", script, "sh", *service_command(10),
+                    stdin=cue, env={"TMPDIR": str(self.folder())}) as bridge:
+            bridge.wait_for_output("^ready")
+            with frozen(bridge.process.pid):
+                os.write(writer, b"\n")
+                port = self.launched_service(bridge)
+                get(port, "/burn/0?ms=1")
+            bridge.wait_for_output("tapping")
+            wait_for(lambda: "Workload.Program.Main" in bridge.during(
+                lambda: get(port, "/delay"), kind="wall", idle="true").frames, "its first names")
+
+    def test_a_runtime_that_starts_after_the_command_and_the_bridge_have_ended_passes(self):
+        sockets = self.folder()
+        cue, writer = os.pipe()
+        self.addCleanup(os.close, writer)
+        reader, output = os.pipe()
+        script = f'(read line <&3; "$@") 3</dev/fd/{cue} >/dev/fd/{output} 2>&1 &'
+        flametap("record", "--", "sh", "-c", script, "sh", *service_command(10, "hello"),
+                 env={"TMPDIR": str(sockets)}, pass_fds=(cue, output)).expect(0)
+        os.close(cue)
+        os.close(output)
+        with subprocess.Popen(["head", "-n1"], stdin=reader, stdout=subprocess.PIPE) as head:
+            self.addCleanup(head.kill)
+            os.close(reader)
+            os.write(writer, b"\n")
+            try:
+                self.assertEqual(read_line(head), "hello")
+            finally:
+                head.kill()
+        wait_for(lambda: not list(sockets.iterdir()), "the port to be removed")
