@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 #include <sys/random.h>
 
+#include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/limit.h"
@@ -65,6 +66,13 @@ struct conversation *conversation_create(struct switchboard *board, enum wire_en
         STAILQ_INIT(&conversation->queue);
     }
     return conversation;
+}
+
+/* What waits is allocated whatever the ceiling says. */
+static bool has_room(const struct conversation *conversation)
+{
+    return conversation->backlog <
+           (ceiling_allows(CEILING_QUERIES) ? LIMIT_BACKLOG : ceiling_fit(LIMIT_BACKLOG));
 }
 
 static void remove_first(struct conversation *conversation)
@@ -137,13 +145,13 @@ static void answered(struct call *call, struct answer *answer)
     struct error error;
 
     topic->dropped += answer->dropped;
-    if (answer->update && conversation->backlog > LIMIT_UPDATE_BACKLOG) {
+    if (answer->update && conversation->backlog > ceiling_fit(LIMIT_UPDATE_BACKLOG)) {
         topic->dropped++;
         conversation->has_dropped = true;
         answer_destroy(answer);
         return;
     }
-    if (last && conversation->backlog > LIMIT_ANSWER_BACKLOG) {
+    if (last && conversation->backlog > ceiling_fit(LIMIT_ANSWER_BACKLOG)) {
         error_set(&error, ERROR_LIMIT, "the answer was dropped, because earlier ones are unread");
         answer_fail(answer, &error);
     }
@@ -233,7 +241,7 @@ bool conversation_take(struct conversation *conversation, struct request *reques
     struct topic *topic = table_get_pointer(&conversation->topics, hash_text(request->id, 0));
 
     if (!error->code && obey(conversation, topic, request, error))
-        return conversation->backlog < LIMIT_BACKLOG;
+        return has_room(conversation);
 
     struct answer *answer = answer_create(0);
     if (answer) {
@@ -241,8 +249,7 @@ bool conversation_take(struct conversation *conversation, struct request *reques
         /* A wrong request does not end what was already under way with its id. */
         answer->last = !topic;
     }
-    return enqueue(conversation, request->id, answer, NULL) &&
-           conversation->backlog < LIMIT_BACKLOG;
+    return enqueue(conversation, request->id, answer, NULL) && has_room(conversation);
 }
 
 bool conversation_hear(struct conversation *conversation, const struct buffer *message)
@@ -275,6 +282,19 @@ static void announce_drops(struct conversation *conversation)
     }
 }
 
+/* A reply that did not fit in memory costs the client that reply, and not its connection. */
+static void speak_of_loss(struct conversation *conversation, const struct waiting *lost,
+                          struct buffer *out)
+{
+    struct answer notice = {.dropped = lost->answer->dropped + 1};
+    struct error error;
+
+    conversation->dictionary.must_reset = true;
+    if (lost->answer->last && !error_no_memory(&error))
+        notice = (struct answer){.last = true, .failure = error.code, .message = error.text};
+    reply_write(out, conversation->encoding, lost->id, &notice, &conversation->dictionary);
+}
+
 bool conversation_speak(struct conversation *conversation, struct buffer *out)
 {
     if (STAILQ_EMPTY(&conversation->queue) && conversation->has_dropped)
@@ -285,6 +305,8 @@ bool conversation_speak(struct conversation *conversation, struct buffer *out)
         return false;
 
     const struct form *form = first->form;
+    size_t before = out->size;
+    bool was_failed = out->failed;
     if (form && form->reply == REPLY_FILE && first->answer->profile)
         reply_write_file(out, conversation->encoding, first->id, first->answer->profile,
                          form->format, &form->options);
@@ -293,6 +315,11 @@ bool conversation_speak(struct conversation *conversation, struct buffer *out)
     else
         reply_write(out, conversation->encoding, first->id, first->answer,
                     &conversation->dictionary);
+    if (out->failed && !was_failed) {
+        out->size = before;
+        out->failed = false;
+        speak_of_loss(conversation, first, out);
+    }
     remove_first(conversation);
     return true;
 }

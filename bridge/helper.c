@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bridge/commands.h"
+#include "bridge/memory.h"
 #include "bridge/targets.h"
 #include "session/paths.h"
 #include "session/process.h"
@@ -88,7 +89,7 @@ int helper_run(struct settings *settings, const struct helper_port *port)
     struct process parent;
     struct error error;
 
-    if (!check(settings, port, &error))
+    if (!check(settings, port, &error) || !memory_check(settings, &error))
         return command_misused(&error);
     stand_apart();
     if (!proc_is_ours()) {
@@ -101,8 +102,7 @@ int helper_run(struct settings *settings, const struct helper_port *port)
         return command_fail(&error);
     }
 
-    struct targets *targets =
-        targets_create(settings, (struct hub_limits){settings->history, settings->memory}, &error);
+    struct targets *targets = targets_create(settings, memory_apply(settings), &error);
     bool ready = targets && (!port || port->open(port->context, targets_engine(targets), &error)) &&
                  announce(settings, targets, &error);
     if (ready)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <inttypes.h>
 #include <lz4frame.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -31,6 +32,8 @@ struct inflow {
     struct error error; /* the first */
     struct progress_line progress;
     double total;
+    uint64_t unpacked_bytes;
+    uint64_t most_unpacked;
 
     bool knows_packing;
     LZ4F_dctx *lz4;
@@ -44,7 +47,7 @@ struct inflow {
     struct buffer encoded;
 };
 
-struct inflow *inflow_open(const char *path, struct error *error)
+struct inflow *inflow_open(const char *path, uint64_t most_unpacked, struct error *error)
 {
     bool piped = strcmp(path, "-") == 0;
     const char *name = piped ? "standard input" : path;
@@ -60,6 +63,7 @@ struct inflow *inflow_open(const char *path, struct error *error)
     } else if ((inflow = heap_calloc(1, sizeof *inflow)) && (inflow->file = gzdopen(fd, "rb"))) {
         (void)gzbuffer(inflow->file, ZLIB_BUFFER);
         inflow->name = name;
+        inflow->most_unpacked = most_unpacked ? most_unpacked : UINT64_MAX;
         inflow->fd = fd;
         inflow->size = S_ISREG(status.st_mode) ? status.st_size : 0;
         inflow->progress = progress_begin();
@@ -101,6 +105,16 @@ static bool reserve(struct inflow *inflow, struct buffer *bytes, size_t size)
     return buffer_reserve(bytes, size) || error_no_memory(&inflow->error);
 }
 
+/* Both layers count, so that neither can be made to work without end behind the other. */
+static bool count_unpacked(struct inflow *inflow, size_t size)
+{
+    inflow->unpacked_bytes += size;
+    return inflow->unpacked_bytes <= inflow->most_unpacked ||
+           error_set(&inflow->error, ERROR_LIMIT,
+                     "it unpacks to more than %" PRIu64 " bytes; raise --max-unpacked",
+                     inflow->most_unpacked);
+}
+
 static bool read_gzip(struct inflow *inflow, struct buffer *bytes)
 {
     if (inflow->error.code || !reserve(inflow, bytes, BLOCK))
@@ -110,6 +124,8 @@ static bool read_gzip(struct inflow *inflow, struct buffer *bytes)
     int cause = errno;
     int problem = Z_OK;
     if (size > 0) {
+        if (!gzdirect(inflow->file) && !count_unpacked(inflow, (size_t)size))
+            return false;
         bytes->size += (size_t)size;
         return true;
     }
@@ -149,7 +165,7 @@ static bool unpack(struct inflow *inflow, struct buffer *bytes)
         if (LZ4F_isError(wanted)) {
             error_set(&inflow->error, ERROR_INVALID, "its LZ4 data is damaged" COMPRESS_AGAIN);
         } else if (room || taken) {
-            bytes->size += room;
+            bytes->size += count_unpacked(inflow, room) ? room : 0;
             inflow->unpacked += taken;
             inflow->within_frame = wanted > 0;
         } else {

@@ -8,8 +8,9 @@
 
 struct inflow;
 
-/* `path` may be "-" for standard input. Nothing is read yet. NULL on failure. */
-struct inflow *inflow_open(const char *path, struct error *error);
+/* `path` may be "-" for standard input. `most_unpacked` is 0 for no limit. Nothing is read yet.
+ * NULL on failure. */
+struct inflow *inflow_open(const char *path, uint64_t most_unpacked, struct error *error);
 void inflow_close(struct inflow *inflow);
 
 /* For messages. */

@@ -30,7 +30,7 @@ static bool open_maps(struct input *input, struct error *error)
         if (strcmp(path, "-") == 0 && strcmp(input->settings->operand, "-") == 0)
             return error_set(error, ERROR_INVALID, "--map: standard input is the profile already");
 
-        struct inflow *map = inflow_open(path, error);
+        struct inflow *map = inflow_open(path, input->settings->limits.unpacked, error);
         if (!map)
             return error_set(error, error->code, "--map: %s", error->text);
         buffer_append(&input->maps, &map, sizeof(struct inflow *));
@@ -40,7 +40,9 @@ static bool open_maps(struct input *input, struct error *error)
 
 bool input_open(struct input *input, const struct settings *settings, struct error *error)
 {
-    *input = (struct input){.settings = settings, .inflow = inflow_open(settings->operand, error)};
+    *input =
+        (struct input){.settings = settings,
+                       .inflow = inflow_open(settings->operand, settings->limits.unpacked, error)};
     if (!input->inflow || !open_maps(input, error)) {
         input_close(input);
         return false;

@@ -204,7 +204,7 @@ void sdk_desk_stop(struct sdk_desk *desk)
 
 bool sdk_desk_is_behind(const struct sdk_desk *desk)
 {
-    return mailbox_backlog(&desk->errands) > MAX_BACKLOG;
+    return mailbox_is_full(&desk->errands, MAX_BACKLOG);
 }
 
 struct sdk_caller *sdk_desk_admit(int fd)

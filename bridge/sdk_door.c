@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/thread.h"
 #include "session/paths.h"
@@ -216,6 +217,7 @@ static void *run(void *argument)
 {
     struct sdk_door *door = argument;
 
+    ceiling_favour_thread();
     while (!door->closing) {
         int64_t brisk = door->last_id ? TURN : UNAWAITED_TURN;
         int64_t paused = clock_now();

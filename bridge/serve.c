@@ -3,6 +3,7 @@
 
 #include "bridge/fleet_reader.h"
 #include "bridge/front.h"
+#include "bridge/memory.h"
 #include "bridge/sinks.h"
 #include "bridge/targets.h"
 #include "core/log.h"
@@ -98,7 +99,7 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
     struct bridge bridge = {.settings = settings};
     struct error error;
 
-    if (!front_read_settings(&bridge.front, settings, &error))
+    if (!memory_check(settings, &error) || !front_read_settings(&bridge.front, settings, &error))
         return command_misused(&error);
     bridge.fleet = fleet_readers_create(settings, &error);
     if (!bridge.fleet || !sinks_read_settings(&bridge.sinks, settings, &error)) {
@@ -106,8 +107,7 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
         sinks_close(&bridge.sinks);
         return command_refuse(&error);
     }
-    bridge.targets =
-        targets_create(settings, (struct hub_limits){settings->history, settings->memory}, &error);
+    bridge.targets = targets_create(settings, memory_apply(settings), &error);
 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
     server_close(&bridge.front.server);

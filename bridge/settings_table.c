@@ -9,8 +9,6 @@
 #include "core/units.h"
 #include "core/util.h"
 
-#define LEAST_MEMORY (8 * MIB)
-
 static void *member_of(struct settings *settings, const struct setting *setting)
 {
     return (char *)settings + setting->member;
@@ -52,16 +50,6 @@ static bool read_count(struct settings *settings, const struct setting *setting,
                        struct error *error)
 {
     return units_read_count(text, 1, UINT32_MAX, member_of(settings, setting), error);
-}
-
-static bool read_memory(struct settings *settings, const struct setting *setting, const char *text,
-                        struct error *error)
-{
-    uint64_t *bytes = member_of(settings, setting);
-
-    return units_read_size(text, bytes, error) &&
-           (*bytes >= LEAST_MEMORY ||
-            error_set(error, ERROR_INVALID, "it must be at least %zuMB", LEAST_MEMORY / MIB));
 }
 
 static bool read_size(struct settings *settings, const struct setting *setting, const char *text,
@@ -232,12 +220,12 @@ const struct setting settings_table[] = {
      "above N transactions a second, trace them in windows"},
     {"history", "DURATION", SERVING, false, read_duration, AT(history), limit_default_history,
      "how far back queries can reach"},
-    {"memory", "SIZE", SERVING, false, read_memory, AT(memory), limit_default_memory,
-     "history is shortened to fit in this"},
+    {"memory", "SIZE", SERVING, false, read_size, AT(memory), limit_default_memory,
+     "the most that the process holds; history shortens first"},
     {"history", "DURATION", PROGRAM_HELPER, false, read_duration, AT(history), "1m",
      "how far back queries can reach"},
-    {"memory", "SIZE", PROGRAM_HELPER, false, read_memory, AT(memory), "32MB",
-     "history is shortened to fit in this"},
+    {"memory", "SIZE", PROGRAM_HELPER, false, read_size, AT(memory), "64MB",
+     "the most that the process holds; history shortens first"},
     {"keep", "RULE", SERVING | PROGRAM_HELPER, true, read_keep, AT(keep), "1s,p99,failed",
      "transactions that outlive history: a duration, a percentile, a share as in 1%, failed or "
      "none"},

@@ -151,6 +151,8 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
         !open_socket(targets, error))
         return false;
     taps->engine = engine_start(limits, error);
+    if (taps->engine)
+        engine_set_counts(taps->engine, settings->limits.targets, settings->limits.transactions);
     taps->drain = taps->engine ? drain_start(taps->engine, error) : NULL;
     targets->roster = taps->drain ? roster_start(&targets->options, error) : NULL;
     if (!targets->roster)

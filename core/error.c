@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/ceiling.h"
 #include "core/text.h"
 
 bool error_set(struct error *error, enum error_code code, const char *format, ...)
@@ -22,5 +23,8 @@ bool error_set(struct error *error, enum error_code code, const char *format, ..
 
 bool error_no_memory(struct error *error)
 {
+    if (ceiling_report().refusals)
+        return error_set(error, ERROR_LIMIT,
+                         "out of memory: it does not fit in --memory; ask for less, or raise that");
     return error_set(error, ERROR_LIMIT, "out of memory");
 }

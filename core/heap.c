@@ -1,16 +1,20 @@
 /* The one way to allocate. */
 #include "core/heap.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "core/ceiling.h"
 #include "core/log.h"
 
 #define INSIST_TRIES 100
 #define INSIST_PAUSE_MS 20
 
 static _Atomic uint64_t failures;
+static _Thread_local uint64_t refusals; /* by the ceiling */
+static _Thread_local bool waited;       /* so the next allocation may pass the ceiling */
 
 void *heap_check(void *memory)
 {
@@ -21,22 +25,47 @@ void *heap_check(void *memory)
 
 uint64_t heap_failures(void)
 {
-    return failures;
+    return failures + refusals;
+}
+
+bool heap_failed_since(int64_t wall_time)
+{
+    struct ceiling_report report = ceiling_report();
+
+    return failures || (report.refusals && report.refused >= wall_time);
+}
+
+/* Gives a block of `size` bytes in place of `old`, which has `had` bytes and may be NULL. */
+static void *allocate(void *old, size_t had, size_t size, bool zeroed)
+{
+    size_t more = size > had ? size - had : 0;
+    bool insist = waited;
+
+    waited = false;
+    if (!ceiling_ask(more, insist)) {
+        refusals++;
+        return NULL;
+    }
+
+    char *memory = old ? realloc(old, size) : zeroed ? calloc(1, size) : malloc(size);
+    ceiling_take(memory && more ? memory + had : NULL, more);
+    return heap_check(memory);
 }
 
 void *heap_malloc(size_t size)
 {
-    return heap_check(malloc(size));
+    return allocate(NULL, 0, size, false);
 }
 
 void *heap_calloc(size_t count, size_t size)
 {
-    return heap_check(calloc(count, size));
+    return size && count > SIZE_MAX / size ? heap_check(NULL)
+                                           : allocate(NULL, 0, count * size, true);
 }
 
 void *heap_realloc(void *memory, size_t size)
 {
-    return heap_check(realloc(memory, size));
+    return allocate(memory, malloc_usable_size(memory), size, false);
 }
 
 void heap_wait(int tries)
@@ -46,13 +75,16 @@ void heap_wait(int tries)
         _exit(1);
     }
     (void)poll(NULL, 0, INSIST_PAUSE_MS);
+    waited = true;
 }
 
 void *heap_insist(size_t size)
 {
     void *memory;
 
+    (void)ceiling_ask(size, true);
     for (int tries = 1; !(memory = calloc(1, size)); tries++)
         heap_wait(tries);
+    ceiling_take(memory, size);
     return memory;
 }

@@ -6,13 +6,18 @@
 #ifndef CORE_HEAP_H
 #define CORE_HEAP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
 /* Counts a failure if `memory` is NULL, and returns it. It is for what a library allocated. */
 void *heap_check(void *memory);
 
+/* It includes what core/ceiling.h has refused to the calling thread. */
 uint64_t heap_failures(void);
+
+/* Whether data from after this Unix time may be missing. The ceiling's refusals are not sticky. */
+bool heap_failed_since(int64_t wall_time);
 
 __attribute__((malloc, alloc_size(1))) void *heap_malloc(size_t size);
 __attribute__((malloc, alloc_size(1, 2))) void *heap_calloc(size_t count, size_t size);
@@ -20,7 +25,8 @@ __attribute__((alloc_size(2))) void *heap_realloc(void *memory, size_t size);
 
 /* These two are for what cannot be done without, such as a message that somebody waits for. They
  * wait two seconds for memory, and then end the process, which harms no target. Call the first
- * between tries, with the number that have failed. The second gives zeros. */
+ * between tries, with the number that have failed. The second gives zeros. Both pass the ceiling,
+ * so whoever calls them must bound what waits. */
 void heap_wait(int tries);
 __attribute__((malloc, alloc_size(1), returns_nonnull)) void *heap_insist(size_t size);
 

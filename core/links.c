@@ -66,7 +66,7 @@ uint32_t links_add_target(struct profile *profile, const struct link_target *tar
         hash_text(target->host, hash_bytes(identity, sizeof identity, PROFILE_SEED_LINK));
     uint32_t index = (uint32_t)table_get(&profile->index, key);
 
-    if (index || !profile->linked || profile_bytes(profile) >= profile->limit)
+    if (index || !profile->linked || profile_bytes(profile) >= profile_limit(profile))
         return index;
 
     struct link_target *copy = arena_copy(&profile->arena, target, sizeof *target);
@@ -92,7 +92,7 @@ uint32_t links_add_transaction(struct profile *profile, uint32_t owner,
     if (!owner)
         return 0;
     /* A whole batch of links is made before its rows are, and must leave them room. */
-    if (profile_bytes(profile) >= profile->limit / 8) {
+    if (profile_bytes(profile) >= profile_limit(profile) / 8) {
         profile->flags |= index ? 0 : PROFILE_LINKS_LOST;
         return index ? index : owner;
     }

@@ -6,6 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/ceiling.h"
+
 bool mailbox_open(struct mailbox *mailbox, struct error *error)
 {
     *mailbox = (struct mailbox){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -52,4 +54,9 @@ struct letter *mailbox_take(struct mailbox *mailbox)
 size_t mailbox_backlog(const struct mailbox *mailbox)
 {
     return mailbox->bytes;
+}
+
+bool mailbox_is_full(const struct mailbox *mailbox, size_t most)
+{
+    return mailbox->bytes > ceiling_fit(most);
 }

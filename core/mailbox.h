@@ -36,4 +36,7 @@ struct letter *mailbox_take(struct mailbox *mailbox);
 /* The bytes that wait. */
 size_t mailbox_backlog(const struct mailbox *mailbox);
 
+/* Whether more than `most` bytes wait, or more than there is memory for. */
+bool mailbox_is_full(const struct mailbox *mailbox, size_t most);
+
 #endif

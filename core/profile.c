@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/links.h"
 #include "core/recording.h"
@@ -17,9 +18,14 @@ size_t profile_bytes(const struct profile *profile)
            table_bytes(&profile->index) + profile->arena.bytes + profile->timeline.bars.capacity;
 }
 
+size_t profile_limit(const struct profile *profile)
+{
+    return profile->limit == SIZE_MAX ? SIZE_MAX : ceiling_fit(profile->limit);
+}
+
 static bool has_room(const struct profile *profile)
 {
-    return !profile->arena.failed && profile_bytes(profile) < profile->limit;
+    return !profile->arena.failed && profile_bytes(profile) < profile_limit(profile);
 }
 
 /* Appends `item` to `list` under `key`, and returns its position plus one, or 0. */
@@ -93,13 +99,13 @@ void profile_add(struct profile *profile, struct profile_row row)
 {
     struct weight weight = row.weight;
 
-    if (profile->in_order && row.start && profile_bytes(profile) < profile->limit / 2 &&
+    if (profile->in_order && row.start && profile_bytes(profile) < profile_limit(profile) / 2 &&
         BUFFER_PUSH(&profile->rows, row))
         return;
 
     /* A row is better off without its transaction than without its stack. */
     uint32_t owner = row.link ? links_at(profile, row.link)->owner : 0;
-    if (row.link != owner && profile_bytes(profile) >= profile->limit / 2 &&
+    if (row.link != owner && profile_bytes(profile) >= profile_limit(profile) / 2 &&
         !table_get(&profile->index, key_of(&row))) {
         row.link = owner;
         profile->flags |= PROFILE_LINKS_LOST;
@@ -333,7 +339,7 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
             buffer_printf(out, "%" PRIu64 " %s\n", profile->losses.count[loss], loss_meaning(loss));
     }
 
-    if (heap_failures())
+    if (heap_failed_since(profile->start))
         buffer_printf(out, "Flametap has run out of memory, so samples, names or transactions may "
                            "be missing\n");
     if (profile->idle_threads)

@@ -118,6 +118,9 @@ struct profile *profile_create(enum kind kind, size_t limit);
 void profile_destroy(struct profile *profile);
 size_t profile_bytes(const struct profile *profile);
 
+/* Its limit, or less while memory is short. */
+size_t profile_limit(const struct profile *profile);
+
 /* What it measures, as in "cpu" or "cycles", and in what, as in "nanoseconds" or "count". */
 const char *profile_measure(const struct profile *profile);
 const char *profile_unit(const struct profile *profile);

@@ -69,9 +69,15 @@ bool attach_begin(struct consumer *consumer, struct session *const *sessions, si
 
     struct transaction *transaction =
         transactions_begin(&session->transactions, MIN(start, now), &span);
+    if (!transaction && session->transactions.open_count >= session->transactions.most_open)
+        return error_set(
+            error, ERROR_LIMIT,
+            "%zu transactions are open already; detach some, or raise --max-transactions",
+            session->transactions.open_count);
     if (!transaction)
-        return error_set(error, ERROR_LIMIT,
-                         "open transactions fill their half of --memory; detach some, or raise it");
+        return error_set(
+            error, ERROR_LIMIT,
+            "open transactions fill their share of --memory; detach some, or raise it");
     consumer->attached = (struct selected){session, transaction_get(transaction)};
     transaction->too_early = start < session_oldest(session);
     add_threads(consumer->attached, &query->threads);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/util.h"
@@ -106,7 +107,7 @@ size_t codemap_bytes(const struct codemap *map)
 
 static bool is_full(const struct codemap *map)
 {
-    return codemap_bytes(map) > map->limit;
+    return codemap_bytes(map) > map->limit || !ceiling_allows(CEILING_INTAKE);
 }
 
 static struct symbol *get_symbol(struct codemap *map, const char *name, enum frame_kind kind)

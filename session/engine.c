@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
@@ -68,6 +69,7 @@ static void begin_session(struct engine *engine, struct message *message)
     struct session *session =
         session_create(&message->target, message->demands, engine->limits.memory, message->time);
 
+    session->transactions.most_open = engine->most_open;
     hub_add_session(engine->hub, session);
     for (int tries = 1; !table_put_pointer(&engine->sessions, message->inlet.session, session);
          tries++)
@@ -275,6 +277,10 @@ static void *run(void *argument)
         if (engine->remotes)
             remotes_step(engine->remotes, clock_now(), engine->wall_offset);
 
+        size_t excess;
+        if (ceiling_tend(clock_now(), &excess))
+            hub_give_back(engine->hub, excess);
+
         bool working = hub_step(engine->hub, clock_now());
         set_awaited(engine, hub_is_awaited(engine->hub));
         set_due(engine, hub_due(engine->hub));
@@ -297,7 +303,7 @@ static void deliver(void *engine, struct answer *answer)
 
 static bool is_full(void *engine, uint64_t ticket)
 {
-    return mailbox_backlog(line_of(engine, ticket)) > MAX_UNREAD_ANSWERS;
+    return mailbox_is_full(line_of(engine, ticket), MAX_UNREAD_ANSWERS);
 }
 
 struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error)
@@ -332,6 +338,7 @@ struct engine *engine_start(struct hub_limits limits, struct error *error)
     }
     engine->limits = limits;
     engine->due = TIME_LATEST;
+    engine->most_targets = engine->most_open = SIZE_MAX;
     if (mailbox_open(&engine->inbox, error)) {
         engine->hub = hub_create(limits, (struct outlet){deliver, is_full, engine});
         engine->awaited_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -27,6 +27,14 @@ struct delivery {
 
 struct engine *engine_start(struct hub_limits limits, struct error *error);
 
+/* Bounds the live targets, and the open transactions of each that begins from now on. */
+void engine_set_counts(struct engine *engine, size_t targets, size_t transactions);
+
+/* Each live target takes a seat, whatever samples it. The error reads well after "cannot sample
+ * it: ". */
+bool engine_take_seat(struct engine *engine, struct error *error);
+void engine_leave_seat(struct engine *engine);
+
 /* A mailbox for one reader's answers (core/answer.h), which lasts as long as the engine. It gets
  * those of the commands whose tickets count up from `*ticket`. One thread opens all lines. */
 struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error);

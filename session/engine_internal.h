@@ -58,6 +58,9 @@ struct engine {
     struct mailbox inbox;
     pthread_t thread;
     atomic_uint_fast64_t last_session;
+    atomic_size_t targets; /* the seats that are taken */
+    atomic_size_t most_targets;
+    atomic_size_t most_open; /* transactions of a session */
     atomic_bool stopping;
     atomic_bool awaited;
     int awaited_signal; /* an eventfd, readable while `awaited` */

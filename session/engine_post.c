@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/limit.h"
 #include "core/util.h"
@@ -23,6 +24,30 @@ static bool post(struct message *message)
     if (message)
         mailbox_post(&message->inlet.engine->inbox, &message->letter);
     return message != NULL;
+}
+
+void engine_set_counts(struct engine *engine, size_t targets, size_t transactions)
+{
+    engine->most_targets = targets;
+    engine->most_open = transactions;
+}
+
+bool engine_take_seat(struct engine *engine, struct error *error)
+{
+    size_t most = engine->most_targets;
+
+    if (!ceiling_allows(CEILING_INTAKE))
+        return error_set(error, ERROR_LIMIT, "--memory is used up; raise it");
+    if (++engine->targets <= most)
+        return true;
+    engine->targets--;
+    return error_set(error, ERROR_LIMIT, "there are %zu targets already; raise --max-targets",
+                     most);
+}
+
+void engine_leave_seat(struct engine *engine)
+{
+    engine->targets--;
 }
 
 bool engine_is_awaited(const struct engine *engine)
@@ -62,12 +87,12 @@ bool engine_pause(const struct engine *engine, int64_t brisk, int64_t slow, int 
 
 bool engine_is_behind(const struct engine *engine)
 {
-    return mailbox_backlog(&engine->inbox) > LIMIT_UNDECODED / 4;
+    return mailbox_is_full(&engine->inbox, LIMIT_UNDECODED / 4);
 }
 
 bool engine_has_backlog(const struct engine *engine)
 {
-    return mailbox_backlog(&engine->inbox) > LIMIT_UNDECODED / 16;
+    return mailbox_is_full(&engine->inbox, LIMIT_UNDECODED / 16);
 }
 
 bool engine_submit(struct engine *engine, struct command *command)
@@ -133,7 +158,10 @@ void inlet_close(struct inlet inlet)
 
 bool inlet_feed(struct inlet inlet, const uint8_t *bytes, size_t size)
 {
-    if (mailbox_backlog(&inlet.engine->inbox) > LIMIT_UNDECODED)
+    const struct mailbox *inbox = &inlet.engine->inbox;
+
+    if (mailbox_backlog(inbox) > LIMIT_UNDECODED ||
+        (mailbox_is_full(inbox, LIMIT_UNDECODED) && !ceiling_allows(CEILING_INTAKE)))
         return false;
 
     struct message *message = create_message(MESSAGE_BYTES, inlet, 0, size);

@@ -15,24 +15,34 @@
 #include "session/subject_runtime.h"
 #include "session/subject_samples.h"
 
-#define MAX_SUBJECTS 4096
 #define MEND_INTERVAL SECOND
 
 /* A thread with two probes reports its exec twice. */
 #define REPEAT_TIME (100 * MICROSECOND)
 
+static struct subject *create_member(struct family *family, pid_t pid, int64_t time,
+                                     struct error *error)
+{
+    if (!engine_take_seat(family->commons->engine, error))
+        return NULL;
+
+    struct subject *member = subject_create(family->commons, &family->lineage, pid, time);
+    if (member) {
+        TAILQ_INSERT_TAIL(&family->members, member, link);
+    } else {
+        engine_leave_seat(family->commons->engine);
+        error_no_memory(error);
+    }
+    return member;
+}
+
 static struct subject *add_member(struct family *family, pid_t pid, int64_t time)
 {
-    struct commons *commons = family->commons;
-    struct subject *member = commons->subjects.count < MAX_SUBJECTS
-                                 ? subject_create(commons, &family->lineage, pid, time)
-                                 : NULL;
+    struct error error;
+    struct subject *member = create_member(family, pid, time, &error);
 
-    if (member)
-        TAILQ_INSERT_TAIL(&family->members, member, link);
-    else if (commons_is_news(commons, "too many"))
-        log_warning("at most %d processes are followed, and process %d is the first one too many",
-                    MAX_SUBJECTS, pid);
+    if (!member && commons_is_news(family->commons, "too many"))
+        log_line("process %d is the first that is not followed: %s", pid, error.text);
     return member;
 }
 
@@ -40,6 +50,7 @@ static void remove_member(struct family *family, struct subject *member, int64_t
 {
     TAILQ_REMOVE(&family->members, member, link);
     subject_destroy(member, time);
+    engine_leave_seat(family->commons->engine);
 }
 
 static void end_member(struct family *family, struct subject *member, int64_t time)
@@ -160,9 +171,8 @@ struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
 
     if (!family)
         return NULL;
-    if (!family_add_first(family, pid, clock_now())) {
-        error_set(error, ERROR_LIMIT, "%d processes are being sampled already", MAX_SUBJECTS);
-    } else if (process_open(&TAILQ_FIRST(&family->members)->process, pid, error)) {
+    if (family_add_first(family, pid, clock_now(), error) &&
+        process_open(&TAILQ_FIRST(&family->members)->process, pid, error)) {
         struct subject *first = TAILQ_FIRST(&family->members);
 
         subject_adopt(first, NULL);
@@ -202,9 +212,9 @@ struct family *family_expect(struct commons *commons, const struct launch_flags 
     return NULL;
 }
 
-bool family_add_first(struct family *family, pid_t pid, int64_t time)
+bool family_add_first(struct family *family, pid_t pid, int64_t time, struct error *error)
 {
-    struct subject *first = add_member(family, pid, time);
+    struct subject *first = create_member(family, pid, time, error);
 
     if (first)
         first->is_first = true;

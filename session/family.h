@@ -27,7 +27,7 @@ struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
  * family_add_first() must follow. `launch` must outlive the family. */
 struct family *family_expect(struct commons *commons, const struct launch_flags *launch,
                              int64_t period, struct error *error);
-bool family_add_first(struct family *family, pid_t pid, int64_t time);
+bool family_add_first(struct family *family, pid_t pid, int64_t time, struct error *error);
 
 void family_destroy(struct family *family, int64_t time);
 

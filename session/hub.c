@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/limit.h"
 #include "core/util.h"
@@ -15,6 +16,9 @@
 #define EVICTION_SPREAD (100 * MILLISECOND)
 #define TRIMS_PER_STEP 256
 
+/* Whatever else takes memory, history and the kept may each have one such part of the limit. */
+#define LEAST_PART 10
+
 TAILQ_HEAD(consumer_list, consumer);
 
 struct hub {
@@ -25,7 +29,9 @@ struct hub {
     struct hub_fleet fleet;
     struct keeper keeper;
     size_t keep_memory;
-    struct buffer sessions;      /* struct session * */
+    size_t history_cut;     /* what history and the kept must shrink to while memory is short, */
+    size_t kept_cut;        /* or SIZE_MAX */
+    struct buffer sessions; /* struct session * */
     struct consumer_list active; /* all but the parked, which therefore cost nothing per step */
     struct table by_ticket;
     struct table parked; /* the address of an open attached transaction -> its consumer */
@@ -48,6 +54,7 @@ struct hub *hub_create(struct hub_limits limits, struct outlet outlet)
     if (hub) {
         hub->limits = limits;
         hub->outlet = outlet;
+        hub->history_cut = hub->kept_cut = SIZE_MAX;
         TAILQ_INIT(&hub->active);
     }
     return hub;
@@ -78,7 +85,7 @@ void hub_set_limits(struct hub *hub, struct hub_limits limits)
 void hub_set_keeping(struct hub *hub, struct keep_rules rules, size_t memory)
 {
     hub->keeper.rules = rules;
-    hub->keep_memory = memory;
+    hub->keep_memory = MIN(memory, ceiling_room() / 4);
 }
 
 void hub_set_wall_offset(struct hub *hub, int64_t offset)
@@ -204,6 +211,8 @@ static bool start_consumer(struct hub *hub, struct consumer *consumer, int64_t n
     if (hub->by_ticket.count >= LIMIT_CONSUMERS)
         return error_set(error, ERROR_LIMIT, "%d queries and transactions are open already",
                          LIMIT_CONSUMERS);
+    if (!ceiling_allows(CEILING_QUERIES))
+        return error_set(error, ERROR_LIMIT, "--memory is used up; ask again soon, or raise it");
     if (consumer->command.query.with_history && count_recordings(hub) > LIMIT_RECORDINGS)
         return error_set(error, ERROR_LIMIT, "%d recordings are being made already; ask again soon",
                          LIMIT_RECORDINGS);
@@ -340,12 +349,29 @@ static void evict_until(struct hub *hub, int64_t limit, int64_t now)
     }
 }
 
+static size_t bytes_of_history(const struct hub *hub)
+{
+    size_t bytes = hub->fleet.bytes;
+
+    for (size_t i = 0; i < session_count(hub); i++)
+        bytes += session_is_stripped(*session_at(hub, i)) ? 0 : session_bytes(*session_at(hub, i));
+    return bytes;
+}
+
+void hub_give_back(struct hub *hub, size_t bytes)
+{
+    size_t least = hub->limits.memory / LEAST_PART;
+    size_t history = bytes_of_history(hub);
+
+    hub->history_cut = bytes ? MAX(history - MIN(bytes, history), least) : SIZE_MAX;
+    hub->kept_cut = bytes && history <= least && !ceiling_allows(CEILING_BULK) ? least : SIZE_MAX;
+}
+
 /* Frees the oldest thing that any session has, if it is too old or memory is short. */
 static bool age(struct hub *hub, int64_t now, bool consumers_working)
 {
     int64_t oldest = TIME_LATEST;
     size_t chosen = 0;
-    size_t bytes = hub->fleet.bytes;
     bool timeless = false;
     const struct consumer *consumer;
 
@@ -363,21 +389,20 @@ static bool age(struct hub *hub, int64_t now, bool consumers_working)
             continue;
 
         int64_t time = next_to_age(session, now);
-        bytes += session_bytes(session);
         if (time < oldest) {
             oldest = time;
             chosen = i;
         }
     }
-    if (oldest == TIME_LATEST ||
-        ((timeless || now - oldest < hub->limits.history) && bytes <= hub->limits.memory))
+
+    bool crowded = bytes_of_history(hub) > MIN(hub->limits.memory, hub->history_cut);
+    if (oldest == TIME_LATEST || ((timeless || now - oldest < hub->limits.history) && !crowded))
         return false;
 
     if (oldest != (*session_at(hub, chosen))->ended) {
         int64_t limit = oldest + EVICTION_SPREAD;
 
-        evict_until(hub, bytes > hub->limits.memory ? limit : MIN(limit, now - hub->limits.history),
-                    now);
+        evict_until(hub, crowded ? limit : MIN(limit, now - hub->limits.history), now);
         return true;
     }
     return !consumers_working && remove_session(hub, chosen);
@@ -403,7 +428,7 @@ static bool trim_kept(struct hub *hub)
             chosen = i;
         }
     }
-    if (oldest == TIME_LATEST || bytes <= hub->keep_memory)
+    if (oldest == TIME_LATEST || bytes <= MIN(hub->keep_memory, hub->kept_cut))
         return false;
 
     struct session *session = *session_at(hub, chosen);

@@ -25,6 +25,10 @@ void hub_set_limits(struct hub *hub, struct hub_limits limits);
  */
 void hub_set_keeping(struct hub *hub, struct keep_rules rules, size_t memory);
 
+/* The process holds this much too much, which history makes up for as far as it can. It stays that
+ * short until the next call. */
+void hub_give_back(struct hub *hub, size_t bytes);
+
 /* Add this to a time to get Unix time. It applies to all live sessions. */
 void hub_set_wall_offset(struct hub *hub, int64_t offset);
 

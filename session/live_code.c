@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/cursor.h"
 #include "core/heap.h"
 
@@ -146,7 +147,8 @@ static struct entry *take(struct live_code *live, const struct range *range)
 
 static bool has_room(const struct live_code *live, const struct entry *entry)
 {
-    return live->bytes + entry->bytes + ranges_bytes(&live->ranges) <= LIVE_CODE_MAX_BYTES;
+    return live->bytes + entry->bytes + ranges_bytes(&live->ranges) <= LIVE_CODE_MAX_BYTES &&
+           ceiling_allows(CEILING_BULK);
 }
 
 static void clear(struct live_code *live, uint64_t start, uint64_t end)
@@ -259,7 +261,7 @@ void live_code_defer(struct live_code *live, const struct event_code *code, int6
         return;
     }
     live->waiting_bytes += change_bytes(&change);
-    while (live->waiting_bytes > LIVE_CODE_MAX_WAITING)
+    while (live->waiting_bytes > ceiling_fit(LIVE_CODE_MAX_WAITING))
         apply_oldest(live);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/limit.h"
 #include "core/thread.h"
@@ -138,7 +139,7 @@ static void empty_rings(struct rings *rings, const struct buffer *list)
 static void post_haul(struct rings *rings, int64_t now)
 {
     struct haul *haul =
-        mailbox_backlog(rings->hauls) < LIMIT_UNREAD_RECORDS ? heap_malloc(sizeof *haul) : NULL;
+        mailbox_is_full(rings->hauls, LIMIT_UNREAD_RECORDS) ? NULL : heap_malloc(sizeof *haul);
 
     if (!haul)
         return;
@@ -173,6 +174,7 @@ static void *run(void *argument)
     struct rings *rings = argument;
     struct epoll_event ready[16];
 
+    ceiling_favour_thread();
     for (int64_t last = clock_now(); !rings->stopping;) {
         int count = epoll_wait(rings->epoll, ready, COUNT_OF(ready),
                                clock_timeout_ms(next_turn(rings, last)));
@@ -191,10 +193,23 @@ static void *run(void *argument)
 
 size_t rings_allowance(void)
 {
+    size_t most = MIN(ceiling_room() / 6, ALL_SHARED_RINGS);
     struct rlimit limit = {0};
 
     (void)getrlimit(RLIMIT_MEMLOCK, &limit);
-    return geteuid() ? MIN(limit.rlim_cur / 2, ALL_SHARED_RINGS) : ALL_SHARED_RINGS;
+    return geteuid() ? MIN(limit.rlim_cur / 2, most) : most;
+}
+
+static size_t cpu_count(void)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_CONF);
+
+    return (size_t)MAX(cpus, 1);
+}
+
+size_t rings_least_bytes(void)
+{
+    return MIN(USUAL_RING * cpu_count(), ALL_SHARED_RINGS);
 }
 
 static size_t shared_size(size_t wanted, size_t cpus)
@@ -211,7 +226,7 @@ static size_t shared_size(size_t wanted, size_t cpus)
 
 static bool add_shared_rings(struct rings *rings, size_t wanted, struct error *error)
 {
-    long cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
+    int cpus = (int)cpu_count();
 
     for (int cpu = 0; cpu < cpus; cpu++) {
         struct ring ring = {.event = perf_event_anchor(cpu), .cpu = cpu};

@@ -29,6 +29,9 @@ void rings_stop(struct rings *rings);
 /* The memory that the shared rings may take together, and again the others. */
 size_t rings_allowance(void);
 
+/* What the shared rings take however short memory is. */
+size_t rings_least_bytes(void);
+
 /* That of the smallest shared ring. */
 size_t rings_size(const struct rings *rings);
 size_t rings_cpu_count(const struct rings *rings);

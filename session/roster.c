@@ -69,20 +69,32 @@ static bool is_tapped(struct roster *roster, pid_t pid)
     return found;
 }
 
+static void remove_tap(struct roster *roster, const struct tapped *tapped)
+{
+    if (tapped->tap)
+        tap_detach(tapped->tap);
+    if (tapped->sampling)
+        engine_leave_seat(roster->options->taps.engine);
+}
+
 static bool add_tap(struct roster *roster, pid_t pid, bool from_start, const struct claim *claim,
                     struct error *error)
 {
+    if (!claim && !engine_take_seat(roster->options->taps.engine, error))
+        return error_set(error, error->code, "cannot sample process %d: %s", pid, error->text);
+
     struct tapped tapped = {tap_attach(&roster->options->taps, pid, from_start, claim, error), pid,
                             from_start, !claim};
-
-    if (!tapped.tap)
+    if (!tapped.tap) {
+        remove_tap(roster, &tapped);
         return false;
+    }
     (void)pthread_mutex_lock(&roster->lock);
     bool added = BUFFER_PUSH(&roster->taps, tapped);
     roster->tapped += added && tapped.sampling;
     (void)pthread_mutex_unlock(&roster->lock);
     if (!added)
-        tap_detach(tapped.tap);
+        remove_tap(roster, &tapped);
     return added || error_no_memory(error);
 }
 
@@ -313,7 +325,7 @@ static void destroy(struct roster *roster)
     if (roster->tracker)
         tracker_stop(roster->tracker);
     for (size_t i = 0; i < tap_count(roster); i++)
-        tap_detach(tap_at(roster, i)->tap);
+        remove_tap(roster, tap_at(roster, i));
     unsampled_free(&roster->unsampled);
     buffer_free(&roster->taps);
     table_free(&roster->tried);
@@ -387,7 +399,7 @@ struct tracker_count roster_count(struct roster *roster)
             count.running += tap_at(roster, i)->sampling;
             continue;
         }
-        tap_detach(tap_at(roster, i)->tap);
+        remove_tap(roster, tap_at(roster, i));
         roster->taps.size -= sizeof(struct tapped);
         *tap_at(roster, i) = *tap_at(roster, tap_count(roster));
     }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 
 static size_t stack_size(uint32_t depth)
@@ -36,7 +37,8 @@ static bool provide_id(struct stacks *stacks)
 
 static uint32_t add(struct stacks *stacks, uint64_t hash, const struct event_sample *sample)
 {
-    if (stacks_bytes(stacks) > stacks->limit || !provide_id(stacks))
+    if (stacks_bytes(stacks) > stacks->limit || !ceiling_allows(CEILING_INTAKE) ||
+        !provide_id(stacks))
         return STACK_OTHER;
 
     size_t last = BUFFER_COUNT(&stacks->free_ids, uint32_t) - 1;

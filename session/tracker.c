@@ -352,7 +352,7 @@ bool tracker_launch(struct tracker *tracker, const struct launch_flags *flags,
     struct family *family = family_expect(&tracker->commons, flags, tracker->period, error);
     int64_t now = clock_now();
     pid_t pid = family ? start(context, error) : 0;
-    bool launched = pid && (family_add_first(family, pid, now) || error_no_memory(error));
+    bool launched = pid && family_add_first(family, pid, now, error);
     if (family)
         TAILQ_INSERT_TAIL(&tracker->families, family, link);
     pass_on(tracker);

@@ -3,13 +3,16 @@
 
 #include <stdlib.h>
 
+#include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/util.h"
 
 void transactions_init(struct transactions *store, size_t budget)
 {
-    *store = (struct transactions){
-        .dropped_until = TIME_EARLIEST, .leaving_until = TIME_EARLIEST, .budget = budget};
+    *store = (struct transactions){.dropped_until = TIME_EARLIEST,
+                                   .leaving_until = TIME_EARLIEST,
+                                   .budget = budget,
+                                   .most_open = SIZE_MAX};
     TAILQ_INIT(&store->open);
     TAILQ_INIT(&store->ended);
     TAILQ_INIT(&store->retired);
@@ -85,8 +88,9 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
                                        const struct event_span *span)
 {
     uint64_t key = span->context.count ? span->context.keys[0] : 0;
-    struct transaction *transaction =
-        transactions_make_room(store, NULL) ? heap_malloc(sizeof *transaction) : NULL;
+    bool fits = store->open_count < store->most_open && ceiling_allows(CEILING_INTAKE) &&
+                transactions_make_room(store, NULL);
+    struct transaction *transaction = fits ? heap_malloc(sizeof *transaction) : NULL;
 
     if (!transaction || (key && !table_put_pointer(&store->by_key, key, transaction))) {
         free(transaction);
@@ -101,6 +105,7 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
     memcpy(transaction->span_id, span->span_id, sizeof transaction->span_id);
     (void)labels_update(&store->labels, &transaction->labels, span);
     TAILQ_INSERT_TAIL(&store->open, transaction, link);
+    store->open_count++;
     store->begun++;
     charge(store, transaction);
     return transaction;
@@ -151,6 +156,7 @@ void transactions_end(struct transactions *store, struct transaction *transactio
     const struct transaction *last = TAILQ_LAST(&store->ended, transaction_list);
     transaction->last_end = last ? MAX(last->last_end, transaction->end) : transaction->end;
     TAILQ_REMOVE(&store->open, transaction, link);
+    store->open_count--;
     TAILQ_INSERT_TAIL(&store->ended, transaction, link);
     store->sampled -= transaction->sampled;
     /* An SDK says nothing of a transaction after its end. */
@@ -230,6 +236,7 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
         return;
     if (transaction_is_open(transaction)) {
         TAILQ_REMOVE(&store->open, transaction, link);
+        store->open_count--;
         /* Nobody else would end it, and a query may be waiting for that. */
         transaction->end = transaction->start;
         transaction->incomplete = true;

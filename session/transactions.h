@@ -95,6 +95,8 @@ struct transactions {
     int64_t longest;          /* no ended one is longer */
     struct buffer excerpts;   /* struct transaction *, each with a reference */
     uint64_t begun;
+    size_t open_count;
+    size_t most_open;
     size_t sampled;    /* of the open ones */
     size_t kept_bytes; /* of the retired, and of kept ones' folds; these are outside the budget */
     size_t bytes;
@@ -109,7 +111,7 @@ size_t transactions_bytes(const struct transactions *store);
 bool transactions_make_room(struct transactions *store, const struct transaction *spared);
 
 /* A new, open transaction that the store owns. The oldest ended ones make room for it.
- * NULL if the open ones fill the budget. */
+ * NULL if the open ones fill the budget or are too many, or memory is short. */
 struct transaction *transactions_begin(struct transactions *store, int64_t time,
                                        const struct event_span *span);
 

@@ -3,8 +3,6 @@
 
 #include "session/identity.h"
 
-#define MAX_MEMBERS 4096
-
 struct member {
     struct process process;
     uint64_t program;
@@ -24,6 +22,7 @@ static struct member *member_at(const struct unsampled *unsampled, size_t index)
 static void remove_member(struct unsampled *unsampled, struct member *member)
 {
     engine_end_session(unsampled->engine, member->session);
+    engine_leave_seat(unsampled->engine);
     process_close(&member->process);
     unsampled->members.size -= sizeof *member;
     *member = *member_at(unsampled, member_count(unsampled));
@@ -60,19 +59,22 @@ bool unsampled_add(struct unsampled *unsampled, pid_t pid, const char *runtime, 
 
     if (!process_open(&member.process, pid, error))
         return false;
+    if (!engine_take_seat(unsampled->engine, error)) {
+        process_close(&member.process);
+        return false;
+    }
     (void)pthread_mutex_lock(&unsampled->lock);
 
-    bool added = member_count(unsampled) < MAX_MEMBERS &&
-                 buffer_reserve(&unsampled->members, sizeof member) &&
+    bool added = buffer_reserve(&unsampled->members, sizeof member) &&
                  begin_session(unsampled, &member, runtime, hint) &&
                  BUFFER_PUSH(&unsampled->members, member);
     (void)pthread_mutex_unlock(&unsampled->lock);
     if (added)
         return true;
     engine_end_session(unsampled->engine, member.session);
+    engine_leave_seat(unsampled->engine);
     process_close(&member.process);
-    return error_set(error, ERROR_LIMIT, "there is no room for another process beside %d",
-                     MAX_MEMBERS);
+    return error_no_memory(error);
 }
 
 bool unsampled_has(struct unsampled *unsampled, const struct process *process)
