@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "core/frame.h"
+#include "core/kind.h"
 #include "core/limit.h"
 #include "core/loss.h"
 
@@ -33,6 +34,8 @@ enum event_type {
     EVENT_SAMPLE,      /* the stack of `thread` */
     EVENT_INTERVAL,    /* `thread` ran, was blocked or was queued for a time */
     EVENT_UNSAMPLED,   /* the target used CPU time that no sample stands for */
+    EVENT_COUNTED,     /* `thread` allocated, waited for a lock or threw */
+    EVENT_PAUSE,       /* the runtime had stopped its threads to collect garbage */
     EVENT_RUNTIME,     /* more is known of the runtime */
     EVENT_CODE,        /* something is known about a range of addresses */
     EVENT_MODULE,      /* a module id has a name */
@@ -90,6 +93,19 @@ struct event_interval {
 struct event_unsampled {
     int64_t since; /* it lies between this and the event's `time` */
     int64_t weight;
+};
+
+/* It lasts from `since` to the event's `time`, which are equal but for a wait. */
+struct event_counted {
+    struct event_sample sample; /* its weight is in the kind's unit; it has no state and no key */
+    enum kind kind;
+    const char *type; /* of the object or the exception; "" for a wait */
+    int64_t since;
+};
+
+/* It lasts from `since` to the event's `time`. Its `thread` is the one that collected. */
+struct event_pause {
+    int64_t since;
 };
 
 /* An empty name leaves the runtime's as it was. */
@@ -212,6 +228,8 @@ struct event {
         struct event_sample sample;
         struct event_interval interval;
         struct event_unsampled unsampled;
+        struct event_counted counted;
+        struct event_pause pause;
         struct event_runtime runtime;
         struct event_code code;
         struct event_module module;

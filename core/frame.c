@@ -10,9 +10,9 @@
 
 const char *frame_kind_name(enum frame_kind kind)
 {
-    static const char *const names[FRAME_KIND_COUNT] = {"managed", "unknown",     "marker",
-                                                        "await",   "interpreted", "native",
-                                                        "kernel",  "blocked",     "queued"};
+    static const char *const names[FRAME_KIND_COUNT] = {
+        "managed", "unknown", "marker", "await", "interpreted", "native",
+        "kernel",  "blocked", "queued", "type",  "paused"};
 
     return names[kind];
 }

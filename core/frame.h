@@ -16,6 +16,8 @@ enum frame_kind {
     FRAME_KERNEL,
     FRAME_BLOCKED, /* [blocked], at the leaf of a wait */
     FRAME_QUEUED,  /* [waiting for CPU], likewise */
+    FRAME_TYPE,    /* what was allocated or thrown, at the leaf */
+    FRAME_PAUSED,  /* [GC pause], at the leaf of what a collection held up */
     FRAME_KIND_COUNT,
 };
 
@@ -24,7 +26,7 @@ const char *frame_kind_name(enum frame_kind kind);
 /* Such a frame tells the state of the function before it, and is no function itself. */
 static inline bool frame_kind_is_state(enum frame_kind kind)
 {
-    return kind == FRAME_BLOCKED || kind == FRAME_QUEUED;
+    return kind == FRAME_BLOCKED || kind == FRAME_QUEUED || kind == FRAME_PAUSED;
 }
 
 /* A place in source code. Zeroed is unknown. */

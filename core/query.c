@@ -11,22 +11,6 @@
 #define LONGEST_LIST 10000
 #define MOST_STACKS 1000000
 
-const char *kind_name(enum kind kind)
-{
-    return kind == KIND_CPU ? "cpu" : "wall";
-}
-
-bool kind_read(const char *text, enum kind *kind, struct error *error)
-{
-    for (*kind = KIND_CPU; *kind <= KIND_WALL; (*kind)++) {
-        if (strcmp(text, kind_name(*kind)) == 0)
-            return true;
-    }
-    *kind = KIND_DEFAULT;
-    return error_set(error, ERROR_INVALID,
-                     "'%.64s' is not a kind that is recorded; use cpu or wall", text);
-}
-
 bool id_is_set(const uint8_t *id, size_t size)
 {
     return id[0] != 0 || memcmp(id, id + 1, size - 1) != 0;

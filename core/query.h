@@ -9,21 +9,13 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/event.h"
+#include "core/kind.h"
 #include "core/limit.h"
 
 #define QUERY_MAX_TEXT                                                                             \
     (LIMIT_TEXT + 1) /* bytes in a transaction's name, status, tag key or tag value */
 #define QUERY_MAX_TAGS LIMIT_TAGS
 #define QUERY_MAX_IDS 4096 /* pids or threads */
-
-enum kind {
-    KIND_DEFAULT, /* wall for transactions, cpu for a stretch of time */
-    KIND_CPU,
-    KIND_WALL,
-};
-
-const char *kind_name(enum kind kind);
-bool kind_read(const char *text, enum kind *kind, struct error *error);
 
 /* A zeroed query asks for everything. Whatever is zero, NULL or empty does not narrow it.
  * It owns all that it points to, and may be moved by assignment. */

@@ -13,6 +13,7 @@
 struct bar {
     int64_t weight;
     uint64_t losses;
+    int64_t paused; /* time for which a runtime collected garbage, summed over targets */
 };
 
 /* Zero it and set `step`. Free `bars`. */
@@ -27,6 +28,9 @@ void timeline_cover(struct timeline *timeline, int64_t start, int64_t end);
 
 /* Spreads `weight` evenly over (start, end], and keeps its total exact. */
 void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t weight);
+
+/* Adds (start, end] to the pauses. */
+void timeline_add_pause(struct timeline *timeline, int64_t start, int64_t end);
 
 static inline size_t timeline_count(const struct timeline *timeline)
 {

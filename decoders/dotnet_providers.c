@@ -2,17 +2,23 @@
 #include "decoders/dotnet_providers.h"
 
 #include "core/buffer.h"
+#include "core/util.h"
 #include "decoders/dotnet_records.h"
 
+#define LEVEL_ERROR 2
 #define LEVEL_INFORMATION 4
 #define LEVEL_VERBOSE 5
 
 /* Keywords of the runtime and of its rundown */
+#define KEYWORD_GC 0x1
 #define KEYWORD_LOADER 0x8
 #define KEYWORD_JIT 0x10
 #define KEYWORD_PRECOMPILED 0x20
 #define KEYWORD_END_RUNDOWN 0x100
+#define KEYWORD_CONTENTION 0x4000
+#define KEYWORD_EXCEPTION 0x8000
 #define KEYWORD_ENTRY_POINTS UINT64_C(0x2000000000)
+#define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
 
 /* Keywords of the managed providers */
 #define TASKS_FLOW_ACTIVITY_IDS 0x80
@@ -78,6 +84,31 @@ struct dotnet_providers dotnet_providers_samples(bool sampled)
 
     add(&providers, DOTNET_RUNTIME, KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_ENTRY_POINTS,
         LEVEL_VERBOSE, "");
+    return providers;
+}
+
+struct dotnet_providers dotnet_providers_kinds(unsigned kinds)
+{
+    /* The lowest level that has the event: a higher one adds an event for each catch and finally.
+     * .NET 8 knows only the first keyword for allocations. */
+    static const struct dotnet_provider needs[KIND_COUNT] = {
+        [KIND_ALLOC] = {.keywords = KEYWORD_GC | KEYWORD_ALLOCATION_SAMPLING,
+                        .level = LEVEL_VERBOSE},
+        [KIND_CONTENTION] = {.keywords = KEYWORD_CONTENTION, .level = LEVEL_INFORMATION},
+        [KIND_EXCEPTION] = {.keywords = KEYWORD_EXCEPTION, .level = LEVEL_ERROR},
+    };
+    struct dotnet_providers providers = {0};
+    uint64_t keywords = 0;
+    uint32_t level = 0;
+
+    for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++) {
+        if (kinds & KIND_BIT(kind)) {
+            keywords |= needs[kind].keywords;
+            level = MAX(level, needs[kind].level);
+        }
+    }
+    if (keywords)
+        add(&providers, DOTNET_RUNTIME, keywords, level, "");
     return providers;
 }
 

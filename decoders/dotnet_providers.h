@@ -8,6 +8,7 @@
 
 #include "core/arena.h"
 #include "core/error.h"
+#include "core/kind.h"
 
 #define DOTNET_MAX_PROVIDERS 4
 
@@ -30,6 +31,10 @@ struct dotnet_providers dotnet_providers_samples(bool sampled);
 
 /* The runtime's own sampler alone, to be switched on and off beside the lasting stream. */
 struct dotnet_providers dotnet_providers_burst(void);
+
+/* The runtime's events for those of `kinds` that are in KINDS_OF_EVENTS. The stream needs stack
+ * walks. Its count is 0 if there are none. */
+struct dotnet_providers dotnet_providers_kinds(unsigned kinds);
 
 /* A session that is stopped at once, for the names of the methods that are loaded already. */
 struct dotnet_providers dotnet_providers_rundown(void);

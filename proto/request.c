@@ -111,6 +111,9 @@ static bool read_hello(struct hello *hello, const Flametap__V1__Hello *message, 
     for (size_t i = 0; i < message->n_pushes; i++) {
         if (!kind_read(message->pushes[i], &kind, error))
             return error_set(error, error->code, "pushes: %s", error->text);
+        if (kind_is_of_events(kind))
+            return error_set(error, ERROR_INVALID, "an SDK can push cpu or wall, and not %s",
+                             kind_name(kind));
         hello->pushes[kind - KIND_CPU] = true;
     }
     text_clean(sampler, sizeof sampler, message->sampler, strlen(message->sampler));

@@ -136,7 +136,8 @@ static void write_color(struct buffer *out, const struct frame *frame)
         [FRAME_NATIVE] = {175, 24, 48}, [FRAME_KERNEL] = {275, 20, 55},
         [FRAME_AWAIT] = {212, 8, 75},   [FRAME_BLOCKED] = {244, 0, 60},
         [FRAME_QUEUED] = {325, 0, 70},  [FRAME_UNKNOWN] = {345, 0, 20},
-        [FRAME_MARKER] = {225, 0, 8}};
+        [FRAME_MARKER] = {225, 0, 8},   [FRAME_TYPE] = {55, 8, 75},
+        [FRAME_PAUSED] = {0, 0, 75}};
     int spread = kinds[frame->kind].spread;
     int offset = (int)(hash_text(frame->module[0] ? frame->module : frame->name, 0) %
                        (uint64_t)(spread + 1));

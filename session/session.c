@@ -213,6 +213,9 @@ static void take_other(struct source *source, const struct event *foreign)
     case EVENT_UNSAMPLED:
         history_add_unsampled(&session->history, event.time, &event.unsampled);
         break;
+    case EVENT_COUNTED:
+    case EVENT_PAUSE:
+        break;
     case EVENT_RUNTIME:
         take_runtime(session, &event.runtime);
         break;
