@@ -22,6 +22,7 @@ endef
 sanitize faults races coverage: export TEST_SANITIZED := 1
 sanitize faults: export ASAN_OPTIONS := exitcode=99:detect_stack_use_after_return=1
 sanitize faults: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
+races: export TEST_RACES := 1
 races: export TSAN_OPTIONS := exitcode=99:halt_on_error=1:atexit_sleep_ms=0:second_deadlock_stack=1
 
 sanitize:

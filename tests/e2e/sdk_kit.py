@@ -46,6 +46,7 @@ Word = str | bytes | int | None
 
 HELPER = BINARY.parent / "flametap-helper"
 SANITIZED = os.environ.get("TEST_SANITIZED") == "1"
+RACES = os.environ.get("TEST_RACES") == "1"
 PATIENCE_MS = int(TIMEOUT * 1000) // 2
 
 

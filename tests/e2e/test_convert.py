@@ -95,6 +95,6 @@ class ConvertTest(Case):
                 flametap("convert", source, "-o", output, stdin=data, env=env,
                          program=("strace", "-f", "-s", 4096, "-o", log, BINARY)).expect(0)
                 calls = [line for line in log.read_text(errors="replace").splitlines()
-                         if CREATES_A_FILE.search(line)]
+                         if CREATES_A_FILE.search(line) and "/tsan.rodata." not in line]
                 self.assertTrue(calls)
                 self.assertEqual([call for call in calls if f'"{output}"' not in call], [])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import BINARY, TIMEOUT, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
-from sdk_kit import HELPER, PATIENCE_MS, SANITIZED, NoProfile, SdkCase
+from sdk_kit import HELPER, PATIENCE_MS, RACES, SANITIZED, NoProfile, SdkCase
 from sdk_mock import file_reply, framed
 from sentry_rules import check_v1
 from stacks import Stacks
@@ -42,6 +42,11 @@ class CCase(SdkCase):
     @classmethod
     def command(cls):
         return [BINARY.parent / "sdk/c/driver"]
+
+    def drive(self, socket=None, helper="none", **env):
+        if RACES and helper != "none":
+            self.skipTest("this sanitizer takes the clone() of a helper's start for a fork")
+        return super().drive(socket, helper, **env)
 
 
 class CProtocolTest(ProtocolCases, CCase):
@@ -190,6 +195,7 @@ class CLibraryTest(CCase):
         driver.reach(mock)
         self.assertEqual(*(os.readlink(f"/proc/{pid}/fd/2") for pid in (runs()[0][1], driver.pid)))
 
+    @unittest.skipIf(RACES, "this sanitizer has a thread of its own")
     def test_it_leaves_signals_alone(self):
         _, driver = self.connected()
         process = Path(f"/proc/{driver.pid}")
