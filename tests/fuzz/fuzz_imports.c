@@ -130,7 +130,7 @@ static void run_pprof(struct cursor input, uint8_t choice)
 static struct buffer read_file(struct cursor file, bool *whole)
 {
     struct error error;
-    struct inflow *inflow = inflow_open(file_of(file), &error);
+    struct inflow *inflow = inflow_open(file_of(file), 64 * MIB, &error);
     struct buffer bytes = {0};
 
     REQUIRE(inflow);
