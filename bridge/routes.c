@@ -117,11 +117,9 @@ void response_set_hello(struct response *response, const char *ticket, const cha
 
 void response_set_error(struct response *response, enum error_code code, const char *line)
 {
-    static const unsigned statuses[] = {[ERROR_FAILED] = 500,
-                                        [ERROR_INVALID] = 400,
-                                        [ERROR_NOT_FOUND] = 404,
-                                        [ERROR_GONE] = 410,
-                                        [ERROR_LIMIT] = 503};
+    static const unsigned statuses[] = {
+        [ERROR_FAILED] = 500, [ERROR_INVALID] = 400, [ERROR_NOT_FOUND] = 404,
+        [ERROR_GONE] = 410,   [ERROR_LIMIT] = 503,   [ERROR_NOT_PROFILED] = 409};
 
     response_set_text(response, statuses[code], line);
 }
@@ -142,7 +140,8 @@ void response_set_answer(struct response *response, const struct route_request *
 
     struct buffer *notes = &response->notes;
     struct error error;
-    if (!format_write(request->format, answer->profile, &request->options, &response->body, notes,
+    if (!profile_check_coverage(answer->profile, &error) ||
+        !format_write(request->format, answer->profile, &request->options, &response->body, notes,
                       &error)) {
         response_set_error(response, error.code, error.text);
         return;

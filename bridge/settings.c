@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bridge/plan.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "core/util.h"
@@ -138,6 +139,8 @@ bool settings_read(struct settings *settings, enum program program, char **words
             error, ERROR_INVALID,
             "there is nothing to profile; give --pid PID, --match REGEX%s or -- COMMAND",
             program == PROGRAM_SERVE ? ", --socket PATH, --fleet URL" : "");
+    if (!settings->help && !plan_check(settings, program, error))
+        return false;
     if (!settings->format)
         settings->format = format_for_path(settings->output, error);
     if (!settings->format)

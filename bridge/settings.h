@@ -7,6 +7,7 @@
 #include "core/keep_rules.h"
 #include "core/limit.h"
 #include "core/query.h"
+#include "core/schedule.h"
 #include "proto/format.h"
 
 /* The commands, as bits, so that a setting can name those that take it. */
@@ -44,6 +45,8 @@ struct settings {
     const char *listen;             /* NULL if it was not given */
     struct buffer allowed_hosts;    /* const char * */
     struct buffer activity_sources; /* const char * */
+    struct schedule schedule;
+    int64_t schedule_delay; /* or PLAN_RANDOM_DELAY */
     uint64_t request_limit;
     int64_t history;
     uint64_t memory;

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
+#include "session/planner.h"
 
 static void *member_of(struct settings *settings, const struct setting *setting)
 {
@@ -71,6 +72,26 @@ static bool read_keep(struct settings *settings, const struct setting *setting, 
                       struct error *error)
 {
     return keep_rules_read(member_of(settings, setting), text, error);
+}
+
+static bool read_schedule(struct settings *settings, const struct setting *setting,
+                          const char *text, struct error *error)
+{
+    return schedule_read(text, member_of(settings, setting), error);
+}
+
+static bool read_first_delay(struct settings *settings, const struct setting *setting,
+                             const char *text, struct error *error)
+{
+    int64_t *delay = member_of(settings, setting);
+
+    *delay = PLAN_RANDOM_DELAY;
+    if (strcmp(text, "random") == 0)
+        return true;
+    if (!units_read_duration(text, delay, error))
+        return error_set(error, error->code, "%s; or random", error->text);
+    return *delay <= SCHEDULE_LONGEST ||
+           error_set(error, ERROR_INVALID, "it must be at most a day");
 }
 
 static bool read_mode(struct settings *settings, const struct setting *setting, const char *text,
@@ -176,6 +197,12 @@ const struct setting settings_table[] = {
     {"label", "KEY=VALUE", SAMPLING, true, read_label, 0, NULL, "a label for the targets"},
     {"sampler", "auto|perf|eventpipe", SAMPLING, false, read_choice, AT(sampler), "auto",
      "the kernel's, or .NET's own"},
+    {"schedule", "SCHEDULE", SAMPLING | PROGRAM_DEMO, false, read_schedule, AT(schedule), NULL,
+     "kinds in turn, as in cpu+wall:1m,alloc:1m,sleep:3m, or always, as in cpu+alloc"},
+    {"schedule-delay", "DURATION|random", LISTENING_TO_SDKS, false, read_first_delay,
+     AT(schedule_delay), "random", "before each target's first window; random is up to one round"},
+    {"schedule-delay", "DURATION|random", PROGRAM_RECORD, false, read_first_delay,
+     AT(schedule_delay), "0s", "before each target's first window; random is up to one round"},
     {"on-demand", NULL, LISTENING_TO_SDKS, false, read_switch, AT(on_demand), NULL,
      "run .NET's own sampler only while a sampled transaction is open"},
     {"kind", "KIND", PROGRAM_HELPER, false, read_parameter, 0, NULL,

@@ -36,18 +36,14 @@ struct transaction_info {
     bool open;
     bool incomplete;
     bool failed;
-    bool kept; /* by --keep */
+    bool kept;         /* by --keep */
+    bool not_profiled; /* nothing was being sampled while it ran */
     const struct tag *tags;
     size_t tag_count;
     const struct part *slices; /* these and the spans only if they were asked for */
     size_t slice_count;
     const struct part *spans;
     size_t span_count;
-};
-
-struct time_range {
-    int64_t start;
-    int64_t end;
 };
 
 struct target_info {
@@ -69,9 +65,14 @@ struct target_info {
     const struct tag *labels;
     size_t label_count;
     struct losses losses;
+    const struct stint *stints; /* within `history` */
+    size_t stint_count;
+    struct plan_window window; /* zeroed unless we sample it now */
+    const char *schedule;      /* may be NULL */
     struct counted counted;
     const struct budget_report *budget; /* NULL if it has none */
     bool on_demand;                     /* it is sampled only while a sampled transaction is open */
+    bool has_stints;                    /* if not, all of its time counts as sampled */
 };
 
 struct answer {
@@ -86,6 +87,7 @@ struct answer {
     struct profile *profile;    /* may be NULL */
     struct buffer transactions; /* struct transaction_info */
     struct buffer targets;      /* struct target_info */
+    struct plan_window window;  /* zeroed but for COMMAND_WINDOWS */
     struct arena arena;
 };
 

@@ -13,8 +13,10 @@ enum command_type {
     COMMAND_WATCH,        /* each transaction as it ends, with its profile if `profiles` */
     COMMAND_TRANSACTIONS, /* a list of them */
     COMMAND_TARGETS,      /* a list of them */
-    COMMAND_BATCH,  /* a recording of (from, to] for a fleet, in a profile with nothing else */
-    COMMAND_ATTACH, /* begins a transaction; answered at once, and again with its profile */
+    COMMAND_BATCH,   /* a recording of (from, to] for a fleet, in a profile with nothing else */
+    COMMAND_ATTACH,  /* begins a transaction; answered at once, and again with its profile */
+    COMMAND_DEMAND,  /* `demanded` is sampled for `interval`; answered with its targets */
+    COMMAND_WINDOWS, /* each change of one target's window */
 
     /* These act on the earlier command with the same ticket, and have no answer of their own. */
     COMMAND_STOP, /* ends an attached transaction now, or a recording, at its `to` if it has one */
@@ -28,6 +30,7 @@ struct command {
     uint64_t ticket;
     struct query query;
     int64_t interval;
+    unsigned demanded; /* a set of kinds */
     bool profiles;
 };
 

@@ -6,11 +6,12 @@
 
 enum error_code {
     ERROR_NONE,
-    ERROR_FAILED,    /* the system or a peer said no */
-    ERROR_INVALID,   /* the input is wrong */
-    ERROR_NOT_FOUND, /* no such target or transaction */
-    ERROR_GONE,      /* it has left history */
-    ERROR_LIMIT,     /* past a stated limit, or out of memory */
+    ERROR_FAILED,       /* the system or a peer said no */
+    ERROR_INVALID,      /* the input is wrong */
+    ERROR_NOT_FOUND,    /* no such target or transaction */
+    ERROR_GONE,         /* it has left history */
+    ERROR_LIMIT,        /* past a stated limit, or out of memory */
+    ERROR_NOT_PROFILED, /* that kind was not being sampled then */
 };
 
 struct error {

@@ -36,6 +36,7 @@ enum event_type {
     EVENT_UNSAMPLED,   /* the target used CPU time that no sample stands for */
     EVENT_COUNTED,     /* `thread` allocated, waited for a lock or threw */
     EVENT_PAUSE,       /* the runtime had stopped its threads to collect garbage */
+    EVENT_WINDOW,      /* other kinds are sampled from now on */
     EVENT_RUNTIME,     /* more is known of the runtime */
     EVENT_CODE,        /* something is known about a range of addresses */
     EVENT_MODULE,      /* a module id has a name */
@@ -106,6 +107,13 @@ struct event_counted {
 /* It lasts from `since` to the event's `time`. Its `thread` is the one that collected. */
 struct event_pause {
     int64_t since;
+};
+
+/* Both are sets of kinds. */
+struct event_window {
+    unsigned about;   /* it says nothing of the others */
+    unsigned sampled; /* of those */
+    int64_t period;   /* as in struct stint */
 };
 
 /* An empty name leaves the runtime's as it was. */
@@ -230,6 +238,7 @@ struct event {
         struct event_unsampled unsampled;
         struct event_counted counted;
         struct event_pause pause;
+        struct event_window window;
         struct event_runtime runtime;
         struct event_code code;
         struct event_module module;

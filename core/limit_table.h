@@ -57,6 +57,12 @@ LIMIT(LIMIT_RECORD_HISTORY, 512, MB, "The history of `record`", "It holds hours 
       "A recording is shortened, and says so.")
 LIMIT(LIMIT_RECORDINGS, 2, N, "Recordings being made", "Each may copy all of history.",
       "Error `limit`.")
+LIMIT(LIMIT_STINTS, 4096, N, "A target's remembered windows of one kind",
+      "Kept transactions need them long after history.", "The oldest time counts as sampled.")
+LIMIT(LIMIT_DEMAND_SECONDS, 600, s, "A demand for a kind", "A client may vanish, and sampling costs.",
+      "Refused.")
+LIMIT(LIMIT_WINDOW_WATCHES, 16384, N, "Requests that wait for a change of window",
+      "Each SDK that samples has one.", "Error `limit`.")
 LIMIT(LIMIT_CONSUMERS, 100000, N, "Queries and attached transactions in all",
       "It is ten times what the benchmarks open.", "Error `limit`.")
 LIMIT(LIMIT_QUERIES, 1024, N, "Requests under way on one connection, besides `attach`",

@@ -9,7 +9,11 @@
 #include "core/heap.h"
 #include "core/links.h"
 #include "core/recording.h"
+#include "core/units.h"
 #include "core/util.h"
+
+/* Starting a sampler takes a moment, which is not worth a note. */
+#define NEARLY_COVERED 0.99
 
 size_t profile_bytes(const struct profile *profile)
 {
@@ -154,6 +158,7 @@ void profile_destroy(struct profile *profile)
     buffer_free(&profile->rows);
     buffer_free(&profile->links);
     buffer_free(&profile->hints);
+    buffer_free(&profile->coverage.ranges);
     buffer_free(&profile->timeline.bars);
     if (profile->recording)
         recording_free(profile->recording);
@@ -230,6 +235,7 @@ void profile_merge(struct profile *profile, const struct profile *other, const s
     if (!query->threads.size)
         profile->unsampled += other->unsampled;
     profile->flags |= other->flags;
+    coverage_merge(&profile->coverage, &other->coverage);
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         profile->losses.count[loss] += other->losses.count[loss];
 }
@@ -290,6 +296,37 @@ static double unnamed_share(const struct profile *profile)
     return unnamed / (double)MAX(profile_total(profile).time, 1);
 }
 
+bool profile_check_coverage(const struct profile *profile, struct error *error)
+{
+    return !profile->transactions || profile->coverage.not_profiled < profile->transactions ||
+           error_set(error, ERROR_NOT_PROFILED,
+                     "not profiled: %s ran while %s was not being sampled; see --schedule, or "
+                     "demand that kind first",
+                     profile->transactions == 1 ? "the transaction" : "all those transactions",
+                     kind_name(profile->kind));
+}
+
+static void write_coverage(const struct profile *profile, struct buffer *out)
+{
+    const struct coverage *coverage = &profile->coverage;
+    struct error error;
+
+    if (!profile_check_coverage(profile, &error))
+        buffer_printf(out, "%s\n", error.text);
+    else if (coverage->not_profiled)
+        buffer_printf(out,
+                      "%" PRIu64 " of its %" PRIu64 " transactions are not profiled, because %s "
+                      "was not being sampled while they ran\n",
+                      coverage->not_profiled, profile->transactions, kind_name(profile->kind));
+    else if (coverage_share(coverage) < NEARLY_COVERED)
+        buffer_printf(out,
+                      "%s was sampled for %.0f%% of this time (%s of %s); the remainder is not "
+                      "profiled, and need not have been idle\n",
+                      kind_name(profile->kind), 100 * coverage_share(coverage),
+                      units_write_duration(coverage->sampled).text,
+                      units_write_duration(coverage->time).text);
+}
+
 void profile_write_notes(const struct profile *profile, struct buffer *out)
 {
     static const struct {
@@ -330,6 +367,7 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
          "no stack has the function in focus; give its whole name, as top shows it"},
     };
 
+    write_coverage(profile, out);
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         if (profile->flags & notes[i].flag)
             buffer_printf(out, "%s\n", notes[i].note);

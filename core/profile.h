@@ -13,6 +13,7 @@
 #include "core/arena.h"
 #include "core/buffer.h"
 #include "core/counted.h"
+#include "core/coverage.h"
 #include "core/frame.h"
 #include "core/loss.h"
 #include "core/query.h"
@@ -94,6 +95,7 @@ struct profile {
     unsigned flags;
     size_t idle_threads; /* that were hidden */
     struct losses losses;
+    struct coverage coverage;
     int64_t unsampled; /* time in slices that no sample fell in; 0 once finished */
 
     struct buffer frames;  /* struct frame */
@@ -150,6 +152,9 @@ void profile_merge(struct profile *profile, const struct profile *other, const s
 void profile_finish(struct profile *profile, bool whole);
 
 struct weight profile_total(const struct profile *profile);
+
+/* Fails, with ERROR_NOT_PROFILED, if it is of transactions that all ran while its kind rested. */
+bool profile_check_coverage(const struct profile *profile, struct error *error);
 
 /* Appends one line for each thing that a reader must know: estimates, losses, missing names. */
 void profile_write_notes(const struct profile *profile, struct buffer *out);

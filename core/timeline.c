@@ -52,3 +52,18 @@ void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t
     }
     timeline_bar(timeline, index)->weight += weight;
 }
+
+void timeline_add_time(struct timeline *timeline, int64_t start, int64_t end, bool sampled)
+{
+    timeline_cover(timeline, start, end);
+    for (size_t i = (size_t)(MAX(start - timeline->start, 0) / timeline->step);
+         i < timeline_count(timeline); i++) {
+        struct bar *bar = timeline_bar(timeline, i);
+        int64_t edge = timeline->start + (int64_t)i * timeline->step;
+
+        if (edge >= end)
+            break;
+        *(sampled ? &bar->sampled : &bar->time) +=
+            MIN(end, edge + timeline->step) - MAX(start, edge);
+    }
+}

@@ -14,6 +14,8 @@ struct bar {
     int64_t weight;
     uint64_t losses;
     int64_t paused; /* time for which a runtime collected garbage, summed over targets */
+    int64_t time;   /* these two as in struct coverage */
+    int64_t sampled;
 };
 
 /* Zero it and set `step`. Free `bars`. */
@@ -31,6 +33,9 @@ void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t
 
 /* Adds (start, end] to the pauses. */
 void timeline_add_pause(struct timeline *timeline, int64_t start, int64_t end);
+
+/* Adds (start, end] to the time that the bars are of, or to the part of it that was sampled. */
+void timeline_add_time(struct timeline *timeline, int64_t start, int64_t end, bool sampled);
 
 static inline size_t timeline_count(const struct timeline *timeline)
 {

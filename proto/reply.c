@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "core/util.h"
+#include "proto/coverage.h"
 #include "proto/fields.h"
 #include "proto/json.h"
 
@@ -62,6 +63,7 @@ Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
     message->incomplete = info->incomplete;
     message->failed = info->failed;
     message->kept = info->kept;
+    message->not_profiled = info->not_profiled;
     message->slices = make_parts(arena, info->slices, info->slice_count);
     message->n_slices = info->slice_count;
     message->spans = make_parts(arena, info->spans, info->span_count);
@@ -70,7 +72,7 @@ Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
     return message;
 }
 
-static Flametap__V1__TimeRange *make_range(struct arena *arena, struct time_range range)
+Flametap__V1__TimeRange *reply_make_range(struct arena *arena, struct time_range range)
 {
     Flametap__V1__TimeRange *message = CREATE(arena, time_range);
 
@@ -126,15 +128,16 @@ Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target
     }
     message->state = (char *)info->state;
     message->started = (uint64_t)info->started;
-    message->history = make_range(arena, info->history);
+    message->history = reply_make_range(arena, info->history);
     message->requests = (char *)info->requests;
     message->samples = info->samples;
     message->transactions = info->transactions;
     message->memory = info->memory;
     message->budget = make_budget(arena, info->budget);
+    coverage_fill_target(arena, message, info);
     message->untraced = arena_alloc(arena, info->untraced_count * sizeof(void *));
     for (size_t i = 0; message->untraced && i < info->untraced_count; i++)
-        message->untraced[message->n_untraced++] = make_range(arena, info->untraced[i]);
+        message->untraced[message->n_untraced++] = reply_make_range(arena, info->untraced[i]);
     message_add_tags(arena, &message->base, "labels", info->labels, info->label_count);
     add_losses(arena, &message->base, &info->losses);
     return message;
@@ -242,6 +245,7 @@ static void add_profile(struct arena *arena, Flametap__V1__Reply *reply,
     add_threads(arena, message, profile);
     if (profile->timeline.step)
         message->timeline = make_timeline(arena, &profile->timeline);
+    coverage_fill_profile(arena, message, profile);
     if (profile->in_order)
         add_offsets(arena, message, profile);
 
@@ -284,11 +288,10 @@ static void add_lists(struct arena *arena, Flametap__V1__Reply *reply, const str
 void reply_write(struct buffer *out, enum wire_encoding encoding, const char *id,
                  const struct answer *answer, struct dictionary *dictionary)
 {
-    static const char *const codes[] = {[ERROR_FAILED] = "failed",
-                                        [ERROR_INVALID] = "invalid",
-                                        [ERROR_NOT_FOUND] = "not_found",
-                                        [ERROR_GONE] = "gone",
-                                        [ERROR_LIMIT] = "limit"};
+    static const char *const codes[] = {
+        [ERROR_FAILED] = "failed",       [ERROR_INVALID] = "invalid",
+        [ERROR_NOT_FOUND] = "not_found", [ERROR_GONE] = "gone",
+        [ERROR_LIMIT] = "limit",         [ERROR_NOT_PROFILED] = "not_profiled"};
     Flametap__V1__Reply reply = FLAMETAP__V1__REPLY__INIT;
     Flametap__V1__Error error = FLAMETAP__V1__ERROR__INIT;
     struct arena arena = {0};
@@ -305,6 +308,7 @@ void reply_write(struct buffer *out, enum wire_encoding encoding, const char *id
     }
     if (answer->profile)
         add_profile(&arena, &reply, answer->profile, dictionary);
+    reply.window = coverage_make_window(&arena, answer->window);
     add_lists(&arena, &reply, answer);
     out->failed |= arena.failed;
     if (!arena.failed)
@@ -332,7 +336,8 @@ void reply_write_file(struct buffer *out, enum wire_encoding encoding, const cha
     struct arena arena = {0};
     struct error error;
 
-    if (format_write(format, profile, options, &data, &notes, &error)) {
+    if (profile_check_coverage(profile, &error) &&
+        format_write(format, profile, options, &data, &notes, &error)) {
         file.data = (ProtobufCBinaryData){data.size, data.data};
         file.content_type = (char *)format->content_type;
         file.notes = split_lines(&arena, &notes, &file.n_notes);
@@ -365,7 +370,9 @@ void reply_write_welcome(struct buffer *out, enum wire_encoding encoding, const 
     const struct target_info *target =
         &BUFFER_ITEMS(&answer->targets, struct target_info)[count - 1];
     struct hex_id profiler_id = profiler_id_of(target->host, target->pid, target->started);
+    struct arena arena = {0};
     welcome.pid = target->pid;
+    welcome.window = coverage_make_window(&arena, target->window);
     welcome.sampler = (char *)target->sampler;
     welcome.hint = (char *)target->hint;
     welcome.on_demand = target->on_demand;
@@ -373,7 +380,10 @@ void reply_write_welcome(struct buffer *out, enum wire_encoding encoding, const 
     reply.id = (char *)id;
     reply.last = true;
     reply.welcome = &welcome;
-    wire_write(out, encoding, &reply.base);
+    out->failed |= arena.failed;
+    if (!arena.failed)
+        wire_write(out, encoding, &reply.base);
+    arena_free(&arena);
 }
 
 void reply_write_list(struct buffer *out, const struct answer *answer)

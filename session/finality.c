@@ -25,13 +25,14 @@ void session_settle(struct session *session)
         spans->final = spans->watermark;
         spans_advance(&session->spans, spans->final);
     }
+    session->sources[SOURCE_EVENTS].final = session->sources[SOURCE_EVENTS].watermark;
     if (session->kernel_sampled) {
         kernel->final = kernel->watermark;
         samples->final = samples->watermark;
         bursts->final = bursts->watermark;
         return;
     }
-    if (session_is_on_demand(session)) {
+    if (session_is_on_demand(session) || session->stints.told) {
         samples->final = samples->watermark;
         samples = bursts;
     }
@@ -69,6 +70,7 @@ int64_t session_final_for(const struct session *session, unsigned needs, uint64_
             MIN(final_if_open(&sources[SOURCE_SAMPLES]), final_if_open(&sources[SOURCE_RUNDOWN]));
 
         final = MIN(MIN(sampled, final_if_open(&sources[SOURCE_BURSTS])), named);
+        final = MIN(final, final_if_open(&sources[SOURCE_EVENTS]));
 
         int64_t pushed = marks_pushed_final(&session->marks, key);
         final = MIN(final, pushed);

@@ -65,6 +65,7 @@ void session_destroy(struct session *session)
     history_free(&session->history);
     buffer_free(&session->untraced);
     buffer_free(&session->bursts);
+    stints_free(&session->stints);
     target_free(&session->target);
     demands_put(session->demands);
     free(session);
@@ -216,6 +217,9 @@ static void take_other(struct source *source, const struct event *foreign)
     case EVENT_COUNTED:
     case EVENT_PAUSE:
         break;
+    case EVENT_WINDOW:
+        stints_switch(&session->stints, session->began, event.time, &event.window);
+        break;
     case EVENT_RUNTIME:
         take_runtime(session, &event.runtime);
         break;
@@ -316,7 +320,7 @@ bool session_open(struct session *session, enum source_id id, int64_t time, stru
         end_range(&session->untraced, time);
     if (id == SOURCE_SAMPLES || id == SOURCE_BURSTS)
         history_interrupt(&session->history);
-    if (id == SOURCE_BURSTS)
+    if (id == SOURCE_BURSTS && session_is_on_demand(session))
         begin_range(&session->bursts, time);
     return source->decoder || error_no_memory(error);
 }

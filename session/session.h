@@ -12,6 +12,7 @@
 #include "session/history.h"
 #include "session/marks.h"
 #include "session/spans.h"
+#include "session/stints.h"
 #include "session/target.h"
 #include "session/thread_names.h"
 #include "session/transactions.h"
@@ -20,6 +21,7 @@ enum source_id {
     SOURCE_SAMPLES, /* a runtime's names of code as it is loaded, and its own samples */
     SOURCE_RUNDOWN, /* the names of earlier code; it holds queries up until it closes */
     SOURCE_BURSTS,  /* its own samples, if they are taken on demand; open while they are */
+    SOURCE_EVENTS,  /* its allocations, waits for locks and exceptions; open in their windows */
     SOURCE_SPANS,   /* spans and switches; it may close and open again */
                     /* The rest are on our own clock. */
     SOURCE_SYSTEM,  /* what the kernel says of threads and mappings, as events */
@@ -71,6 +73,8 @@ struct session {
     struct cpu_estimate cpu;
     struct buffer untraced; /* struct time_range: the rests of SOURCE_SPANS */
     struct buffer bursts;   /* struct time_range: when SOURCE_BURSTS was open */
+    struct stints stints;
+    int64_t followed; /* see windows_follow() */
     struct source sources[SOURCE_COUNT];
 };
 
@@ -113,6 +117,12 @@ static inline enum kind session_pushed_kind(const struct session *session, enum 
 static inline bool session_is_on_demand(const struct session *session)
 {
     return session->demands && session->demands->bursts.on_demand;
+}
+
+/* The set of those that it could be asked to sample. */
+static inline unsigned session_kinds(const struct session *session)
+{
+    return KINDS_OF_TIME | (session->demands ? session->demands->kinds : 0);
 }
 
 /* The source says nothing of the time up to `time`, or nothing that a query should wait for. */

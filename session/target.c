@@ -64,5 +64,6 @@ void demands_put(struct demands *demands)
     if (!demands || --demands->references > 0)
         return;
     bursts_free(&demands->bursts);
+    agenda_put(demands->agenda);
     free(demands);
 }

@@ -9,6 +9,7 @@
 #include "core/counted.h"
 #include "core/event.h"
 #include "core/util.h"
+#include "session/agenda.h"
 #include "session/bursts.h"
 
 #define NO_SAMPLER "none"
@@ -49,6 +50,8 @@ struct demands {
     atomic_bool rundown;               /* names may have been lost */
     atomic_uint damaged; /* a bit for each source whose stream can no longer be decoded */
     struct bursts bursts;
+    struct agenda *agenda; /* with a reference, from before its session begins; or NULL */
+    atomic_uint kinds;     /* those of events that its runtime can give */
 };
 
 /* NULL when out of memory. */

@@ -135,6 +135,8 @@ static void note(void *context, const struct event *event)
         buffer_printf(out, "%s %" PRIu64 " since %" PRId64, loss_name(event->loss.kind),
                       event->loss.count, event->loss.since);
         break;
+    case EVENT_WINDOW:
+        break;
     case EVENT_WATERMARK:
         assert_true(event->time > listener->watermark);
         listener->watermark = event->time;
