@@ -55,14 +55,24 @@ static bool is_token(const char *token, const char *offered)
     return difference == 0;
 }
 
-static bool is_password(const char *token, const char *encoded)
+/* Both are always compared, so that the time does not tell which one is near. */
+static enum role find_role(const struct access *access, const char *offered)
+{
+    bool owner = is_token(access->token, offered);
+    bool viewer =
+        access->viewer_token && access->viewer_token[0] && is_token(access->viewer_token, offered);
+
+    return owner ? ROLE_OWNER : viewer ? ROLE_VIEWER : ROLE_NONE;
+}
+
+static enum role find_role_by_password(const struct access *access, const char *encoded)
 {
     char decoded[ACCESS_MAX_HEADER];
     int length = lws_b64_decode_string(encoded + strspn(encoded, " "), decoded, sizeof decoded);
     const char *colon =
         length > 0 && strlen(decoded) == (size_t)length ? strchr(decoded, ':') : NULL;
 
-    return colon && is_token(token, colon + 1);
+    return colon ? find_role(access, colon + 1) : ROLE_NONE;
 }
 
 bool access_is_ticket(const char *ticket, const char *subprotocol)
@@ -72,28 +82,38 @@ bool access_is_ticket(const char *ticket, const char *subprotocol)
     return offered && is_token(ticket, offered);
 }
 
+struct refusal access_refuse(unsigned status, const char *reason)
+{
+    return (struct refusal){.status = status, .reason = reason};
+}
+
+static struct refusal admit(enum role role)
+{
+    if (role == ROLE_NONE)
+        return access_refuse(
+            401,
+            "the token is wrong; use FLAMETAP_TOKEN, or the one in the link that serve printed");
+    return (struct refusal){.role = role};
+}
+
 struct refusal access_check(const struct access *access, const struct credentials *credentials,
                             enum token_use use)
 {
-    static const struct refusal wrong = {
-        401, "the token is wrong; use FLAMETAP_TOKEN, or the one in the link that serve printed"};
     const char *authorization = credentials->authorization;
 
     if (!allows_host(access, credentials->host))
-        return (struct refusal){403, "that Host is not ours; use localhost, or add --allow-host"};
+        return access_refuse(403, "that Host is not ours; use localhost, or add --allow-host");
     if (!allows_origin(access, credentials->origin, credentials->host))
-        return (struct refusal){403, "pages from that Origin are not let in; see --allow-host"};
+        return access_refuse(403, "pages from that Origin are not let in; see --allow-host");
     if (use == TOKEN_NONE)
         return (struct refusal){0};
     if (use == TOKEN_PASSWORD && authorization && strncasecmp(authorization, "Basic ", 6) == 0)
-        return is_password(access->token, authorization + 6) ? (struct refusal){0} : wrong;
+        return admit(find_role_by_password(access, authorization + 6));
     if (use == TOKEN_PASSWORD && (!authorization || !*authorization))
-        return (struct refusal){401, "a token is needed; send the header 'Authorization: Bearer "
-                                     "TOKEN', or use http://:TOKEN@HOST"};
+        return access_refuse(401, "a token is needed; send the header 'Authorization: Bearer "
+                                  "TOKEN', or use http://:TOKEN@HOST");
     if (!authorization || strncasecmp(authorization, "Bearer ", 7) != 0)
-        return (struct refusal){401,
-                                "a token is needed; send the header 'Authorization: Bearer TOKEN'"};
-    if (!is_token(access->token, authorization + 7 + strspn(authorization + 7, " ")))
-        return wrong;
-    return (struct refusal){0};
+        return access_refuse(401,
+                             "a token is needed; send the header 'Authorization: Bearer TOKEN'");
+    return admit(find_role(access, authorization + 7 + strspn(authorization + 7, " ")));
 }

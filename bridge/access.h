@@ -7,10 +7,19 @@
 #define ACCESS_MAX_TOKEN 1024
 #define ACCESS_MAX_HEADER (2 * ACCESS_MAX_TOKEN) /* Authorization, which may hold it in base64 */
 
+/* Whose token a request came with. */
+enum role {
+    ROLE_NONE,
+    ROLE_VIEWER, /* may read, and may change nothing in a target or in history */
+    ROLE_OWNER,
+    ROLE_COUNT,
+};
+
 struct access {
     const char *token;
     const char *own_host;               /* as given to --listen */
     const struct buffer *allowed_hosts; /* const char * */
+    const char *viewer_token;           /* NULL or "" if there is none */
 };
 
 /* A request's headers: "" if absent, and NULL if too long to read. */
@@ -23,7 +32,10 @@ struct credentials {
 struct refusal {
     unsigned status; /* HTTP's; 0 if it is let in */
     const char *reason;
+    enum role role; /* if it is let in */
 };
+
+struct refusal access_refuse(unsigned status, const char *reason);
 
 enum token_use {
     TOKEN_NONE,
@@ -39,5 +51,8 @@ struct refusal access_check(const struct access *access, const struct credential
 
 /* Whether a subprotocol that a client offers is "ticket." and the ticket. */
 bool access_is_ticket(const char *ticket, const char *subprotocol);
+
+/* What a client with ROLE_VIEWER is told when it asks for a change. */
+#define ACCESS_READ_ONLY "this token can only read; use the bridge's own to change anything"
 
 #endif

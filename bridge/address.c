@@ -66,7 +66,7 @@ union socket_address {
 };
 
 static bool resolve(const struct address *address, union socket_address *out, socklen_t *size,
-                    struct error *error)
+                    const char *option, struct error *error)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found;
@@ -76,8 +76,8 @@ static bool resolve(const struct address *address, union socket_address *out, so
 
     int failure = getaddrinfo(address->host, port, &hints, &found);
     if (failure || !found)
-        return error_set(error, ERROR_FAILED, "cannot listen on %s: %s; check --listen",
-                         address->host, gai_strerror(failure));
+        return error_set(error, ERROR_FAILED, "cannot listen on %s: %s; check %s", address->host,
+                         gai_strerror(failure), option);
 
     /* Most clients try a name's IPv4 address sooner or later; not all try its IPv6 one. */
     const struct addrinfo *chosen = found;
@@ -98,17 +98,17 @@ static bool is_loopback(const union socket_address *address)
     return IN6_IS_ADDR_LOOPBACK(&address->six.sin6_addr);
 }
 
-int address_listen(struct address *address, bool anywhere, struct error *error)
+int address_listen(struct address *address, const char *option, const char *lack,
+                   struct error *error)
 {
     union socket_address where = {0};
     socklen_t size = 0;
 
-    if (!resolve(address, &where, &size, error))
+    if (!resolve(address, &where, &size, option, error))
         return -1;
-    if (!anywhere && !is_loopback(&where)) {
-        error_set(error, ERROR_INVALID,
-                  "listening on %s, beyond loopback, needs a token; set FLAMETAP_TOKEN",
-                  address->host);
+    if (lack && !is_loopback(&where)) {
+        error_set(error, ERROR_INVALID, "listening on %s, beyond loopback, needs %s", address->host,
+                  lack);
         return -1;
     }
 
@@ -120,8 +120,8 @@ int address_listen(struct address *address, bool anywhere, struct error *error)
             ntohs(where.any.sa_family == AF_INET ? where.four.sin_port : where.six.sin6_port);
         return fd;
     }
-    error_set(error, ERROR_FAILED, "cannot listen on %s: %s; choose another address with --listen",
-              address_write(address).text, strerror(errno));
+    error_set(error, ERROR_FAILED, "cannot listen on %s: %s; choose another address with %s",
+              address_write(address).text, strerror(errno), option);
     if (fd >= 0)
         (void)close(fd);
     return -1;

@@ -22,7 +22,8 @@ struct address_text address_write(const struct address *address);
 bool address_is_loopback(const struct address *address);
 
 /* A listening socket that does not block, or -1. Sets the port that it got.
- * Unless `anywhere`, an address beyond loopback is refused. */
-int address_listen(struct address *address, bool anywhere, struct error *error);
+ * `option` is for errors. Unless `lack` is NULL, an address beyond loopback is refused for it. */
+int address_listen(struct address *address, const char *option, const char *lack,
+                   struct error *error);
 
 #endif

@@ -7,6 +7,7 @@
 #include "bridge/access.h"
 #include "bridge/address.h"
 #include "bridge/routes.h"
+#include "bridge/tls.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "core/util.h"
@@ -20,6 +21,9 @@
 struct client {
     const struct client_options *options;
     struct address address;
+    bool secure;
+    struct tls_trust trust;
+    char path[512];
     char authorization[ACCESS_MAX_TOKEN + 16];
     struct lws_context *context;
     struct lws *connection;
@@ -31,6 +35,20 @@ struct client {
     struct error *error; /* its code stays ERROR_NONE if we are the ones to leave */
 };
 
+/* Behind a proxy, the link has a prefix. It may also be that of the WebSocket itself. */
+static bool read_path(struct client *client, const char *path)
+{
+    size_t length = strcspn(path, "#?");
+    size_t own = strlen(STREAM_PATH);
+
+    while (length && path[length - 1] == '/')
+        length--;
+    if (length >= own && memcmp(path + length - own, STREAM_PATH, own) == 0)
+        length -= own;
+    (void)snprintf(client->path, sizeof client->path, "%.*s" STREAM_PATH, (int)length, path);
+    return length + own < sizeof client->path && !strpbrk(client->path, " \r\n");
+}
+
 static bool read_link(struct client *client, struct error *error)
 {
     const char *url = client->options->url;
@@ -38,16 +56,19 @@ static bool read_link(struct client *client, struct error *error)
     const char *site = strstr(url, "://") ? strstr(url, "://") + 3 : url;
     char authority[sizeof(struct address_text)];
 
+    client->secure = text_after(url, "https://") || text_after(url, "wss://");
     token = token ? token + strlen("#token=") : client->options->token;
     (void)snprintf(authority, sizeof authority, "%.*s", (int)strcspn(site, "/#?"), site);
-    if ((site != url && !text_after(url, "http://") && !text_after(url, "ws://")) ||
+    if ((site != url && !client->secure && !text_after(url, "http://") &&
+         !text_after(url, "ws://")) ||
+        !read_path(client, site + strcspn(site, "/#?")) ||
         !address_read(&client->address, authority) || !client->address.host[0])
         return error_set(
             error, ERROR_INVALID,
             "'%.*s' is not a bridge's link; give it as serve prints it, http://HOST:PORT/",
             (int)strcspn(url, "#"), url);
     if (client->address.port < 0)
-        client->address.port = 80;
+        client->address.port = client->secure ? 443 : 80;
     if (!token || !*token || strlen(token) > ACCESS_MAX_TOKEN || strpbrk(token, "\r\n"))
         return error_set(error, ERROR_INVALID,
                          "the bridge's token is needed; give the whole link that serve printed, in "
@@ -110,12 +131,21 @@ static int send_request(struct client *client)
 static int refused(struct client *client, unsigned status)
 {
     const char *reason =
-        "nothing answers there; check that flametap serve is running, and the link";
+        "nothing answers there; check that flametap serve is running, the link, and whether that "
+        "is http or https";
 
+    if (client->trust.objection && !client->over) {
+        error_set(client->error, ERROR_FAILED,
+                  "cannot trust the certificate of %s: %s; check the link's host, and --tls-ca",
+                  address_write(&client->address).text, client->trust.objection);
+        return leave(client);
+    }
     if (status == 401)
         reason = "the token is wrong; use the link that serve printed, or its FLAMETAP_TOKEN";
     else if (status == 403)
         reason = "it does not go by that name; start serve with --allow-host";
+    else if (status == 503)
+        reason = "it takes no more clients for now";
     else if (status)
         reason = "what answers there is not a bridge; check the link";
     client->unanswered = !client->over && !status;
@@ -168,24 +198,34 @@ static bool converse(const struct client_options *options, struct error *error)
     struct client client = {.options = options, .error = error};
 
     error->code = ERROR_NONE;
-    if (!read_link(&client, error))
+    if (!read_link(&client, error) ||
+        (client.secure &&
+         !tls_trust_open(&client.trust, client.address.host, options->authority, error))) {
+        tls_trust_close(&client.trust);
         return false;
-    client.context =
-        lws_create_context(&(struct lws_context_creation_info){.port = CONTEXT_PORT_NO_LISTEN,
-                                                               .protocols = protocols,
-                                                               .gid = -1,
-                                                               .uid = -1,
-                                                               .fd_limit_per_thread = 8,
-                                                               .http_proxy_address = ""});
-    if (!client.context)
+    }
+    client.context = lws_create_context(&(struct lws_context_creation_info){
+        .port = CONTEXT_PORT_NO_LISTEN,
+        .protocols = protocols,
+        .options = client.secure ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT : 0,
+        .provided_client_ssl_ctx = client.trust.context,
+        .gid = -1,
+        .uid = -1,
+        .fd_limit_per_thread = 8,
+        .http_proxy_address = ""});
+    if (!client.context) {
+        tls_trust_close(&client.trust);
         return error_no_memory(error);
+    }
 
     struct address_text host = address_write(&client.address);
     if (!lws_client_connect_via_info(
             &(struct lws_client_connect_info){.context = client.context,
                                               .address = client.address.host,
                                               .port = client.address.port,
-                                              .path = STREAM_PATH,
+                                              .ssl_connection = client.secure ? LCCSCF_USE_SSL : 0,
+                                              .alpn = "http/1.1",
+                                              .path = client.path,
                                               .host = host.text,
                                               .protocol = WIRE_BINARY_NAME,
                                               .userdata = &client}))
@@ -196,6 +236,7 @@ static bool converse(const struct client_options *options, struct error *error)
     while (!client.over && lws_service(client.context, 0) >= 0)
         continue;
     lws_context_destroy(client.context);
+    tls_trust_close(&client.trust);
     buffer_free(&client.inbound);
     buffer_free(&client.outbound);
     return client.unanswered;

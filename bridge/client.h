@@ -8,9 +8,10 @@
 struct client;
 
 struct client_options {
-    const char *url;   /* a bridge's link, with or without its "#token=" */
-    const char *token; /* used if the link has none; may be NULL */
-    int64_t deadline;  /* when to leave */
+    const char *url;       /* a bridge's link, with or without its "#token=" */
+    const char *token;     /* used if the link has none; may be NULL */
+    const char *authority; /* the certificates to trust, or NULL for the system's */
+    int64_t deadline;      /* when to leave */
     /* The first request, and a call for each reply, which returns false to leave. */
     const Flametap__V1__Request *greeting;
     bool (*heard)(void *context, struct client *client, const Flametap__V1__Reply *reply);

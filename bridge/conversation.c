@@ -5,6 +5,8 @@
 #include <sys/queue.h>
 #include <sys/random.h>
 
+#include "bridge/access.h"
+#include "bridge/allowance.h"
 #include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/heap.h"
@@ -43,6 +45,9 @@ struct conversation {
     int64_t period;
     void (*has_reply)(void *context);
     void *context;
+    const struct limits *limits; /* or NULL */
+    bool read_only;
+    struct pace pace;
     struct table topics; /* the hash of an id -> struct topic */
     size_t queries;
     STAILQ_HEAD(, waiting) queue;
@@ -66,6 +71,13 @@ struct conversation *conversation_create(struct switchboard *board, enum wire_en
         STAILQ_INIT(&conversation->queue);
     }
     return conversation;
+}
+
+void conversation_restrict(struct conversation *conversation, const struct limits *limits,
+                           bool read_only)
+{
+    conversation->limits = limits;
+    conversation->read_only = read_only;
 }
 
 /* What waits is allocated whatever the ceiling says. */
@@ -147,6 +159,7 @@ static void answered(struct call *call, struct answer *answer)
     topic->dropped += answer->dropped;
     if (answer->update && conversation->backlog > ceiling_fit(LIMIT_UPDATE_BACKLOG)) {
         topic->dropped++;
+        mishap_add(MISHAP_UPDATE, 1);
         conversation->has_dropped = true;
         answer_destroy(answer);
         return;
@@ -154,6 +167,7 @@ static void answered(struct call *call, struct answer *answer)
     if (last && conversation->backlog > ceiling_fit(LIMIT_ANSWER_BACKLOG)) {
         error_set(&error, ERROR_LIMIT, "the answer was dropped, because earlier ones are unread");
         answer_fail(answer, &error);
+        mishap_add(MISHAP_ANSWER, 1);
     }
     answer->dropped = topic->dropped;
     topic->dropped = enqueue(conversation, topic->id, answer, topic->form) ? 0 : topic->dropped + 1;
@@ -235,12 +249,25 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
     return true;
 }
 
+/* What ends something that is under way is never too fast: to refuse it would leave that open. */
+static bool is_allowed(struct conversation *conversation, const struct topic *topic,
+                       enum command_type type, struct error *error)
+{
+    if (conversation->read_only && !command_only_reads(type)) {
+        mishap_add(MISHAP_DENIED, 1);
+        return error_set(error, ERROR_INVALID, ACCESS_READ_ONLY);
+    }
+    return !conversation->limits || (topic && (type == COMMAND_STOP || type == COMMAND_CANCEL)) ||
+           pace_admit(&conversation->pace, conversation->limits->message_rate, clock_now(), error);
+}
+
 bool conversation_take(struct conversation *conversation, struct request *request,
                        struct error *error)
 {
     struct topic *topic = table_get_pointer(&conversation->topics, hash_text(request->id, 0));
 
-    if (!error->code && obey(conversation, topic, request, error))
+    if (!error->code && is_allowed(conversation, topic, request->command.type, error) &&
+        obey(conversation, topic, request, error))
         return has_room(conversation);
 
     struct answer *answer = answer_create(0);
@@ -256,8 +283,9 @@ bool conversation_hear(struct conversation *conversation, const struct buffer *m
 {
     struct request request;
     struct error error;
+    size_t most = conversation->limits ? conversation->limits->message_size : REQUEST_MAX_SIZE;
 
-    if (request_read(&request, conversation->encoding, message, &error))
+    if (request_read_within(&request, conversation->encoding, message, most, &error))
         error.code = ERROR_NONE;
     if (!error.code && request.reply == REPLY_WELCOME)
         error_set(&error, ERROR_INVALID, "hello is only for the SDK socket");

@@ -6,6 +6,7 @@
 #define BRIDGE_CONVERSATION_H
 
 #include "bridge/switchboard.h"
+#include "core/limit.h"
 #include "proto/request.h"
 
 struct conversation;
@@ -15,6 +16,10 @@ struct conversation;
 struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
                                          int64_t period, void (*has_reply)(void *context),
                                          void *context);
+
+/* Until this is called, it may ask for anything, at any rate. `limits` must outlive it. */
+void conversation_restrict(struct conversation *conversation, const struct limits *limits,
+                           bool read_only);
 
 /* Cancels all that is under way. */
 void conversation_destroy(struct conversation *conversation);

@@ -86,7 +86,9 @@ static void choose_port(struct settings *settings)
 {
     struct address usual;
     struct error ignored;
-    int probe = address_read(&usual, DEFAULT_LISTEN) ? address_listen(&usual, false, &ignored) : -1;
+    int probe = address_read(&usual, DEFAULT_LISTEN)
+                    ? address_listen(&usual, "--listen", NULL, &ignored)
+                    : -1;
 
     if (probe >= 0)
         (void)close(probe);

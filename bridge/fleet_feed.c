@@ -2,6 +2,7 @@
 #include "bridge/fleet_feed.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,6 +29,8 @@
 #define MOST_AHEAD (60 * SECOND)
 
 #define COMPLAINT_INTERVAL (60 * SECOND)
+
+static _Atomic uint64_t skipped_by_all;
 
 struct stream {
     const char *name;
@@ -210,6 +213,7 @@ static size_t take_entry(struct fleet_feed *feed, const struct stream *stream,
         return recording_bytes(&batch);
     recording_free(&batch);
     feed->skipped++;
+    skipped_by_all++;
     if (clock_now() >= feed->next_complaint) {
         feed->next_complaint = clock_now() + COMPLAINT_INTERVAL;
         log_warning("skipped entry %s of the stream %s (%" PRIu64 " so far): %s", stream->position,
@@ -308,4 +312,9 @@ enum feed_state fleet_feed_read(struct fleet_feed *feed, struct buffer *batches,
     if (reply)
         freeReplyObject(reply);
     return feed->state;
+}
+
+uint64_t fleet_feed_count_skipped(void)
+{
+    return skipped_by_all;
 }

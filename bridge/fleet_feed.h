@@ -26,4 +26,7 @@ enum feed_state {
 enum feed_state fleet_feed_read(struct fleet_feed *feed, struct buffer *batches, int interrupt,
                                 struct error *error);
 
+/* How many entries all feeds have skipped. Any thread may ask. */
+uint64_t fleet_feed_count_skipped(void);
+
 #endif

@@ -1,29 +1,46 @@
-/* The front of a command that serves: its address, its secrets and its link. */
+/* The front of a command that serves: its addresses, its secrets and its link. */
 #ifndef BRIDGE_FRONT_H
 #define BRIDGE_FRONT_H
 
 #include "bridge/address.h"
+#include "bridge/secrets.h"
 #include "bridge/server.h"
 #include "bridge/settings.h"
 
-#define FRONT_SECRET_SIZE 33
+/* All that can be read again. Tokens are by role, and "" where none is given. */
+struct keyring {
+    char tokens[ROLE_COUNT][ACCESS_MAX_TOKEN + 1];
+    char tickets[ROLE_COUNT][SECRET_SIZE];
+    struct tls_identity identity;
+};
 
-/* Zero it, and call these in order. Close its server in the end. */
+/* Zero it, and call these in order. Close it in the end, after a failure too; twice does no harm.
+ */
 struct front {
     const struct settings *settings;
     struct address address;
-    char token[FRONT_SECRET_SIZE];
-    char ticket[FRONT_SECRET_SIZE];
+    struct address health; /* its port is -1 if there is none */
+    struct keyring keys;
+    struct keyring next_keys;
+    bool made_token;
     char link[sizeof(struct address_text) + 64]; /* with the token, if we made it */
     struct server server;
 };
 
+/* On failure nothing is left to close. */
 bool front_read_settings(struct front *front, const struct settings *settings, struct error *error);
 
-/* Listens. All that a server needs but its secrets must have been set. */
+/* Listens. All that a server needs but its secrets and limits must have been set. */
 bool front_open(struct front *front, struct error *error);
 
 /* Prints where it listens, and the link. */
 bool front_announce(struct front *front, struct error *error);
+
+/* Reads the tokens and the certificate again, from the files that `fresh` names. Nothing changes
+ * until the second call, which disconnects those whose token has gone. */
+bool front_prepare_keys(struct front *front, const struct settings *fresh, struct error *error);
+void front_change_keys(struct front *front);
+
+void front_close(struct front *front);
 
 #endif

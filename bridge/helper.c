@@ -78,9 +78,10 @@ static bool check(const struct settings *settings, const struct helper_port *por
         return error_set(
             error, ERROR_INVALID,
             "--listen: this build has no server; set FLAMETAP_HELPER to a whole flametap");
-    if (settings->listen && !settings->token)
-        return error_set(error, ERROR_INVALID,
-                         "--listen: a helper prints no link, so it needs FLAMETAP_TOKEN");
+    if (settings->listen && !settings->token && !settings->access.token_file)
+        return error_set(
+            error, ERROR_INVALID,
+            "--listen: a helper prints no link, so it needs FLAMETAP_TOKEN or --token-file");
     return true;
 }
 

@@ -8,7 +8,8 @@ static bool open_port(void *context, struct engine *engine, struct error *error)
     struct front *front = context;
     int64_t period = front->settings->period;
 
-    front->server = (struct server){.period = period ? period : DEFAULT_PERIOD, .file = ""};
+    front->server =
+        (struct server){.engine = engine, .period = period ? period : DEFAULT_PERIOD, .file = ""};
     return switchboard_open(&front->server.board, engine, error) && front_open(front, error);
 }
 
@@ -19,7 +20,7 @@ static void serve_port(void *front, int64_t duration)
 
 static void close_port(void *front)
 {
-    server_close(&((struct front *)front)->server);
+    front_close(front);
 }
 
 int helper_main(struct settings *settings)
@@ -31,5 +32,9 @@ int helper_main(struct settings *settings)
         return helper_run(settings, NULL);
     if (!front_read_settings(&front, settings, &error))
         return command_misused(&error);
-    return helper_run(settings, &(struct helper_port){open_port, serve_port, close_port, &front});
+
+    int status =
+        helper_run(settings, &(struct helper_port){open_port, serve_port, close_port, &front});
+    front_close(&front);
+    return status;
 }

@@ -3,18 +3,20 @@
 
 #include <stdlib.h>
 
+#include "bridge/allowance.h"
+#include "bridge/health.h"
 #include "bridge/routes.h"
 #include "bridge/server.h"
 #include "bridge/stream.h"
 #include "core/clock.h"
 #include "core/heap.h"
+#include "core/log.h"
 #include "core/util.h"
 #include "proto/wire.h"
 
 #define SINKS_PATH "/v1/sinks"
 
 #define MAX_ARGUMENT (EVENT_MAX_NAME + 64)
-#define STALLED_SECONDS 60
 
 /* Proxies take 4 KB of headers. Each target may have a note of its own. */
 #define MAX_NOTES 3000
@@ -96,7 +98,7 @@ static void end_exchange(struct lws *connection)
 static void respond(struct exchange *exchange)
 {
     server_of(exchange->connection)->unsent++;
-    lws_set_timeout(exchange->connection, PENDING_TIMEOUT_HTTP_CONTENT, STALLED_SECONDS);
+    server_await(exchange->connection, AWAIT_READING);
     (void)lws_callback_on_writable(exchange->connection);
 }
 
@@ -143,6 +145,34 @@ static void set_sinks(struct response *response, const struct server *server)
     server->write_sinks(server->sinks, &response->body);
 }
 
+static void refuse(struct response *response, struct refusal refusal)
+{
+    if (refusal.status == 401 || refusal.status == 403)
+        mishap_add(MISHAP_DENIED, 1);
+    log_debug("refused a request with %u: %s", refusal.status, refusal.reason);
+    response_set_text(response, refusal.status, refusal.reason);
+}
+
+static bool is_health(const char *path)
+{
+    return strcmp(path, HEALTH_PATH) == 0 || strcmp(path, METRICS_PATH) == 0;
+}
+
+/* The listener for probes gives no secret away, and probes call it by any name. */
+static struct refusal check_access(struct lws *connection, const char *path, enum token_use use)
+{
+    struct visitor *visitor = server_visitor(connection);
+
+    if (!visitor || (visitor->entrance == ENTRANCE_HEALTH && !is_health(path)))
+        return access_refuse(404, "only " HEALTH_PATH " and " METRICS_PATH " are served here");
+    if (visitor->entrance == ENTRANCE_HEALTH)
+        return (struct refusal){0};
+
+    struct refusal refusal = server_check_access(connection, use);
+    visitor->role = refusal.role;
+    return refusal;
+}
+
 /* Returns having set a response, or having made a call. */
 static void dispatch(struct exchange *exchange, const char *path)
 {
@@ -153,19 +183,24 @@ static void dispatch(struct exchange *exchange, const char *path)
     const struct server *server = server_of(connection);
     bool hello = strcmp(path, HELLO_PATH) == 0;
     bool sinks = server->write_sinks && strcmp(path, SINKS_PATH) == 0;
-    struct refusal refusal = server_check_access(connection, file    ? TOKEN_NONE
-                                                             : route ? route->token
-                                                                     : TOKEN_BEARER);
+    bool verdict = strcmp(path, HEALTH_PATH) == 0;
+    struct refusal refusal = check_access(connection, path,
+                                          file || verdict ? TOKEN_NONE
+                                          : route         ? route->token
+                                                          : TOKEN_BEARER);
     struct error error;
 
+    if (route && !refusal.status && refusal.role != ROLE_OWNER &&
+        !command_only_reads(route->command))
+        refusal = access_refuse(403, ACCESS_READ_ONLY);
     if (route)
         route_begin(&exchange->request, route);
     if (refusal.status)
-        response_set_text(response, refusal.status, refusal.reason);
+        refuse(response, refusal);
     else if (strcmp(path, STREAM_PATH) == 0)
         response_set_text(response, 400,
                           "this is a WebSocket; connect with the subprotocol " WIRE_JSON_NAME);
-    else if (!route && !file && !hello && !sinks)
+    else if (!route && !file && !hello && !sinks && !is_health(path))
         response_set_text(
             response, 404,
             "there is no such route; use /v1/profile, /v1/transactions or /v1/targets");
@@ -174,11 +209,12 @@ static void dispatch(struct exchange *exchange, const char *path)
     else if (file)
         response_set_file(response, file, accepts_gzip(connection));
     else if (hello)
-        response_set_hello(response, server->ticket, server->file, server->socket);
+        response_set_hello(response, server->tickets[refusal.role], refusal.role, server->file,
+                           server->socket);
     else if (sinks)
         set_sinks(response, server);
-    else if (route->text)
-        response_set_text(response, 200, route->text);
+    else if (!route)
+        (verdict ? health_set_verdict : health_set_metrics)(response, server, clock_now());
     else if (!read_arguments(exchange, &error) ||
              !switchboard_call(&server_of(connection)->board, &exchange->call,
                                &exchange->request.command, &error))
@@ -202,7 +238,7 @@ static int begin_exchange(struct lws *connection, const char *path)
     if (exchange->response.status)
         respond(exchange);
     else
-        lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
+        server_await(connection, AWAIT_NOTHING);
     return 0;
 }
 
@@ -230,17 +266,20 @@ static int send_more(struct lws *connection)
         exchange->sent += size;
     }
     if (exchange->sent < body->size) {
-        lws_set_timeout(connection, PENDING_TIMEOUT_HTTP_CONTENT, STALLED_SECONDS);
+        server_await(connection, AWAIT_READING);
         (void)lws_callback_on_writable(connection);
         return 0;
     }
     end_exchange(connection);
-    return lws_http_transaction_completed(connection) ? -1 : 0;
+    if (lws_http_transaction_completed(connection))
+        return -1;
+    server_await(connection, lws_partial_buffered(connection) ? AWAIT_READING : AWAIT_REQUEST);
+    return 0;
 }
 
 struct offer {
     bool ours; /* a subprotocol that we speak */
-    bool ticket;
+    enum role ticket;
 };
 
 static struct offer read_offer(struct lws *connection)
@@ -253,7 +292,10 @@ static struct offer read_offer(struct lws *connection)
         const char *name = strsep(&rest, ", ");
 
         offer.ours |= strcmp(name, WIRE_BINARY_NAME) == 0 || strcmp(name, WIRE_JSON_NAME) == 0;
-        offer.ticket |= access_is_ticket(server_of(connection)->ticket, name);
+        for (enum role role = ROLE_VIEWER; role < ROLE_COUNT; role++) {
+            if (access_is_ticket(server_of(connection)->tickets[role], name))
+                offer.ticket = role;
+        }
     }
     return offer;
 }
@@ -262,20 +304,22 @@ static struct refusal check_upgrade(struct lws *connection, const char *protocol
 {
     struct offer offer = read_offer(connection);
     struct refusal refusal =
-        server_check_access(connection, offer.ticket ? TOKEN_NONE : TOKEN_BEARER);
+        check_access(connection, STREAM_PATH, offer.ticket ? TOKEN_NONE : TOKEN_BEARER);
     char path[sizeof STREAM_PATH + 1] = "";
 
     (void)lws_hdr_copy(connection, path, sizeof path, WSI_TOKEN_GET_URI);
     if (strcasecmp(protocol, "websocket") != 0)
-        return (struct refusal){400,
-                                "only HTTP/1.1 and WebSockets are spoken; send no Upgrade header"};
+        return access_refuse(400,
+                             "only HTTP/1.1 and WebSockets are spoken; send no Upgrade header");
     if (refusal.status)
         return refusal;
+    if (offer.ticket)
+        server_visitor(connection)->role = offer.ticket;
     if (strcmp(path, STREAM_PATH) != 0)
-        return (struct refusal){404, "the WebSocket is at " STREAM_PATH};
+        return access_refuse(404, "the WebSocket is at " STREAM_PATH);
     if (!offer.ours)
-        return (struct refusal){400,
-                                "ask for the subprotocol " WIRE_BINARY_NAME " or " WIRE_JSON_NAME};
+        return access_refuse(400,
+                             "ask for the subprotocol " WIRE_BINARY_NAME " or " WIRE_JSON_NAME);
     return refusal;
 }
 
@@ -288,7 +332,7 @@ static int confirm_upgrade(struct lws *connection, const char *protocol)
     if (!refusal.status)
         return 0;
     (void)buffer_extend(&response.body, LWS_PRE);
-    response_set_text(&response, refusal.status, refusal.reason);
+    refuse(&response, refusal);
 
     bool sent = send_headers(connection, &response, false) &&
                 lws_write(connection, response.body.data + LWS_PRE, response.body.size - LWS_PRE,

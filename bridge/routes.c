@@ -11,11 +11,10 @@
 #define MOST_SECONDS 3600
 
 static const struct route routes[] = {
-    {"/debug/pprof/profile", NULL, COMMAND_PROFILE, TOKEN_PASSWORD, true},
-    {"/healthz", "ok", 0, TOKEN_NONE, false},
-    {"/v1/profile", NULL, COMMAND_PROFILE, TOKEN_BEARER, false},
-    {"/v1/targets", NULL, COMMAND_TARGETS, TOKEN_BEARER, false},
-    {"/v1/transactions", NULL, COMMAND_TRANSACTIONS, TOKEN_BEARER, false},
+    {"/debug/pprof/profile", COMMAND_PROFILE, TOKEN_PASSWORD, true},
+    {"/v1/profile", COMMAND_PROFILE, TOKEN_BEARER, false},
+    {"/v1/targets", COMMAND_TARGETS, TOKEN_BEARER, false},
+    {"/v1/transactions", COMMAND_TRANSACTIONS, TOKEN_BEARER, false},
 };
 
 const struct route *route_find(const char *path)
@@ -97,14 +96,15 @@ void response_set_file(struct response *response, const struct page_file *file, 
         buffer_append(&response->body, file->bytes, file->size);
 }
 
-void response_set_hello(struct response *response, const char *ticket, const char *file,
-                        const char *socket)
+void response_set_hello(struct response *response, const char *ticket, enum role role,
+                        const char *file, const char *socket)
 {
     struct buffer *body = &response->body;
 
     response->status = 200;
     response->content_type = "application/json";
-    buffer_printf(body, "{\"ticket\":\"%s\",\"file\":", ticket);
+    buffer_printf(body, "{\"ticket\":\"%s\",\"read_only\":%s,\"file\":", ticket,
+                  role == ROLE_VIEWER ? "true" : "false");
     json_write_text(body, file);
     buffer_append_text(body, ",\"socket\":");
     json_write_text(body, socket ? socket : "");

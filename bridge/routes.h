@@ -10,10 +10,11 @@
 
 #define STREAM_PATH "/v1/stream"
 #define HELLO_PATH "/v1/hello"
+#define HEALTH_PATH "/healthz"
+#define METRICS_PATH "/metrics"
 
 struct route {
     const char *path;
-    const char *text; /* its whole response; NULL if it has a command. */
     enum command_type command;
     enum token_use token;
     bool scraped; /* its profile is pprof, of the CPU, and of the next `seconds`, unless it is told
@@ -51,8 +52,8 @@ void response_set_text(struct response *response, unsigned status, const char *l
 void response_set_file(struct response *response, const struct page_file *file, bool gzip);
 
 /* What the page must know before it connects. `socket` may be NULL. */
-void response_set_hello(struct response *response, const char *ticket, const char *file,
-                        const char *socket);
+void response_set_hello(struct response *response, const char *ticket, enum role role,
+                        const char *file, const char *socket);
 
 void response_set_error(struct response *response, enum error_code code, const char *line);
 void response_set_answer(struct response *response, const struct route_request *request,

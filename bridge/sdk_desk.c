@@ -44,6 +44,7 @@ struct sdk_desk {
     struct mailbox errands;
     struct switchboard board;
     int64_t period;
+    const struct limits *limits;
     int epoll;
     pthread_t thread;
     atomic_bool stopping;
@@ -107,6 +108,8 @@ static void answer(struct sdk_desk *desk, struct question *question)
     if (!caller->conversation)
         caller->conversation =
             conversation_create(&desk->board, question->encoding, desk->period, has_reply, caller);
+    if (caller->conversation)
+        conversation_restrict(caller->conversation, desk->limits, false);
     if (!caller->conversation ||
         !conversation_take(caller->conversation, &question->request, &question->error))
         (void)shutdown(caller->fd, SHUT_RDWR);
@@ -173,7 +176,8 @@ static void destroy(struct sdk_desk *desk)
     free(desk);
 }
 
-struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, struct error *error)
+struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, const struct limits *limits,
+                                struct error *error)
 {
     struct sdk_desk *desk = heap_calloc(1, sizeof *desk);
 
@@ -184,6 +188,7 @@ struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, struct er
         return NULL;
     }
     desk->period = period;
+    desk->limits = limits;
     desk->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (switchboard_open(&desk->board, engine, error) &&
         ((watch_mailbox(desk, &desk->errands) && watch_mailbox(desk, desk->board.answers)) ||

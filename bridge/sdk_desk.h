@@ -4,6 +4,7 @@
 #ifndef BRIDGE_SDK_DESK_H
 #define BRIDGE_SDK_DESK_H
 
+#include "core/limit.h"
 #include "proto/request.h"
 #include "session/engine.h"
 
@@ -12,8 +13,9 @@ struct sdk_desk;
 /* The sending half of one connection. */
 struct sdk_caller;
 
-/* `period` is for formats that count samples. */
-struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, struct error *error);
+/* `period` is for formats that count samples. `limits` must outlive it. */
+struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, const struct limits *limits,
+                                struct error *error);
 
 /* Every caller must have been dismissed. */
 void sdk_desk_stop(struct sdk_desk *desk);

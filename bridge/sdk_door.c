@@ -8,14 +8,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "bridge/allowance.h"
 #include "core/ceiling.h"
 #include "core/heap.h"
+#include "core/log.h"
 #include "core/thread.h"
 #include "session/paths.h"
 
-#define MAX_GUESTS 4096
 #define MAX_USHERS 16
-#define HELLO_PATIENCE (10 * SECOND)
 
 /* More than a socket holds, so that one read empties it. */
 #define READ_SIZE (256 * KIB)
@@ -76,6 +76,19 @@ static void end_visit(struct sdk_door *door, struct visit_list *list, struct vis
     door->count--;
 }
 
+static bool has_place(const struct sdk_door *door, int fd, size_t held, struct error *error)
+{
+    if (held >= door->house.limits->sdk_clients) {
+        mishap_add(MISHAP_CROWDED, 1);
+        return error_set(error, ERROR_LIMIT,
+                         "%zu clients are connected already; see --max-sdk-clients", held);
+    }
+    if (allowance_spares_descriptor(fd, held))
+        return true;
+    mishap_add(MISHAP_DESCRIPTORS, 1);
+    return error_set(error, ERROR_LIMIT, ALLOWANCE_NO_DESCRIPTORS);
+}
+
 static void begin_visit(struct sdk_door *door, int fd)
 {
     struct visit *visit = heap_malloc(sizeof *visit);
@@ -91,9 +104,10 @@ static void begin_visit(struct sdk_door *door, int fd)
         return;
     }
     TAILQ_INSERT_TAIL(&door->outside, visit, link);
-    if (++door->count <= MAX_GUESTS && watch(door, fd, visit))
+    if (has_place(door, fd, door->count++, &error) &&
+        (watch(door, fd, visit) || error_no_memory(&error)))
         return;
-    error_set(&error, ERROR_LIMIT, "%d clients are connected already", MAX_GUESTS);
+    log_warning("an SDK was refused: %s", error.text);
     sdk_guest_refuse(&visit->guest, &error);
     end_visit(door, &door->outside, visit);
 }
@@ -159,7 +173,9 @@ static void attend_outside(struct sdk_door *door, int64_t now)
         next = TAILQ_NEXT(visit, link);
         if (visit->ushered)
             continue;
-        if (guest->state == GUEST_NEW && now - visit->arrived > HELLO_PATIENCE) {
+        if (guest->state == GUEST_NEW &&
+            now - visit->arrived > door->house.limits->client_timeout) {
+            mishap_add(MISHAP_TIMEOUT, 1);
             error_set(&error, ERROR_INVALID, "no hello came");
         } else if (guest->state == GUEST_NEW || door->ushers == MAX_USHERS ||
                    is_being_vetted(door, guest->peer.pid)) {
@@ -277,7 +293,7 @@ struct sdk_door *sdk_door_open(int listener, struct sdk_house house, int64_t per
     TAILQ_INIT(&door->inside);
     if (!watch(door, listener, &door->listener) || !watch(door, door->vetted.fd, &door->vetted))
         error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
-    else if ((door->house.desk = sdk_desk_start(house.engine, period, error)) &&
+    else if ((door->house.desk = sdk_desk_start(house.engine, period, house.limits, error)) &&
              thread_start(&door->thread, "sdk-door", run, door, error))
         return door;
     destroy(door);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bridge/allowance.h"
 #include "core/heap.h"
 #include "decoders/sdk_marks.h"
 #include "session/process.h"
@@ -89,7 +90,8 @@ static void take_request(struct sdk_guest *guest, struct cursor message)
     enum wire_encoding encoding = bytes.size && !bytes.data[0] ? WIRE_UNCOMPRESSED : WIRE_JSON;
     struct request request;
     struct error error;
-    bool valid = request_read(&request, encoding, &bytes, &error);
+    bool valid =
+        request_read_within(&request, encoding, &bytes, guest->house->limits->message_size, &error);
 
     if (valid && request.reply == REPLY_WELCOME)
         complete_hello(guest, &request.hello);
@@ -124,13 +126,14 @@ static bool take_message(struct sdk_guest *guest, struct cursor *stream)
         return false;
 
     bool marks = size && ahead.at[0] == SDK_BATCH_BYTE;
-    size_t most = marks ? SDK_BATCH_MAX_SIZE : REQUEST_MAX_SIZE;
+    size_t most = marks ? SDK_BATCH_MAX_SIZE : guest->house->limits->message_size;
     if (size > most)
         error_set(&error, ERROR_LIMIT, "a message of %zu bytes is too long; %s at most %zu", size,
                   marks ? "a batch of marks has" : "a request has", most);
     else if (marks && guest->state != GUEST_INSIDE)
         error_set(&error, ERROR_INVALID, "the first message must be hello");
     if (error.code) {
+        mishap_add(MISHAP_SIZE, size > most);
         sdk_guest_refuse(guest, &error);
         return false;
     }

@@ -16,6 +16,7 @@ struct sdk_house {
     struct sdk_desk *desk;
     const struct buffer *labels; /* struct tag: the bridge's own, which win over an SDK's */
     size_t tag_values;
+    const struct limits *limits;
     pid_t ancestor; /* if not 0, only it and its descendants are served */
     bool own_user;  /* only our own user and our descendants are served */
 };

@@ -41,6 +41,7 @@ static struct targets_state run(struct bridge *bridge)
             log_line("no target is left; their history is served for another %s",
                      units_write_duration(settings->history).text);
         }
+        bridge->front.server.sdk_clients = state.clients;
         server_run(&bridge->front.server, TURN);
     }
 }
@@ -63,7 +64,8 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     struct error error;
     struct front *front = &bridge->front;
 
-    front->server = (struct server){.period = settings->period ? settings->period : DEFAULT_PERIOD,
+    front->server = (struct server){.engine = targets_engine(bridge->targets),
+                                    .period = settings->period ? settings->period : DEFAULT_PERIOD,
                                     .file = "",
                                     .socket = settings->socket,
                                     .write_sinks = sinks_write_status,
@@ -105,12 +107,13 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
     if (!bridge.fleet || !sinks_read_settings(&bridge.sinks, settings, &error)) {
         fleet_readers_destroy(bridge.fleet);
         sinks_close(&bridge.sinks);
+        front_close(&bridge.front);
         return command_refuse(&error);
     }
     bridge.targets = targets_create(settings, memory_apply(settings), &error);
 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
-    server_close(&bridge.front.server);
+    front_close(&bridge.front);
     sinks_close(&bridge.sinks);
     fleet_readers_destroy(bridge.fleet);
     targets_destroy(bridge.targets);

@@ -1,25 +1,23 @@
 /* The server: the listener and the loop. */
 #include "bridge/server.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "bridge/http.h"
 #include "bridge/stream.h"
 #include "core/clock.h"
+#include "core/log.h"
 #include "core/util.h"
 #include "proto/wire.h"
 
-/* libwebsockets sizes its tables by this, and refuses connections beyond it. */
-#define MAX_CONNECTIONS 2048
+/* Besides connections: the listeners, the timer, the mailbox, and those of libwebsockets. */
+#define OTHER_DESCRIPTORS 16
 
 /* Browsers send every cookie that any program on localhost has set. */
 #define MAX_HEADER_BYTES (32 * KIB)
-
-#define ACCEPTS_PER_TURN 64
 
 struct server *server_of(struct lws *connection)
 {
@@ -46,25 +44,36 @@ struct refusal server_check_access(struct lws *connection, enum token_use use)
     return access_check(&server_of(connection)->access, &credentials, use);
 }
 
-static void accept_connections(struct server *server, struct lws *listener)
+struct visitor *server_visitor(struct lws *connection)
 {
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(lws_get_socket_fd(listener), NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-        /* The listener would stay readable and spin, so it rests until the next turn. */
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-            (void)lws_rx_flow_control(listener, LWS_RXFLOW_REASON_USER_BOOL |
-                                                    LWS_RXFLOW_REASON_APPLIES_DISABLE |
-                                                    LWS_RXFLOW_REASON_FLAG_PROCESS_NOW);
-        if (fd < 0)
-            return;
-        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        /* It closes the socket itself if it cannot take it. */
-        (void)lws_adopt_socket_vhost(server->vhost, fd);
-    }
+    return visitors_find(&server_of(connection)->visitors, connection);
 }
 
-/* The descriptors that are no connection: the listener, the timer, and the mailbox of answers.
+void server_await(struct lws *connection, enum awaited awaited)
+{
+    visitors_await(&server_of(connection)->visitors, connection, awaited);
+}
+
+static void set_listening(struct lws *listener, bool listening)
+{
+    if (listener)
+        (void)lws_rx_flow_control(listener, LWS_RXFLOW_REASON_USER_BOOL |
+                                                LWS_RXFLOW_REASON_FLAG_PROCESS_NOW |
+                                                (listening ? LWS_RXFLOW_REASON_APPLIES_ENABLE
+                                                           : LWS_RXFLOW_REASON_APPLIES_DISABLE));
+}
+
+/* A listener that cannot accept would stay readable and spin, so it rests until the next turn. */
+static void accept_connections(struct server *server, enum entrance entrance)
+{
+    struct lws *listener = server->listeners[entrance];
+
+    if (!visitors_accept(&server->visitors, lws_get_socket_fd(listener), entrance, server->vhost,
+                         server->identity && entrance == ENTRANCE_MAIN))
+        set_listening(listener, false);
+}
+
+/* The descriptors that are no connection: the listeners, the timer, and the mailbox of answers.
  * libwebsockets has timers of its own, but it spins through the last millisecond of each. */
 static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reason, void *user,
                          void *bytes, size_t size)
@@ -76,8 +85,10 @@ static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reaso
         return 0;
 
     struct server *server = server_of(descriptor);
-    if (descriptor == server->listener)
-        accept_connections(server, descriptor);
+    if (descriptor == server->listeners[ENTRANCE_MAIN])
+        accept_connections(server, ENTRANCE_MAIN);
+    else if (descriptor == server->listeners[ENTRANCE_HEALTH])
+        accept_connections(server, ENTRANCE_HEALTH);
     else if (descriptor == server->timer)
         server->turn_over =
             read(lws_get_socket_fd(descriptor), &(uint64_t){0}, sizeof(uint64_t)) > 0;
@@ -86,10 +97,21 @@ static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reaso
     return 0;
 }
 
+/* The first protocol also hears of what concerns all. */
+static int on_first_protocol(struct lws *connection, enum lws_callback_reasons reason, void *user,
+                             void *bytes, size_t size)
+{
+    if (reason == LWS_CALLBACK_OPENSSL_LOAD_EXTRA_SERVER_VERIFY_CERTS)
+        tls_present(user, server_of(connection)->identity);
+    if (reason == LWS_CALLBACK_WSI_DESTROY)
+        visitors_forget(&server_of(connection)->visitors, connection);
+    return http_callback(connection, reason, user, bytes, size);
+}
+
 #define DESCRIPTOR_PROTOCOL "flametap-descriptor"
 
 static const struct lws_protocols protocols[] = {
-    {.name = "http", .callback = http_callback, .tx_packet_size = STREAM_FRAGMENT},
+    {.name = "http", .callback = on_first_protocol, .tx_packet_size = STREAM_FRAGMENT},
     {.name = WIRE_BINARY_NAME,
      .callback = stream_callback,
      .id = WIRE_BINARY,
@@ -111,25 +133,77 @@ static struct lws *watch_descriptor(struct server *server, int fd)
                                                DESCRIPTOR_PROTOCOL, NULL);
 }
 
-bool server_open(struct server *server, int listener, struct error *error)
+static void log_for_library(int level, const char *line)
 {
+    (void)level;
+    log_debug("libwebsockets: %.*s", (int)strcspn(line, "\n"), line);
+}
+
+/* Its other levels quote what clients send, and so their tokens. */
+void server_log_library(void)
+{
+    lws_set_log_level(LLL_ERR | LLL_WARN, log_for_library);
+}
+
+/* libwebsockets never takes a descriptor beyond the limit that it first sees. Ours is raised only
+ * when need be, as a launched command inherits it, so the library is shown what it may become. */
+static struct lws_context *create_context(struct lws_context_creation_info *info, uint64_t places)
+{
+    struct rlimit limit = {0};
+    bool known = getrlimit(RLIMIT_NOFILE, &limit) == 0;
+
+    if (known)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    info->fd_limit_per_thread = (unsigned)MIN(places, known ? limit.rlim_max : places);
+
+    struct lws_context *context = lws_create_context(info);
+    if (known)
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    return context;
+}
+
+static bool start_library(struct server *server)
+{
+    const struct limits *limits = &server->visitors.limits;
+    int64_t stall = LIMIT_STALL_FACTOR * limits->client_timeout;
+    /* Its own timeouts come after those of bridge/visitors.h. */
+    uint16_t seconds = (uint16_t)MIN(stall / SECOND + 1, UINT16_MAX / 2);
     struct lws_context_creation_info info = {.port = CONTEXT_PORT_NO_LISTEN_SERVER,
                                              .protocols = protocols,
                                              .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
                                              .gid = -1,
                                              .uid = -1,
                                              .user = server,
-                                             .fd_limit_per_thread = MAX_CONNECTIONS,
-                                             .max_http_header_data2 = MAX_HEADER_BYTES};
+                                             .max_http_header_data2 = MAX_HEADER_BYTES,
+                                             .alpn = "http/1.1",
+                                             .timeout_secs = seconds,
+                                             .timeout_secs_ah_idle = seconds,
+                                             .keepalive_timeout = seconds,
+                                             .retry_and_idle_policy = &server->pinging};
 
-    lws_set_log_level(0, NULL);
-    server->context = lws_create_context(&info);
+    /* A peer that is gone answers no ping. Pings also keep a proxy from closing an idle stream. */
+    server->pinging.secs_since_valid_ping = (uint16_t)MAX(seconds / 2, 1);
+    server->pinging.secs_since_valid_hangup = server->pinging.secs_since_valid_ping + seconds;
+    if (server->identity)
+        info.options |=
+            LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;
+    server_log_library();
+    server->context = create_context(&info, limits->clients + LIMIT_PROBES + OTHER_DESCRIPTORS);
     server->vhost = server->context ? lws_create_vhost(server->context, &info) : NULL;
-    if (server->vhost)
-        server->listener = watch_descriptor(server, listener);
-    else
-        (void)close(listener);
-    if (server->listener)
+    return server->vhost != NULL;
+}
+
+bool server_open(struct server *server, const int listeners[ENTRANCE_COUNT], struct error *error)
+{
+    bool fine = start_library(server);
+
+    for (int i = 0; i < ENTRANCE_COUNT; i++) {
+        if (listeners[i] >= 0 && !fine)
+            (void)close(listeners[i]);
+        else if (listeners[i] >= 0)
+            fine = (server->listeners[i] = watch_descriptor(server, listeners[i])) != NULL;
+    }
+    if (fine)
         server->timer =
             watch_descriptor(server, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     if (server->timer &&
@@ -144,24 +218,27 @@ void server_close(struct server *server)
     if (server->context)
         lws_context_destroy(server->context);
     server->context = NULL;
+    visitors_free(&server->visitors);
     switchboard_close(&server->board);
 }
 
 void server_run(struct server *server, int64_t duration)
 {
-    (void)lws_rx_flow_control(server->listener, LWS_RXFLOW_REASON_USER_BOOL |
-                                                    LWS_RXFLOW_REASON_APPLIES_ENABLE |
-                                                    LWS_RXFLOW_REASON_FLAG_PROCESS_NOW);
+    for (int i = 0; i < ENTRANCE_COUNT; i++)
+        set_listening(server->listeners[i], true);
     server->turn_over = false;
     (void)timerfd_settime(lws_get_socket_fd(server->timer), 0,
                           &(struct itimerspec){.it_value = {duration / SECOND, duration % SECOND}},
                           NULL);
     while (!server->turn_over && lws_service(server->context, 0) >= 0)
         continue;
+    visitors_close_overdue(&server->visitors, clock_now());
+    log_own_up(clock_now());
 }
 
 void server_wind_down(struct server *server, int64_t deadline)
 {
+    server->stopping = true;
     while ((server->board.calls.count || server->unsent) && clock_now() < deadline)
         server_run(server, 10 * MILLISECOND);
     server->leaving = true;

@@ -177,6 +177,7 @@ static bool read_parameter(struct settings *settings, const struct setting *sett
 }
 
 #define WITH_CLIENTS (SERVING | PROGRAM_VIEW | PROGRAM_HELPER)
+#define WITH_KEYS (WITH_CLIENTS & ~PROGRAM_DEMO) /* the demo is its own client */
 #define AT(member) offsetof(struct settings, member)
 
 const struct setting settings_table[] = {
@@ -221,13 +222,13 @@ const struct setting settings_table[] = {
      "where to listen; port 0 picks a free one (default: " DEFAULT_LISTEN ")"},
     {"allow-host", "NAME", SERVING | PROGRAM_VIEW, true, read_text, AT(allowed_hosts), NULL,
      "a name, besides loopback's, by which clients may call us"},
-    {"token-file", "FILE", WITH_CLIENTS | PROGRAM_WATCH, false, read_text, AT(access.token_file),
-     NULL, "holds the bridge's token, in place of FLAMETAP_TOKEN"},
+    {"token-file", "FILE", WITH_KEYS | PROGRAM_WATCH, false, read_text, AT(access.token_file), NULL,
+     "holds the bridge's token, in place of FLAMETAP_TOKEN"},
     {"viewer-token-file", "FILE", WITH_CLIENTS, false, read_text, AT(access.viewer_token_file),
      NULL, "holds a second token that can only read, in place of FLAMETAP_VIEWER_TOKEN"},
-    {"tls-cert", "FILE", WITH_CLIENTS, false, read_text, AT(access.certificate), NULL,
+    {"tls-cert", "FILE", WITH_KEYS, false, read_text, AT(access.certificate), NULL,
      "speak TLS, with this certificate and its chain, in PEM"},
-    {"tls-key", "FILE", WITH_CLIENTS, false, read_text, AT(access.key), NULL,
+    {"tls-key", "FILE", WITH_KEYS, false, read_text, AT(access.key), NULL,
      "the certificate's key, in PEM (default: in the certificate's file)"},
     {"tls-ca", "FILE", PROGRAM_WATCH, false, read_text, AT(access.authority), NULL,
      "for https, trust these certificates and not the system's"},

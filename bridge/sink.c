@@ -327,6 +327,11 @@ static void write_amount(struct buffer *out, const char *name, struct amount amo
                   amount.parcels, amount.samples);
 }
 
+struct sink_report sink_report(struct sink *sink)
+{
+    return (struct sink_report){sink->spec.name, courier_count(sink->courier), sink->gaps};
+}
+
 void sink_write_status(struct sink *sink, struct buffer *out)
 {
     struct courier_counts counts = courier_count(sink->courier);

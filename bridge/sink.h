@@ -20,6 +20,14 @@ void sink_wait(struct sink *sink);
 /* If it was started, only after waiting. Takes NULL too. */
 void sink_destroy(struct sink *sink);
 
+struct sink_report {
+    const char *name;
+    struct courier_counts counts;
+    uint64_t gaps;
+};
+
+struct sink_report sink_report(struct sink *sink);
+
 /* Appends its counters as a JSON object. */
 void sink_write_status(struct sink *sink, struct buffer *out);
 

@@ -1,14 +1,13 @@
 /* WebSocket connections. */
 #include "bridge/stream.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "bridge/allowance.h"
 #include "bridge/conversation.h"
 #include "bridge/server.h"
 #include "core/heap.h"
-#include "proto/request.h"
-
-#define STALLED_SECONDS 60
 
 /* So that one client with a long queue does not keep the others waiting. */
 #define FRAGMENTS_PER_TURN 64
@@ -29,8 +28,7 @@ static void set_sending(struct stream *stream, bool sending)
 
     server->unsent = server->unsent - stream->sending + sending;
     stream->sending = sending;
-    lws_set_timeout(stream->connection, sending ? PENDING_TIMEOUT_USER_OK : NO_PENDING_TIMEOUT,
-                    sending ? STALLED_SECONDS : 0);
+    server_await(stream->connection, sending ? AWAIT_READING : AWAIT_NOTHING);
     if (sending)
         (void)lws_callback_on_writable(stream->connection);
 }
@@ -45,7 +43,8 @@ static void has_reply(void *context)
 
 static int open_stream(struct lws *connection)
 {
-    struct stream *stream = heap_calloc(1, sizeof *stream);
+    const struct visitor *visitor = server_visitor(connection);
+    struct stream *stream = visitor && visitor->role ? heap_calloc(1, sizeof *stream) : NULL;
 
     if (!stream)
         return -1;
@@ -57,6 +56,9 @@ static int open_stream(struct lws *connection)
         free(stream);
         return -1;
     }
+    conversation_restrict(stream->conversation, &server_of(connection)->visitors.limits,
+                          visitor->role != ROLE_OWNER);
+    server_await(connection, AWAIT_NOTHING);
     lws_set_opaque_user_data(connection, stream);
     server_of(connection)->streams++;
     return 0;
@@ -81,9 +83,19 @@ static int hang_up(struct stream *stream, enum lws_close_status status, const ch
 
 static int receive(struct stream *stream, const void *bytes, size_t size)
 {
-    if (stream->inbound.size + size > REQUEST_MAX_SIZE ||
-        !buffer_append(&stream->inbound, bytes, size))
-        return hang_up(stream, LWS_CLOSE_STATUS_MESSAGE_TOO_LARGE, "a request may have 64 KiB");
+    uint64_t most = server_of(stream->connection)->visitors.limits.message_size;
+    char reason[80];
+
+    /* Whoever speaks is there, even if it answers no ping. */
+    lws_validity_confirmed(stream->connection);
+    if (stream->inbound.size + size > most) {
+        mishap_add(MISHAP_SIZE, 1);
+        (void)snprintf(reason, sizeof reason,
+                       "a request may have %" PRIu64 " bytes; see --max-message", most);
+        return hang_up(stream, LWS_CLOSE_STATUS_MESSAGE_TOO_LARGE, reason);
+    }
+    if (!buffer_append(&stream->inbound, bytes, size))
+        return hang_up(stream, LWS_CLOSE_STATUS_UNEXPECTED_CONDITION, "out of memory");
     if (!lws_is_final_fragment(stream->connection) ||
         lws_remaining_packet_payload(stream->connection))
         return 0;

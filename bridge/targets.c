@@ -127,6 +127,7 @@ static bool open_door(struct targets *targets, struct error *error)
                               .roster = targets->roster,
                               .labels = &settings->labels,
                               .tag_values = settings->tag_values,
+                              .limits = &settings->limits,
                               .ancestor = (pid_t)settings->parent,
                               .own_user = !settings->socket && !settings->parent};
 

@@ -93,11 +93,13 @@ int view_main(struct settings *settings)
         settings->listen = "127.0.0.1:0";
     if (!front_read_settings(&viewing.front, settings, &error))
         return command_misused(&error);
-    if (!mailbox_open(&viewing.answers, &error))
+    if (!mailbox_open(&viewing.answers, &error)) {
+        front_close(&viewing.front);
         return command_fail(&error);
+    }
 
     int status = view(&viewing, settings);
-    server_close(&viewing.front.server);
+    front_close(&viewing.front);
     for (struct letter *letter = mailbox_take(&viewing.answers), *next; letter; letter = next) {
         next = letter->next;
         answer_destroy((struct answer *)letter);

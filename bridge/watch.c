@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "bridge/client.h"
+#include "bridge/secrets.h"
+#include "bridge/server.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -261,6 +263,7 @@ int watch_run(const struct settings *settings, const char *link)
     struct client_options options = {
         .url = link,
         .token = settings->token,
+        .authority = settings->access.authority,
         .deadline = settings->duration ? clock_now() + settings->duration : TIME_LATEST,
         .greeting = &greeting,
         .heard = heard,
@@ -287,6 +290,7 @@ static void quit(int number)
 
 int watch_main(struct settings *settings)
 {
+    char token[ACCESS_MAX_TOKEN + 1];
     struct error error;
 
     if (settings->top && settings->transactions) {
@@ -297,6 +301,11 @@ int watch_main(struct settings *settings)
         settings->operand = "http://" DEFAULT_LISTEN "/";
     (void)signal(SIGINT, quit);
     (void)signal(SIGTERM, quit);
-    lws_set_log_level(0, NULL);
-    return watch_run(settings, settings->operand);
+    server_log_library();
+    if (!secret_read_token(token, ROLE_OWNER, settings, false, &error))
+        return command_misused(&error);
+
+    struct settings with_token = *settings;
+    with_token.token = token;
+    return watch_run(&with_token, settings->operand);
 }

@@ -34,4 +34,11 @@ struct command {
     bool profiles;
 };
 
+/* Whether the viewers' token may give it. A new type may not, until it is listed here. */
+static inline bool command_only_reads(enum command_type type)
+{
+    return type == COMMAND_PROFILE || type == COMMAND_FOLLOW || type == COMMAND_WATCH ||
+           type == COMMAND_TRANSACTIONS || type == COMMAND_TARGETS || type == COMMAND_CANCEL;
+}
+
 #endif

@@ -25,7 +25,7 @@ SETTING(message_size, "max-message", 64, KB, "A client's request",
         "The largest real query takes a few KB.", "Disconnected, with the reason.")
 SETTING(message_rate, "max-message-rate", 50000, N, "A connection's requests in a second",
         "It allows an attach and a stop for each request of a busy service.", "Error `limit`.")
-SETTING(client_timeout, "client-timeout", 10, s, "A client's wait before its first request",
+SETTING(client_timeout, "client-timeout", 10, s, "A client's time to send a request, or its hello",
         "A silent connection holds a place.", "Closed.")
 SETTING(unpacked, "max-unpacked", 8, GB, "What a gzip or LZ4 file unpacks to",
         "A small file can unpack to a thousand times its size.", "An error.")
@@ -73,8 +73,10 @@ LIMIT(LIMIT_ANSWER_BACKLOG, 64, MB, "Answers that wait for one client",
       "It holds a few of the largest profiles.", "Error `limit`.")
 LIMIT(LIMIT_BACKLOG, 96, MB, "All that waits for one client", "Errors take room too.",
       "Disconnected.")
-LIMIT(LIMIT_STALLED_SECONDS, 60, s, "A client's pause in reading",
+LIMIT(LIMIT_STALL_FACTOR, 6, N, "A client's pause in reading, in times `--client-timeout`",
       "It outlasts a network's hiccup.", "Disconnected.")
+LIMIT(LIMIT_PROBES, 64, N, "Connections to `--health-listen`", "Only probes and scrapers come.",
+      "Refused.")
 LIMIT(LIMIT_MARKS, 1, MB, "An SDK's batch of marks", "SDKs send far smaller ones.",
       "Disconnected, with the reason.")
 LIMIT(LIMIT_SINKS, 16, N, "Sinks", "Each has two threads.", "Refused.")

@@ -32,6 +32,10 @@ struct request {
 bool request_read(struct request *request, enum wire_encoding encoding, const struct buffer *bytes,
                   struct error *error);
 
+/* The same, where it may unpack to `most` bytes instead of REQUEST_MAX_SIZE. */
+bool request_read_within(struct request *request, enum wire_encoding encoding,
+                         const struct buffer *bytes, size_t most, struct error *error);
+
 void request_free(struct request *request);
 
 /* For a client: the query's kind, pids, name, status, min_duration and tags as a message, which

@@ -284,10 +284,20 @@ static void *run(void *argument)
         bool working = hub_step(engine->hub, clock_now());
         set_awaited(engine, hub_is_awaited(engine->hub));
         set_due(engine, hub_due(engine->hub));
+        if (vitals_are_due(&engine->board, clock_now()))
+            vitals_publish(&engine->board, hub_vitals(engine->hub, clock_now()));
         if (!working)
             (void)poll(&inbox, 1, engine->awaited ? AWAITED_STEP_MS : IDLE_STEP_MS);
     }
     return NULL;
+}
+
+struct vitals engine_vitals(struct engine *engine)
+{
+    struct vitals vitals = vitals_read(&engine->board);
+
+    vitals.unread_bytes = mailbox_backlog(&engine->inbox);
+    return vitals;
 }
 
 static struct mailbox *line_of(struct engine *engine, uint64_t ticket)
@@ -338,6 +348,7 @@ struct engine *engine_start(struct hub_limits limits, struct error *error)
     }
     engine->limits = limits;
     engine->due = TIME_LATEST;
+    engine->board = (struct vitals_board){PTHREAD_MUTEX_INITIALIZER, {.taken = clock_now()}};
     engine->most_targets = engine->most_open = SIZE_MAX;
     if (mailbox_open(&engine->inbox, error)) {
         engine->hub = hub_create(limits, (struct outlet){deliver, is_full, engine});

@@ -60,6 +60,9 @@ bool engine_pause(const struct engine *engine, int64_t brisk, int64_t slow, int 
 /* Whether new queries should be refused, so that they never crowd out the targets' streams. */
 bool engine_is_behind(const struct engine *engine);
 
+/* As they were at most a second ago, unless the thread is stuck. */
+struct vitals engine_vitals(struct engine *engine);
+
 /* Takes over the command's query. */
 bool engine_submit(struct engine *engine, struct command *command);
 

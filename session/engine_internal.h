@@ -68,6 +68,7 @@ struct engine {
     int due_signal;
     struct mailbox lines[MAX_LINES];
     size_t line_count;
+    struct vitals_board board;
 
     /* The rest belongs to the thread. */
     struct hub *hub;

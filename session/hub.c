@@ -34,7 +34,8 @@ struct hub {
     struct buffer sessions; /* struct session * */
     struct consumer_list active; /* all but the parked, which therefore cost nothing per step */
     struct table by_ticket;
-    struct table parked; /* the address of an open attached transaction -> its consumer */
+    struct losses departed; /* of the sessions whose history has gone */
+    struct table parked;    /* the address of an open attached transaction -> its consumer */
 };
 
 static size_t session_count(const struct hub *hub)
@@ -307,6 +308,7 @@ static bool remove_session(struct hub *hub, size_t index)
         return true;
     TAILQ_FOREACH (consumer, &hub->active, link)
         consumer_forget(consumer, session);
+    vitals_add_losses(&hub->departed, session);
     aging_strip(session);
     if (!TAILQ_EMPTY(&session->transactions.retired))
         return true;
@@ -464,6 +466,18 @@ void hub_expect_targets(struct hub *hub, bool expected)
 void hub_set_fleet(struct hub *hub, struct hub_fleet fleet)
 {
     hub->fleet = fleet;
+}
+
+struct vitals hub_vitals(const struct hub *hub, int64_t now)
+{
+    struct vitals vitals = {.taken = now,
+                            .consumers = hub->by_ticket.count,
+                            .history_bytes = bytes_of_history(hub),
+                            .losses = hub->departed};
+
+    for (size_t i = 0; i < session_count(hub); i++)
+        vitals_add_session(&vitals, *session_at(hub, i), now);
+    return vitals;
 }
 
 bool hub_step(struct hub *hub, int64_t now)

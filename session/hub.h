@@ -7,6 +7,7 @@
 
 #include "core/keep_rules.h"
 #include "session/consumer.h"
+#include "session/vitals.h"
 
 struct hub_limits {
     int64_t history; /* nanoseconds */
@@ -56,6 +57,9 @@ struct hub_fleet {
 };
 
 void hub_set_fleet(struct hub *hub, struct hub_fleet fleet);
+
+/* All but what only its caller knows. */
+struct vitals hub_vitals(const struct hub *hub, int64_t now);
 
 /* Does a little of whatever can be done. True if it should be called again at once. */
 bool hub_step(struct hub *hub, int64_t now);

@@ -43,7 +43,8 @@ static struct buffer notes_of(struct cursor stream, size_t step)
     struct buffer notes = {0};
     struct sdk_house house = {.engine = (struct engine *)&notes,
                               .desk = (struct sdk_desk *)&notes,
-                              .labels = &(struct buffer){0}};
+                              .labels = &(struct buffer){0},
+                              .limits = &(struct limits){.message_size = REQUEST_MAX_SIZE}};
     struct sdk_guest guest = {.house = &house, .id = 1, .encoding = WIRE_JSON};
 
     while (cursor_left(&stream) && guest.state != GUEST_LEAVING) {

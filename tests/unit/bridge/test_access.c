@@ -7,7 +7,7 @@ static unsigned status_of(const char *host, const char *origin, const char *auth
 {
     const char *names[] = {"profiler.example"};
     struct buffer allowed = {.data = (uint8_t *)names, .size = sizeof names};
-    struct access access = {"secret", "192.0.2.1", &allowed};
+    struct access access = {"secret", "192.0.2.1", &allowed, NULL};
 
     return access_check(&access, &(struct credentials){host, origin, authorization}, TOKEN_BEARER)
         .status;
@@ -15,7 +15,7 @@ static unsigned status_of(const char *host, const char *origin, const char *auth
 
 static unsigned status_for(enum token_use use, const char *authorization)
 {
-    struct access access = {"secret", "192.0.2.1", &(struct buffer){0}};
+    struct access access = {"secret", "192.0.2.1", &(struct buffer){0}, NULL};
 
     return access_check(&access, &(struct credentials){"localhost", "", authorization}, use).status;
 }
