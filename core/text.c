@@ -34,6 +34,14 @@ size_t text_decode(const char *bytes, size_t size, uint32_t *character)
     return length;
 }
 
+/* The embeddings, overrides and isolates, and the three marks: each reorders the text around it. */
+static bool is_bidi_control(uint32_t character)
+{
+    return (character >= 0x202a && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069) || character == 0x200e ||
+           character == 0x200f || character == 0x61c;
+}
+
 /* Appends the clean form of `character` if it fits, leaving room for the terminator. */
 static bool put(char *out, size_t capacity, size_t *length, uint32_t character)
 {
@@ -41,7 +49,8 @@ static bool put(char *out, size_t capacity, size_t *length, uint32_t character)
 
     if ((character >= '\t' && character <= '\r') || character == 0x2028 || character == 0x2029)
         character = ' ';
-    else if (character < 0x20 || (character >= 0x7f && character < 0xa0) || is_surrogate(character))
+    else if (character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+             is_surrogate(character) || is_bidi_control(character))
         character = REPLACEMENT;
 
     size_t size = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;

@@ -14,6 +14,7 @@
 #include "core/text.h"
 #include "core/util.h"
 #include "session/own_socket.h"
+#include "session/paths.h"
 #include "session/regions.h"
 #include "session/runtimes.h"
 
@@ -37,7 +38,9 @@ static int try_socket(const struct process *process, int folder, const char *nam
 
     if (file < 0 && errno == EACCES)
         own_socket_deny(process, "temporary folder", error);
-    if (file >= 0 && fstat(file, &status) == 0 && S_ISSOCK(status.st_mode))
+    if (file < 0 && errno == EMFILE)
+        proc_lacks_descriptors(error);
+    if (file >= 0 && path_peek(file, "", &status) && S_ISSOCK(status.st_mode))
         connection = dotnet_socket_connect(file, process, error);
     if (connection >= 0) {
         (void)close(connection);
@@ -119,6 +122,8 @@ static int look(const struct process *process, struct buffer *environment, bool 
     if (folder < 0 && errno == EACCES)
         folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     error->code = ERROR_NONE;
+    if (folder < 0 && errno == EMFILE)
+        proc_lacks_descriptors(error);
 
     int file = folder < 0 ? -1 : search_folder(process, folder, error);
     if (folder >= 0)

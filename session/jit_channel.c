@@ -13,9 +13,7 @@
 #include "core/util.h"
 #include "decoders/perf_map.h"
 #include "session/paths.h"
-
-/* A map is opened as a runtime starts, so its descriptor is low. */
-#define DESCRIPTORS_SEARCHED 64
+#include "session/rights.h"
 
 static void replace(struct jit_channel *channel, enum jit_slot slot, struct jit_file *file)
 {
@@ -29,6 +27,27 @@ void jit_channel_free(struct jit_channel *channel)
         replace(channel, slot, NULL);
 }
 
+static void trust_if_held(const struct process *process, int folder, const char *name,
+                          struct jit_writer *writer)
+{
+    struct stat file;
+
+    if (path_peek(folder, name, &file) && !jit_writer_owns(writer, &file) &&
+        rights_is_writing(process, &file)) {
+        writer->held_device = file.st_dev;
+        writer->held_inode = file.st_ino;
+    }
+}
+
+void jit_channel_find_held_map(const struct process *process, int temporary, pid_t own_pid,
+                               struct jit_writer *writer)
+{
+    char name[32];
+
+    (void)snprintf(name, sizeof name, PERF_MAP_NAME, own_pid);
+    trust_if_held(process, temporary, name, writer);
+}
+
 void jit_channel_add_map(struct jit_channel *channel, enum jit_slot slot, int temporary,
                          pid_t own_pid, const struct jit_writer *writer)
 {
@@ -39,20 +58,26 @@ void jit_channel_add_map(struct jit_channel *channel, enum jit_slot slot, int te
         replace(channel, slot, jit_files_get(channel->pool, JIT_MAP, temporary, name, writer));
 }
 
+bool jit_channel_has_own_map(const struct jit_channel *channel)
+{
+    return channel->files[JIT_OWN_MAP] && jit_file_status(channel->files[JIT_OWN_MAP])->found;
+}
+
 bool region_is_jitdump(const struct region *region)
 {
     return fnmatch("jit-[0-9]*.dump", text_base_name(region->path), 0) == 0;
 }
 
-void jit_channel_add_dump(struct jit_channel *channel, const struct region *region, int root,
-                          const struct jit_writer *writer)
+void jit_channel_add_dump(struct jit_channel *channel, const struct region *region,
+                          const struct process *process, int root, struct jit_writer writer)
 {
-    int folder = region_find_folder(region, root);
+    const char *name = text_base_name(region->path);
+    int folder = region_find_folder(region, process, root);
 
+    trust_if_held(process, folder, name, &writer);
     if (folder >= 0)
-        replace(
-            channel, JIT_OWN_DUMP,
-            jit_files_get(channel->pool, JIT_DUMP, folder, text_base_name(region->path), writer));
+        replace(channel, JIT_OWN_DUMP,
+                jit_files_get(channel->pool, JIT_DUMP, folder, name, &writer));
     descriptor_close(&folder);
 }
 
@@ -75,7 +100,7 @@ pid_t jit_channel_find_forebear(const struct process *process, struct jit_writer
     *writer = (struct jit_writer){.user = process->user};
 
     /* A daemon's map bears the pid of a process that is long gone. */
-    for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++) {
+    for (int fd = 0; fd < RIGHTS_DESCRIPTORS_SEARCHED; fd++) {
         char link[32];
         char path[PATH_MAX] = "";
 
@@ -102,14 +127,15 @@ static bool is_map_there(const struct process *process, pid_t own_pid,
     (void)snprintf(path, sizeof path, "/tmp/" PERF_MAP_NAME, own_pid);
 
     int file = process_open_path(process, path, O_NOFOLLOW);
-    bool found = file >= 0 && fstat(file, &status) == 0 && jit_writer_owns(writer, &status);
+    bool found = file >= 0 && fstat(file, &status) == 0 &&
+                 (jit_writer_owns(writer, &status) || rights_is_writing(process, &status));
     descriptor_close(&file);
     return found;
 }
 
 bool jit_channel_has_map(const struct process *process)
 {
-    struct jit_writer writer = {process->user, process_started(process), 0};
+    struct jit_writer writer = {.user = process->user, .started = process_started(process)};
 
     if (is_map_there(process, process->own_pid, &writer))
         return true;

@@ -30,8 +30,15 @@ void jit_channel_add_map(struct jit_channel *channel, enum jit_slot slot, int te
 
 /* A JIT announces its jitdump by mapping it. */
 bool region_is_jitdump(const struct region *region);
-void jit_channel_add_dump(struct jit_channel *channel, const struct region *region, int root,
-                          const struct jit_writer *writer);
+void jit_channel_add_dump(struct jit_channel *channel, const struct region *region,
+                          const struct process *process, int root, struct jit_writer writer);
+
+bool jit_channel_has_own_map(const struct jit_channel *channel);
+
+/* Lets `writer` have the map of `own_pid` if the process has that open for writing. It may have
+ * opened it as root, or before the wall clock was stepped. */
+void jit_channel_find_held_map(const struct process *process, int temporary, pid_t own_pid,
+                               struct jit_writer *writer);
 
 /* For a process that was just forked. */
 void jit_channel_inherit(struct jit_channel *channel, const struct jit_channel *parent);

@@ -96,7 +96,12 @@ static bool begin_reading(struct jit_file *file)
 
 bool jit_writer_owns(const struct jit_writer *writer, const struct stat *status)
 {
-    return S_ISREG(status->st_mode) && (status->st_uid == writer->user || status->st_uid == 0) &&
+    if (!S_ISREG(status->st_mode))
+        return false;
+    if (status->st_ino == writer->held_inode && status->st_dev == writer->held_device)
+        return true;
+    return (status->st_uid == writer->user ||
+            (status->st_uid == 0 && (status->st_mode & S_IROTH))) &&
            clock_of_file(status->st_mtim) + FILE_CLOCK_LAG >= writer->started;
 }
 
@@ -272,12 +277,14 @@ static void destroy(struct jit_file *file)
     free(file);
 }
 
-/* A pool's file may be older than the worker that asks first, and its master may be root. */
+/* A pool's file may be older than the worker that asks first. */
 static void add_writer(struct jit_file *file, const struct jit_writer *writer)
 {
     file->writer.started = MIN(file->writer.started, writer->started);
-    if (file->writer.user == 0)
-        file->writer.user = writer->user;
+    if (writer->held_inode) {
+        file->writer.held_device = writer->held_device;
+        file->writer.held_inode = writer->held_inode;
+    }
 }
 
 struct jit_file *jit_files_get(struct jit_files *files, enum jit_format format, int folder,
@@ -288,7 +295,7 @@ struct jit_file *jit_files_get(struct jit_files *files, enum jit_format format, 
     if (fstat(folder, &status) != 0)
         return NULL;
 
-    uint64_t place[] = {status.st_dev, status.st_ino, format};
+    uint64_t place[] = {status.st_dev, status.st_ino, format, writer->user};
     uint64_t key = hash_text(name, hash_bytes(place, sizeof place, 0));
     struct jit_file *file = table_get_pointer(&files->by_name, key);
     if (file) {

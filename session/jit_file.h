@@ -2,8 +2,8 @@
  * code that is live in it. New code ends all the code that it overlaps, so memory follows the live
  * code and not the length of the file. What was read stays known if the file is removed.
  *
- * Processes that share a file, as a pool's workers do, share its follower. One thread at a time
- * may use a pool and its files. */
+ * Processes of one user that share a file, as a pool's workers do, share its follower. One thread
+ * at a time may use a pool and its files. */
 #ifndef SESSION_JIT_FILE_H
 #define SESSION_JIT_FILE_H
 
@@ -14,12 +14,15 @@
 #include "session/jit_reading.h"
 #include "session/write_watch.h"
 
-/* Whose file it must be. One that belongs neither to `user` nor to root is not read, nor is one
- * that was last written before `started`: an earlier process with the same pid left it. */
+/* Whose file it must be. It is read if it belongs to `user`, or to root and anybody may read it.
+ * But not if it was last written before `started`: an earlier process with the same pid left it.
+ * The file that the writer is known to hold is read in any case. */
 struct jit_writer {
     uid_t user;
     int64_t started;    /* nanoseconds since the Unix epoch */
     int64_t clock_lead; /* how far its clock is ahead of ours */
+    dev_t held_device;
+    ino_t held_inode; /* or 0 */
 };
 
 bool jit_writer_owns(const struct jit_writer *writer, const struct stat *status);

@@ -20,6 +20,7 @@
 #include "session/jvm_signal.h"
 #include "session/own_socket.h"
 #include "session/paths.h"
+#include "session/rights.h"
 
 #define PATIENCE (5 * SECOND)
 #define CHECK_EVERY (50 * MILLISECOND)
@@ -84,6 +85,14 @@ static bool is_unchanged(const struct jvm *jvm, const char *name, const struct s
            status.st_mtim.tv_nsec == known->st_mtim.tv_nsec;
 }
 
+static bool is_its_own(const struct jvm *jvm, const char *name)
+{
+    struct stat status;
+
+    return look(jvm, name, &status) && S_ISREG(status.st_mode) &&
+           status.st_uid == jvm->process->user;
+}
+
 static void remove_trigger(struct jvm *jvm)
 {
     if (jvm->owns_trigger)
@@ -114,7 +123,8 @@ void jvm_destroy(struct jvm *jvm)
     if (jvm->owns_trigger && outwait_signal(jvm))
         remove_trigger(jvm);
     /* A map written since our last command is somebody else's, as with -XX:+DumpPerfMapAtExit. */
-    if (jvm->owns_map && (jvm->connection >= 0 || is_unchanged(jvm, jvm->map_name, &jvm->map)))
+    if (jvm->owns_map && is_its_own(jvm, jvm->map_name) &&
+        (jvm->connection >= 0 || is_unchanged(jvm, jvm->map_name, &jvm->map)))
         (void)unlinkat(jvm->temporary, jvm->map_name, 0);
     /* It removes its socket itself unless it is killed. */
     if (is_unchanged(jvm, jvm->socket_name, &jvm->socket) && !process_is_alive(jvm->process))
@@ -123,13 +133,17 @@ void jvm_destroy(struct jvm *jvm)
     free(jvm);
 }
 
-/* The JVM heeds only a file of its own user's. */
+/* The JVM heeds only a file of its own user's. It must not get one where it could not make one. */
 static bool make_trigger(struct jvm *jvm, struct error *error)
 {
-    int fd =
-        openat(jvm->temporary, jvm->trigger_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     struct stat status;
+    int fd = -1;
 
+    if (look(jvm, "", &status) && rights_to_write(jvm->process, &status))
+        fd = openat(jvm->temporary, jvm->trigger_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                    0600);
+    else
+        errno = EACCES;
     jvm->owns_trigger = fd >= 0;
     if (fd < 0 && errno != EEXIST)
         return error_set(error, ERROR_FAILED,
@@ -141,8 +155,7 @@ static bool make_trigger(struct jvm *jvm, struct error *error)
     descriptor_close(&fd);
     if (!given)
         return own_socket_deny(jvm->process, "attach socket", error);
-    if (!look(jvm, jvm->trigger_name, &status) || !S_ISREG(status.st_mode) ||
-        status.st_uid != jvm->process->user)
+    if (!is_its_own(jvm, jvm->trigger_name))
         return error_set(error, ERROR_FAILED, "%s in its /tmp is not its own; remove that file",
                          jvm->trigger_name);
     return true;
@@ -200,7 +213,7 @@ static bool claim_map(struct jvm *jvm, struct error *error)
         jvm->owns_map = true;
         return true;
     }
-    return (S_ISREG(status.st_mode) && status.st_uid == jvm->process->user) ||
+    return is_its_own(jvm, jvm->map_name) ||
            error_set(error, ERROR_FAILED, "%s in its /tmp is not its own; remove that file",
                      jvm->map_name);
 }

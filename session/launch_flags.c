@@ -202,19 +202,24 @@ void launch_flags_free(struct launch_flags *flags)
     *flags = (struct launch_flags){.added = ""};
 }
 
-static void remove_if_new(int folder, const char *name, int64_t since)
+/* It chooses its folders, and in a namespace of its own its pid. So another user's file is taken
+ * for its own only by its true pid, as when it wrote that before it gave up root. */
+static void remove_if_new(int folder, const char *name, const struct process *process,
+                          int64_t since)
 {
     struct stat status;
 
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
+        (status.st_uid == process->user || process->own_pid == process->pid) &&
         clock_of_file(status.st_mtim) >= since - FILE_CLOCK_LAG)
         (void)unlinkat(folder, name, 0);
 }
 
-static void remove_matching(int folder, const char *pattern, int64_t since)
+static void remove_matching(int folder, const char *pattern, const struct process *process,
+                            int64_t since)
 {
     if (!strchr(pattern, '*')) {
-        remove_if_new(folder, pattern, since);
+        remove_if_new(folder, pattern, process, since);
         return;
     }
 
@@ -223,7 +228,7 @@ static void remove_matching(int folder, const char *pattern, int64_t since)
 
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         if (fnmatch(pattern, entry->d_name, 0) == 0)
-            remove_if_new(folder, entry->d_name, since);
+            remove_if_new(folder, entry->d_name, process, since);
     }
     if (entries)
         (void)closedir(entries);
@@ -232,7 +237,7 @@ static void remove_matching(int folder, const char *pattern, int64_t since)
 }
 
 void launch_flags_sweep(const struct launch_flags *flags, const struct runtime *runtime,
-                        pid_t own_pid, int temporary, int working)
+                        const struct process *process, int temporary, int working)
 {
     const struct runtime_row *row = runtime_row(runtime);
 
@@ -244,10 +249,11 @@ void launch_flags_sweep(const struct launch_flags *flags, const struct runtime *
 
         if (!(flags->littering & litter_bit(row, i)))
             continue;
-        (void)snprintf(name, sizeof name, "%.*s%d%s", before, form, own_pid, form + before + 1);
-        remove_matching(folder, name, flags->made);
+        (void)snprintf(name, sizeof name, "%.*s%d%s", before, form, process->own_pid,
+                       form + before + 1);
+        remove_matching(folder, name, process, flags->made);
         /* It began in our working folder, and may have moved on before it was first seen. */
         if (row->litter[i].in_working)
-            remove_matching(AT_FDCWD, name, flags->made);
+            remove_matching(AT_FDCWD, name, process, flags->made);
     }
 }

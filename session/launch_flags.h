@@ -7,6 +7,7 @@
 
 #include "core/arena.h"
 #include "core/error.h"
+#include "session/process.h"
 #include "session/runtimes.h"
 
 struct launch_flags {
@@ -24,9 +25,9 @@ struct launch_flags {
 bool launch_flags_make(struct launch_flags *flags, char *const *words, struct error *error);
 void launch_flags_free(struct launch_flags *flags);
 
-/* Removes the files that a process of the command wrote only because of our flags. `own_pid` is
- * its pid as it saw it; `temporary` and `working` are its /tmp and its working folder, or -1. */
+/* Removes the files that a process of the command wrote only because of our flags. `temporary` and
+ * `working` are its /tmp and its working folder, or -1. */
 void launch_flags_sweep(const struct launch_flags *flags, const struct runtime *runtime,
-                        pid_t own_pid, int temporary, int working);
+                        const struct process *process, int temporary, int working);
 
 #endif

@@ -7,6 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/clock.h"
+#include "session/paths.h"
+#include "session/rights.h"
+
 bool own_socket_deny(const struct process *process, const char *what, struct error *error)
 {
     return error_set(error, ERROR_FAILED,
@@ -14,9 +18,29 @@ bool own_socket_deny(const struct process *process, const char *what, struct err
                      what, process->user);
 }
 
+/* Only a connection shows who listens, and even that may start a service. A process that has given
+ * up root may have made its socket before. */
+static bool may_be_its_own(int socket_file, const struct process *process)
+{
+    struct stat file;
+
+    return path_peek(socket_file, "", &file) &&
+           (rights_to_write(process, &file) ||
+            (file.st_uid == 0 &&
+             clock_of_file(file.st_mtim) + FILE_CLOCK_LAG >= process_started(process)));
+}
+
 int own_socket_connect(int socket_file, const struct process *process, const char *what,
                        struct error *error)
 {
+    if (!may_be_its_own(socket_file, process)) {
+        error_set(
+            error, ERROR_FAILED,
+            "the %s with its name is another user's; remove that socket and restart the process",
+            what);
+        return -1;
+    }
+
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct ucred peer = {0};
@@ -28,6 +52,8 @@ int own_socket_connect(int socket_file, const struct process *process, const cha
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
         if (errno == EACCES || errno == EPERM)
             own_socket_deny(process, what, error);
+        else if (errno == EMFILE || errno == ENFILE)
+            proc_lacks_descriptors(error);
         else
             error_set(error, errno == ECONNREFUSED ? ERROR_GONE : ERROR_FAILED,
                       "its %s takes no connection (%s); restart the process", what,

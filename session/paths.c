@@ -45,6 +45,7 @@ bool path_peek(int folder, const char *name, struct stat *status)
                             .st_ino = known.stx_ino,
                             .st_mode = known.stx_mode,
                             .st_uid = known.stx_uid,
+                            .st_gid = known.stx_gid,
                             .st_size = (off_t)known.stx_size,
                             .st_mtim = to_timespec(known.stx_mtime),
                             .st_ctim = to_timespec(known.stx_ctime)};

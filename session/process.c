@@ -117,7 +117,7 @@ static uint64_t stat_number(struct buffer *stat, enum stat_field number)
     return strtoull(proc_stat_field(stat, number), NULL, 10);
 }
 
-static bool lack_descriptors(struct error *error)
+bool proc_lacks_descriptors(struct error *error)
 {
     return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
 }
@@ -127,14 +127,14 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
     bool readable = proc_read(process->folder, "stat", file);
 
     if (!readable && (errno == EMFILE || errno == ENFILE))
-        return lack_descriptors(error);
+        return proc_lacks_descriptors(error);
     if (!readable || !process_is_alive(process))
         return error_set(error, ERROR_NOT_FOUND, "it has ended; check the pid");
     process->start_ticks = stat_number(file, STAT_START_TIME);
     /* Without this file it would pass for root's. */
     if (!proc_read(process->folder, "status", file))
         return errno == EMFILE || errno == ENFILE
-                   ? lack_descriptors(error)
+                   ? proc_lacks_descriptors(error)
                    : error_set(error,
                                errno == ENOENT || errno == ESRCH ? ERROR_NOT_FOUND : ERROR_FAILED,
                                "its status cannot be read: %s", strerror(errno));
@@ -179,7 +179,7 @@ bool process_open(struct process *process, pid_t pid, struct error *error)
     if (process->folder < 0 && errno == ENOENT)
         return error_set(error, ERROR_NOT_FOUND, "there is no such process; check the pid with ps");
     if (process->folder < 0 && (errno == EMFILE || errno == ENFILE))
-        return lack_descriptors(error);
+        return proc_lacks_descriptors(error);
     if (process->folder < 0)
         return error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));
 
@@ -300,8 +300,9 @@ int64_t process_cpu_time(const struct process *process)
     struct timespec used;
     clockid_t clock;
 
+    /* The clock goes by the pid, which is the process's for as long as its folder holds files. */
     if (process->folder < 0 || clock_getcpuclockid(process->pid, &clock) != 0 ||
-        clock_gettime(clock, &used) != 0)
+        clock_gettime(clock, &used) != 0 || faccessat(process->folder, "stat", F_OK, 0) != 0)
         return -1;
     return used.tv_sec * SECOND + used.tv_nsec;
 }

@@ -63,6 +63,9 @@ bool process_is_only_of(const struct process *process, uid_t user);
 
 bool process_descends_from(pid_t pid, pid_t ancestor);
 
+/* The error for EMFILE and ENFILE, which is ERROR_LIMIT. */
+bool proc_lacks_descriptors(struct error *error);
+
 /* Whether /proc gives pids as we see them. */
 bool proc_is_ours(void);
 

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "core/util.h"
 #include "session/paths.h"
+#include "session/rights.h"
 
 #define DELETED " (deleted)"
 
@@ -78,53 +79,87 @@ static bool is_mapped(const struct region *region, const struct stat *status)
     return (uint32_t)status->st_ino == (uint32_t)region->inode;
 }
 
-static int keep_if_holding(const struct region *region, int folder)
+/* A process with a file system of its own can give a file of its own any number. */
+static bool passes_for_mapped(const struct region *region, const struct process *process,
+                              const struct stat *status)
+{
+    return is_mapped(region, status) && rights_to_read(process, status);
+}
+
+static int keep_if_holding(const struct region *region, const struct process *process, int folder)
 {
     struct stat status;
 
-    if (!path_peek(folder, text_base_name(region->path), &status) || !is_mapped(region, &status))
+    if (!path_peek(folder, text_base_name(region->path), &status) ||
+        !passes_for_mapped(region, process, &status))
         descriptor_close(&folder);
     return folder;
 }
 
-int region_find_folder(const struct region *region, int root)
+static bool shares_our_mounts(const struct process *process)
+{
+    struct stat its;
+    struct stat ours;
+
+    return fstatat(process->folder, "ns/mnt", &its, 0) == 0 &&
+           stat("/proc/self/ns/mnt", &ours) == 0 && its.st_ino == ours.st_ino;
+}
+
+int region_find_folder(const struct region *region, const struct process *process, int root)
 {
     char path[PATH_MAX];
 
     (void)snprintf(path, sizeof path, "%.*s", (int)(text_base_name(region->path) - region->path),
                    region->path);
 
-    int folder = keep_if_holding(region, path_find(root, path, O_DIRECTORY));
+    int folder = keep_if_holding(region, process, path_find(root, path, O_DIRECTORY));
     if (folder >= 0)
         return folder;
 
-    /* /proc shows the paths of a process in a chroot as we see them. */
+    /* /proc shows the paths of a process in a chroot as we see them. But a container's root is
+     * nobody out here. */
+    struct process visitor = *process;
+    if (process->user == 0 && !shares_our_mounts(process))
+        visitor = (struct process){.folder = -1, .user = (uid_t)-1};
+
     int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    folder = keep_if_holding(region, path_find(own_root, path, O_DIRECTORY));
+    folder = keep_if_holding(region, &visitor, path_find(own_root, path, O_DIRECTORY));
     descriptor_close(&own_root);
     return folder;
 }
 
-static int open_if_mapped(const struct region *region, int folder, const char *path, int flags)
+/* The kernel's own link to what is mapped needs no other proof. */
+static int open_linked(const struct region *region, const struct process *process, const char *link)
 {
     struct stat status;
-    int fd = path_open_plain(openat(folder, path, flags | O_PATH | O_CLOEXEC), &status);
+    int fd = path_open_plain(openat(process->folder, link, O_PATH | O_CLOEXEC), &status);
 
     if (fd >= 0 && !is_mapped(region, &status))
         descriptor_close(&fd);
     return fd;
 }
 
-int region_open(const struct region *region, const struct process *process, int root)
+static int open_named(const struct region *region, const struct process *process, int root)
 {
-    int folder = region_find_folder(region, root);
-    int fd = open_if_mapped(region, folder, text_base_name(region->path), O_NOFOLLOW);
-    char link[64];
+    struct stat status;
+    int folder = region_find_folder(region, process, root);
+    int fd = path_open_plain(
+        openat(folder, text_base_name(region->path), O_PATH | O_NOFOLLOW | O_CLOEXEC), &status);
 
     descriptor_close(&folder);
+    if (fd >= 0 && !passes_for_mapped(region, process, &status))
+        descriptor_close(&fd);
+    return fd;
+}
+
+int region_open(const struct region *region, const struct process *process, int root)
+{
+    int fd = open_named(region, process, root);
+    char link[64];
+
     (void)snprintf(link, sizeof link, "map_files/%" PRIx64 "-%" PRIx64, region->start,
                    region->start + region->size);
     if (fd < 0)
-        fd = open_if_mapped(region, process->folder, link, 0);
-    return fd >= 0 ? fd : open_if_mapped(region, process->folder, "exe", 0);
+        fd = open_linked(region, process, link);
+    return fd >= 0 ? fd : open_linked(region, process, "exe");
 }

@@ -26,6 +26,6 @@ void region_write_name(const struct region *region, char *name, size_t size);
  * `root` is the process's root. The first opens the file, even if it has been deleted where we
  * have the right; the second gives an O_PATH descriptor for its folder. */
 int region_open(const struct region *region, const struct process *process, int root);
-int region_find_folder(const struct region *region, int root);
+int region_find_folder(const struct region *region, const struct process *process, int root);
 
 #endif

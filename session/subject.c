@@ -72,27 +72,48 @@ static struct jit_writer writer_of(const struct subject *subject)
                         ? subject->began + clock_wall_offset() + FILE_CLOCK_LAG - USUAL_TICK
                         : started(subject);
 
-    return (struct jit_writer){subject->process.user, since,
-                               identity_clock_lead(&subject->process)};
+    return (struct jit_writer){.user = subject->process.user,
+                               .started = since,
+                               .clock_lead = identity_clock_lead(&subject->process)};
 }
 
 static void follow_map(struct subject *subject)
 {
     struct jit_writer writer = writer_of(subject);
 
+    /* A descriptor may have come through an exec. */
+    if (!subject->execs)
+        jit_channel_find_held_map(&subject->process, subject->temporary, subject->process.own_pid,
+                                  &writer);
     jit_channel_add_map(&subject->namer.jit, JIT_OWN_MAP, subject->temporary,
                         subject->process.own_pid, &writer);
+}
+
+bool subject_open(const struct subject *subject, struct process *process, struct error *error)
+{
+    int64_t now = clock_now();
+
+    if (!process_open(process, subject->process.pid, error))
+        return false;
+    /* A record is dated after the start that it tells of, and /proc rounds that down. A launched
+     * command keeps its pid until we collect it. */
+    if (subject->process.start_ticks
+            ? process->start_ticks == subject->process.start_ticks
+            : subject->is_first || now - process_age(process) <= subject->began)
+        return true;
+    process_close(process);
+    return error_set(error, ERROR_NOT_FOUND, "it has ended, and another process has its pid");
 }
 
 void subject_look(struct subject *subject)
 {
     struct process process;
-    struct error ignored;
+    struct error error = {0};
 
     if (subject->looked_at)
         return;
     subject->looked_at = true;
-    if (process_open(&process, subject->process.pid, &ignored)) {
+    if (subject_open(subject, &process, &error)) {
         process_close(&subject->process);
         subject->process = process;
         subject->program = process_program(&process);
@@ -105,8 +126,8 @@ void subject_look(struct subject *subject)
         subject->working = process_open_path(&subject->process, "", O_DIRECTORY);
     subject->temporary = path_find(subject->root, "/tmp", O_DIRECTORY);
 
-    if (subject->temporary < 0 && errno == EMFILE &&
-        commons_is_news(subject->commons, "descriptors"))
+    subject->half_seen = error.code == ERROR_LIMIT || (subject->temporary < 0 && errno == EMFILE);
+    if (subject->half_seen && commons_is_news(subject->commons, "descriptors"))
         log_warning(
             "there are no descriptors left, so process %d and others lack names; raise ulimit -n",
             subject->process.pid);
@@ -188,9 +209,11 @@ void subject_adopt(struct subject *subject, const struct subject *parent)
         struct jit_writer writer;
         pid_t forebear = jit_channel_find_forebear(&subject->process, &writer);
 
-        if (forebear && forebear != subject->process.own_pid)
+        if (forebear && forebear != subject->process.own_pid) {
+            jit_channel_find_held_map(&subject->process, subject->temporary, forebear, &writer);
             jit_channel_add_map(&subject->namer.jit, JIT_PARENT_MAP, subject->temporary, forebear,
                                 &writer);
+        }
     }
     subject_audit_begin(subject);
     subject_begin_session(subject);
@@ -207,7 +230,7 @@ static void add_region(struct subject *subject, const struct region *region, boo
 
         struct jit_writer writer = writer_of(subject);
         writer.started = 0;
-        jit_channel_add_dump(&subject->namer.jit, region, subject->root, &writer);
+        jit_channel_add_dump(&subject->namer.jit, region, &subject->process, subject->root, writer);
         subject->polled = 0;
     }
 }
@@ -254,22 +277,30 @@ static void deliver(struct subject *subject, int64_t watermark)
         subject->batch = (struct event_batch){0};
 }
 
+static void close_folders(struct subject *subject)
+{
+    descriptor_close(&subject->root);
+    descriptor_close(&subject->temporary);
+    descriptor_close(&subject->working);
+}
+
 /* It may have changed its user, or lost the thread through which we saw it. False if it is gone. */
 static bool look_again(struct subject *subject)
 {
     uid_t user = subject->process.user;
     struct process process;
-    struct error ignored;
+    struct error error;
 
-    if (subject->process.folder < 0 || !process_open(&process, subject->process.pid, &ignored))
-        return process_is_alive(&subject->process);
-    if (process.start_ticks != subject->process.start_ticks) {
-        process_close(&process);
-        return false;
-    }
+    if (!subject_open(subject, &process, &error))
+        return error.code != ERROR_NOT_FOUND || process_is_alive(&subject->process);
     process_close(&subject->process);
     subject->process = process;
-    if (process.user != user)
+    if (subject->half_seen) {
+        close_folders(subject);
+        subject->looked_at = false;
+        subject_look(subject);
+    }
+    if (process.user != user && !jit_channel_has_own_map(&subject->namer.jit))
         follow_map(subject);
     return true;
 }
@@ -325,16 +356,14 @@ static void end_program(struct subject *subject, int64_t time, bool for_good)
     }
     if (subject->lineage->launch && subject->looked_at &&
         subject->namer.runtime != runtime_native())
-        launch_flags_sweep(subject->lineage->launch, subject->namer.runtime,
-                           subject->process.own_pid, subject->temporary, subject->working);
+        launch_flags_sweep(subject->lineage->launch, subject->namer.runtime, &subject->process,
+                           subject->temporary, subject->working);
     jvm_destroy(subject->jvm);
     namer_free(&subject->namer);
     batch_free(&subject->batch);
     target_free(&subject->identity);
     demands_put(subject->demands);
-    descriptor_close(&subject->root);
-    descriptor_close(&subject->temporary);
-    descriptor_close(&subject->working);
+    close_folders(subject);
 }
 
 void subject_exec(struct subject *subject, const char *name, int64_t time)

@@ -62,6 +62,7 @@ struct subject {
 
     /* These belong to the program that it runs. */
     bool looked_at;
+    bool half_seen; /* descriptors ran out then */
     int root;
     int temporary;
     int working;
@@ -112,6 +113,9 @@ void subject_map(struct subject *subject, const struct region *region, int64_t t
 
 /* Opens it in /proc, once for each program that it runs. */
 void subject_look(struct subject *subject);
+
+/* Opens its process anew. The error is ERROR_NOT_FOUND if it has ended, whoever has its pid now. */
+bool subject_open(const struct subject *subject, struct process *process, struct error *error);
 
 /* Reads from /proc what it has mapped. */
 void subject_remap(struct subject *subject, int64_t time);

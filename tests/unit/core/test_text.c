@@ -16,6 +16,9 @@ TEST(controls_cannot_break_a_line_or_steer_a_terminal)
 {
     expect_clean("a\r\nb\u2028c", 64, "a  b c");
     expect_clean("\x1b[2J\x7f\xc2\x9b", 64, "\uFFFD[2J\uFFFD\uFFFD");
+    expect_clean("a\u202eb\u202c\u2067c\u2069\u200f\u061c", 64,
+                 "a\uFFFDb\uFFFD\uFFFDc\uFFFD\uFFFD\uFFFD");
+    expect_clean("\u05e9\u200d\u202f", 64, "\u05e9\u200d\u202f");
 }
 
 TEST(each_invalid_byte_is_replaced)

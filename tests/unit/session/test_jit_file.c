@@ -46,7 +46,8 @@ static int remove_folder(void **state __attribute__((unused)))
 
 static void follow(enum jit_format format)
 {
-    struct jit_writer writer = {geteuid(), STARTED * SECOND, CLOCK_LEAD};
+    struct jit_writer writer = {
+        .user = geteuid(), .started = STARTED * SECOND, .clock_lead = CLOCK_LEAD};
 
     file = jit_files_get(&files, format, folder, NAME, &writer);
     assert_non_null(file);

@@ -68,9 +68,11 @@ static void create(const char *name)
     assert_int_equal(mknod(name, S_IFREG | 0600, 0), 0);
 }
 
+static const struct process twelve = {.pid = 12, .own_pid = 12};
+
 static void sweep(const char *file)
 {
-    launch_flags_sweep(&flags, runtime_of_file(file), 12, folder, folder);
+    launch_flags_sweep(&flags, runtime_of_file(file), &twelve, folder, folder);
 }
 
 static bool was_kept(const char *name)
@@ -176,7 +178,7 @@ TEST(the_log_of_a_process_that_moved_on_is_swept)
 {
     MAKE("node");
     create(LOG);
-    launch_flags_sweep(&flags, flags.runtime, 12, -1, -1);
+    launch_flags_sweep(&flags, flags.runtime, &twelve, -1, -1);
     assert_false(was_kept(LOG));
 }
 
