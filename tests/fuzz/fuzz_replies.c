@@ -15,6 +15,7 @@
 MOCK(client_run);
 MOCK(client_send);
 MOCK(dotnet_socket_connect);
+MOCK(watchdog_guard);
 
 /* What the mocks have yet to answer: a step for each reply, or for each connection. */
 static struct cursor answers;
@@ -118,6 +119,12 @@ int __wrap_dotnet_socket_connect(int socket_file, const struct process *process,
     REQUIRE(write(runtime, step.bytes.at, cursor_left(&step.bytes)) >= 0);
     REQUIRE(shutdown(runtime, SHUT_WR) == 0);
     return ends[0];
+}
+
+void __wrap_watchdog_guard(struct watchdog *watchdog, int fd)
+{
+    (void)watchdog;
+    REQUIRE(fd >= 0);
 }
 
 enum {

@@ -49,6 +49,21 @@ TEST(a_wrong_request_is_refused_by_name_under_its_id)
         {"{\"id\": \"a\", \"get\": {\"percentile\": 101}}", "a", "from 0 to 100"},
         {"{\"id\": \"a\", \"get\": {}, \"cancel\": {}}", "a", "only one action"},
         {"{\"id\": \"a\", \"follow\": {\"interval\": \"1ms\"}}", "a", "at least 10"},
+        {"{\"id\": \"a\", \"get\": 5}", "a", "get: it must be an object"},
+        {"{\"id\": \"a\", \"get\": {\"lines\": \"yes\"}}", "a", "lines: it must be true or false"},
+        {"{\"id\": \"a\", \"get\": {\"tags\": {\"k\": []}}}", "a", "tags: k: it must be a string"},
+        {"{\"id\": \"a\", \"follow\": {\"interval\": \"often\"}}", "a", "interval: 'often'"},
+        {"{\"id\": \"a\", \"attach\": {\"backdate\": \"long\"}}", "a", "backdate: 'long'"},
+        {"{\"id\": \"a\", \"export\": {\"format\": \"gif\"}}", "a", "format: "},
+        {"{\"id\": \"a\", \"export\": {\"options\": {\"rate\": \"x\"}}}", "a", "options: "},
+        {"{\"id\": \"a\", \"export\": {\"query\": {\"step\": \"1s\"}}}", "a",
+         "no format holds a timeline"},
+        {"{\"id\": \"a\", \"hello\": {\"labels\": {\"\": \"v\"}}}", "a", "labels: "},
+        {"{\"id\": \"a\", \"hello\": {\"pushes\": [\"heat\"]}}", "a", "pushes: "},
+        {"{\"id\": \"a\", \"hello\": {\"pushes\": [\"alloc\"]}}", "a", "can push cpu or wall"},
+        {"{\"id\": \"a\", \"hello\": {\"push_delay\": \"x\"}}", "a", "push_delay: 'x'"},
+        {"{\"id\": \"a\", \"hello\": {\"push_delay\": \"1h\"}}", "a",
+         "push_delay: it must be above 0"},
     };
     struct request request;
     struct error error;
@@ -56,7 +71,8 @@ TEST(a_wrong_request_is_refused_by_name_under_its_id)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_false(read_bytes(&request, WIRE_JSON, cases[i][0], strlen(cases[i][0]), &error));
         assert_string_equal(request.id, cases[i][1]);
-        assert_non_null(strstr(error.text, cases[i][2]));
+        if (!strstr(error.text, cases[i][2]))
+            fail_msg("%s: %s", cases[i][0], error.text);
     }
 }
 
