@@ -67,7 +67,8 @@ static bool send_headers(struct lws *connection, struct response *response, bool
            add_header(connection, "referrer-policy:", "no-referrer", &at, end) &&
            (response->status != 401 ||
             add_header(connection, "www-authenticate:", "Bearer", &at, end)) &&
-           (response->status != 405 || add_header(connection, "allow:", "GET, HEAD", &at, end)) &&
+           (response->status != 405 ||
+            add_header(connection, "allow:", response->post ? "POST" : "GET, HEAD", &at, end)) &&
            (!response->gzip || add_header(connection, "content-encoding:", "gzip", &at, end)) &&
            (!*notes || add_header(connection, "flametap-notes:", notes, &at, end)) &&
            lws_finalize_http_header(connection, &at, end) == 0 &&
@@ -193,6 +194,7 @@ static void dispatch(struct exchange *exchange, const char *path)
     if (route && !refusal.status && refusal.role != ROLE_OWNER &&
         !command_only_reads(route->command))
         refusal = access_refuse(403, ACCESS_READ_ONLY);
+    response->post = route && !command_only_reads(route->command);
     if (route)
         route_begin(&exchange->request, route);
     if (refusal.status)
@@ -204,8 +206,11 @@ static void dispatch(struct exchange *exchange, const char *path)
         response_set_text(
             response, 404,
             "there is no such route; use /v1/profile, /v1/transactions or /v1/targets");
-    else if (!exchange->head && !lws_hdr_total_length(connection, WSI_TOKEN_GET_URI))
-        response_set_text(response, 405, "only GET is served");
+    else if (response->post
+                 ? !lws_hdr_total_length(connection, WSI_TOKEN_POST_URI)
+                 : !exchange->head && !lws_hdr_total_length(connection, WSI_TOKEN_GET_URI))
+        response_set_text(response, 405,
+                          response->post ? "only POST is served here" : "only GET is served");
     else if (file)
         response_set_file(response, file, accepts_gzip(connection));
     else if (hello)

@@ -236,7 +236,7 @@ static bool write_profile(struct run *run, struct profile *profile, struct error
         buffer_clear(&profile->hints);
     if (!output_write(&run->output, profile, settings->format, &options, error))
         return false;
-    if (!profile_total(profile).time &&
+    if (!profile_total(profile).time && coverage_share(&profile->coverage) > 0 &&
         !(profile->flags & (PROFILE_NO_FOCUS | PROFILE_NO_TRANSACTION)))
         explain_empty(settings, profile->kind);
     else if (run->wants_lines && !has_lines(profile))

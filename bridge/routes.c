@@ -2,6 +2,7 @@
 #include "bridge/routes.h"
 
 #include "core/clock.h"
+#include "core/demand.h"
 #include "core/units.h"
 #include "core/util.h"
 #include "proto/json.h"
@@ -12,6 +13,7 @@
 
 static const struct route routes[] = {
     {"/debug/pprof/profile", COMMAND_PROFILE, TOKEN_PASSWORD, true},
+    {"/v1/demand", COMMAND_DEMAND, TOKEN_BEARER, false},
     {"/v1/profile", COMMAND_PROFILE, TOKEN_BEARER, false},
     {"/v1/targets", COMMAND_TARGETS, TOKEN_BEARER, false},
     {"/v1/transactions", COMMAND_TRANSACTIONS, TOKEN_BEARER, false},
@@ -33,6 +35,8 @@ void route_begin(struct route_request *request, const struct route *route)
     request->route = route;
     request->command.type = route->command;
     request->command.query.kind = route->scraped ? KIND_CPU : KIND_DEFAULT;
+    if (route->command == COMMAND_DEMAND)
+        demand_begin(&request->command);
     request->format = route->scraped ? format_find("pprof", &never) : format_default();
     format_prepare(request->format, &request->command.query);
 }
@@ -47,6 +51,8 @@ bool route_apply(struct route_request *request, char *argument, struct error *er
     /* An id that a script left empty must not turn into a profile of everything. */
     if (!value || !*value)
         return error_set(error, ERROR_INVALID, "%.64s: it has no value", name);
+    if (request->command.type == COMMAND_DEMAND)
+        return demand_set(&request->command, name, value, error);
     if (strcmp(name, "format") == 0) {
         request->format = format_find(value, error);
         if (request->format)
@@ -68,6 +74,8 @@ bool route_complete(struct route_request *request, int64_t now, struct error *er
     struct query *query = &request->command.query;
     bool has_time = query->last || query->from || query->to;
 
+    if (request->command.type == COMMAND_DEMAND)
+        return demand_check(&request->command, error);
     if (request->seconds && has_time)
         return error_set(error, ERROR_INVALID, "give seconds, or else last, from and to");
     if (request->route->scraped && !has_time && (request->seconds || !query_has_id(query))) {

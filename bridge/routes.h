@@ -43,6 +43,7 @@ bool route_complete(struct route_request *request, int64_t now, struct error *er
 struct response {
     unsigned status;
     const char *content_type;
+    bool post;           /* is the method that a 405 allows */
     bool gzip;           /* the body is */
     struct buffer notes; /* for the header Flametap-Notes */
     struct buffer body;  /* the route appends to it */

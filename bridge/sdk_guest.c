@@ -75,11 +75,13 @@ static void complete_hello(const struct sdk_guest *guest, struct hello *hello)
 static void pass_on(struct sdk_guest *guest, struct request *request)
 {
     struct query *query = &request->command.query;
+    enum command_type type = request->command.type;
+    bool of_windows = type == COMMAND_DEMAND || type == COMMAND_WINDOWS;
 
-    if (request->reply == REPLY_WELCOME) {
+    if (request->reply == REPLY_WELCOME)
         (void)engine_greet(guest->house->engine, guest->id, &request->hello);
+    if (request->reply == REPLY_WELCOME || (of_windows && !query->pids.size && !query->tags.size))
         buffer_append(&query->pids, &(uint32_t){(uint32_t)guest->peer.pid}, sizeof(uint32_t));
-    }
     query->owner = owner_of(guest);
     sdk_desk_ask(guest->house->desk, guest->caller, guest->encoding, request, NULL);
 }

@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "bridge/plan.h"
 #include "bridge/sdk_door.h"
 #include "bridge/sdk_socket.h"
 #include "core/heap.h"
@@ -23,6 +24,7 @@
 
 struct targets {
     const struct settings *settings;
+    struct plan plan;
     struct roster_options options;
     struct roster *roster;
     struct arena text;
@@ -97,17 +99,13 @@ static enum sampler_choice choose_sampler(const struct settings *settings)
 
 static struct tracker_options choose_for_kernel(const struct settings *settings)
 {
-    enum kind kind = settings->query.kind;
-    bool traces = settings->requests || settings->activity_sources.size;
+    bool names_wall = settings->query.kind == KIND_WALL ||
+                      (schedule_kinds(&settings->schedule) & KIND_BIT(KIND_WALL));
 
-    /* A transaction's profile is of wall time unless asked otherwise. */
-    return (struct tracker_options){
-        .period = settings->period ? settings->period : DEFAULT_PERIOD,
-        .labels = &settings->labels,
-        .wall = kind == KIND_WALL ||
-                (kind == KIND_DEFAULT && (traces || settings->socket || settings->parent)),
-        .traces = traces,
-        .at_any_cost = kind == KIND_WALL && choose_sampler(settings) != SAMPLER_PERF};
+    return (struct tracker_options){.labels = &settings->labels,
+                                    .traces = settings->requests || settings->activity_sources.size,
+                                    .at_any_cost =
+                                        names_wall && choose_sampler(settings) != SAMPLER_PERF};
 }
 
 /* A launched command's SDK comes to us, unless it has been told of another bridge. */
@@ -132,8 +130,7 @@ static bool open_door(struct targets *targets, struct error *error)
                               .own_user = !settings->socket && !settings->parent};
 
     if (targets->socket.fd >= 0)
-        targets->door =
-            sdk_door_open(targets->socket.fd, house, targets->options.kernel.period, error);
+        targets->door = sdk_door_open(targets->socket.fd, house, targets->plan.period, error);
     return targets->socket.fd < 0 || targets->door;
 }
 
@@ -181,6 +178,8 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
                                             choose_sampler(settings)},
                                 .signals = -1,
                                 .socket.fd = -1};
+    targets->plan = plan_from_settings(settings);
+    targets->options.taps.plan = targets->options.kernel.plan = &targets->plan;
     if (start(targets, limits, error))
         return targets;
     targets_destroy(targets);
@@ -234,7 +233,7 @@ static void add_dotnet_variables(struct targets *targets, struct buffer *variabl
     buffer_clear(&text);
     /* The runtime reads this as hexadecimal milliseconds, and only as it starts. */
     buffer_printf(&text, "DOTNET_EventPipeThreadSamplingRate=%" PRIx64,
-                  MIN(MAX(targets->options.kernel.period / MILLISECOND, 1), LONGEST_SAMPLING_MS));
+                  MIN(MAX(targets->plan.period / MILLISECOND, 1), LONGEST_SAMPLING_MS));
     if (!getenv("DOTNET_EventPipeThreadSamplingRate"))
         buffer_append(variables,
                       &(const char *){arena_text(&targets->text, buffer_borrow_text(&text))},

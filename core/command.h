@@ -38,7 +38,8 @@ struct command {
 static inline bool command_only_reads(enum command_type type)
 {
     return type == COMMAND_PROFILE || type == COMMAND_FOLLOW || type == COMMAND_WATCH ||
-           type == COMMAND_TRANSACTIONS || type == COMMAND_TARGETS || type == COMMAND_CANCEL;
+           type == COMMAND_TRANSACTIONS || type == COMMAND_TARGETS || type == COMMAND_WINDOWS ||
+           type == COMMAND_CANCEL;
 }
 
 #endif

@@ -77,10 +77,9 @@ struct dotnet_providers dotnet_providers_burst(void)
     return providers;
 }
 
-struct dotnet_providers dotnet_providers_samples(bool sampled)
+struct dotnet_providers dotnet_providers_names(void)
 {
-    struct dotnet_providers providers =
-        sampled ? dotnet_providers_burst() : (struct dotnet_providers){0};
+    struct dotnet_providers providers = {0};
 
     add(&providers, DOTNET_RUNTIME, KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_ENTRY_POINTS,
         LEVEL_VERBOSE, "");
@@ -97,7 +96,7 @@ struct dotnet_providers dotnet_providers_kinds(unsigned kinds)
         [KIND_CONTENTION] = {.keywords = KEYWORD_CONTENTION, .level = LEVEL_INFORMATION},
         [KIND_EXCEPTION] = {.keywords = KEYWORD_EXCEPTION, .level = LEVEL_ERROR},
     };
-    struct dotnet_providers providers = {0};
+    struct dotnet_providers providers = {.stacks = kinds & KINDS_OF_EVENTS};
     uint64_t keywords = 0;
     uint32_t level = 0;
 

@@ -23,11 +23,11 @@ struct dotnet_providers {
     struct dotnet_provider items[DOTNET_MAX_PROVIDERS];
     size_t count;
     uint64_t rundown_keywords; /* 0 for no rundown when the session stops */
+    bool stacks;               /* each event has one; the sampler makes its own regardless */
 };
 
-/* The lasting stream: the names of methods as they are loaded, and if `sampled` the runtime's own
- * sampler. */
-struct dotnet_providers dotnet_providers_samples(bool sampled);
+/* The lasting stream: the names of methods as they are loaded. */
+struct dotnet_providers dotnet_providers_names(void);
 
 /* The runtime's own sampler alone, to be switched on and off beside the lasting stream. */
 struct dotnet_providers dotnet_providers_burst(void);

@@ -46,7 +46,12 @@ static void fill_timeline(struct arena *arena, Flametap__V1__Timeline *message,
                           const struct timeline *timeline)
 {
     size_t count = timeline_count(timeline);
+    bool whole = true;
 
+    for (size_t i = 0; i < count; i++)
+        whole &= timeline_bar(timeline, i)->sampled == timeline_bar(timeline, i)->time;
+    if (whole)
+        return;
     message->sampled = arena_alloc(arena, count * sizeof(uint64_t));
     message->time = arena_alloc(arena, count * sizeof(uint64_t));
     for (size_t i = 0; i < count && !arena->failed; i++) {
@@ -64,6 +69,8 @@ void coverage_fill_profile(struct arena *arena, Flametap__V1__Profile *message,
                                        ? message_create(arena, &flametap__v1__coverage__descriptor)
                                        : NULL;
 
+    if (message->timeline)
+        fill_timeline(arena, message->timeline, &profile->timeline);
     if (!made)
         return;
     message->coverage = made;
@@ -74,6 +81,4 @@ void coverage_fill_profile(struct arena *arena, Flametap__V1__Profile *message,
     for (size_t i = 0; made->ranges && i < count; i++)
         made->ranges[made->n_ranges++] =
             reply_make_range(arena, BUFFER_ITEMS(&coverage->ranges, struct time_range)[i]);
-    if (message->timeline && coverage->sampled < coverage->time)
-        fill_timeline(arena, message->timeline, &profile->timeline);
 }

@@ -98,6 +98,23 @@ static struct time_range read_range(struct reader *reader, const Flametap__V1__T
                                read_time(reader, range ? range->end : 0)};
 }
 
+/* Those of a kind that a later release names are left out, as its records are. */
+static void read_stints(struct reader *reader, const Flametap__V1__Target *from,
+                        struct target_info *info)
+{
+    struct stint *stints = make_list(reader, from->n_stints, sizeof *stints);
+
+    info->has_stints = from->has_stints;
+    info->stints = stints;
+    for (size_t i = 0; stints && i < from->n_stints; i++) {
+        struct stint stint = {.time = read_range(reader, from->stints[i]->time),
+                              .period = read_time_or_none(reader, from->stints[i]->period)};
+
+        if (kind_read(from->stints[i]->kind, &stint.kind, &(struct error){0}))
+            stints[info->stint_count++] = stint;
+    }
+}
+
 static struct target_info read_target_info(struct reader *reader, const Flametap__V1__Target *from)
 {
     struct tag *labels = make_list(reader, from->n_labels, sizeof *labels);
@@ -128,6 +145,7 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
         if (loss < LOSS_COUNT)
             info.losses.count[loss] = from->losses[i]->value;
     }
+    read_stints(reader, from, &info);
     require(reader, info.history.start < info.history.end);
     return info;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/clock.h"
+#include "core/demand.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "proto/fields.h"
@@ -127,6 +128,21 @@ static bool read_hello(struct hello *hello, const Flametap__V1__Hello *message, 
                      units_write_duration(LONGEST_PUSH_DELAY).text);
 }
 
+static bool read_demand(struct command *command, const Flametap__V1__Demand *message,
+                        struct error *error)
+{
+    Flametap__V1__Query targets = FLAMETAP__V1__QUERY__INIT;
+
+    targets.n_pid = message->n_pid;
+    targets.pid = message->pid;
+    targets.n_tags = message->n_tags;
+    targets.tags = (Flametap__V1__Query__TagsEntry **)message->tags;
+    demand_begin(command);
+    return (!*message->kind || demand_set(command, "kind", message->kind, error)) &&
+           (!*message->duration || demand_set(command, "duration", message->duration, error)) &&
+           apply(&command->query, &targets.base, error) && demand_check(command, error);
+}
+
 static bool convert(struct request *converted, const Flametap__V1__Request *request,
                     struct error *error)
 {
@@ -170,6 +186,12 @@ static bool convert(struct request *converted, const Flametap__V1__Request *requ
         break;
     case FLAMETAP__V1__REQUEST__ACTION_EXPORT:
         return read_export(converted, request->export, error);
+    case FLAMETAP__V1__REQUEST__ACTION_DEMAND:
+        return read_demand(command, request->demand, error);
+    case FLAMETAP__V1__REQUEST__ACTION_WATCH_WINDOWS:
+        command->type = COMMAND_WINDOWS;
+        parameters = request->watch_windows;
+        break;
     case FLAMETAP__V1__REQUEST__ACTION_HELLO:
         command->type = COMMAND_TARGETS;
         converted->reply = REPLY_WELCOME;
@@ -177,7 +199,7 @@ static bool convert(struct request *converted, const Flametap__V1__Request *requ
     default:
         return error_set(error, ERROR_INVALID,
                          "a request needs an action: attach, detach, get, export, follow, watch, "
-                         "cancel, list_targets or list_transactions");
+                         "cancel, demand, watch_windows, list_targets or list_transactions");
     }
     return apply(&command->query, parameters, error);
 }

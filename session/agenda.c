@@ -76,8 +76,8 @@ void agenda_set_plan(struct agenda *agenda, const struct plan *plan, int64_t now
     uint64_t chance = plan->delay == PLAN_RANDOM_DELAY ? random_below(UINT64_MAX) : 0;
 
     lock(agenda);
-    planner_set(&agenda->planner, plan, chance, now);
-    wake(agenda, false);
+    if (planner_set(&agenda->planner, plan, chance, now))
+        wake(agenda, false);
     unlock(agenda);
 }
 

@@ -196,7 +196,7 @@ static void put_session(struct buffer *out, enum command dialect,
     put_number(out, FORMAT_NETTRACE, 4);
     if (dialect == COLLECT_TRACING_4) {
         put_number(out, providers->rundown_keywords, 8);
-        put_number(out, false, 1); /* no stack walks; the sampler makes its own regardless */
+        put_number(out, providers->stacks, 1);
     } else {
         put_number(out, providers->rundown_keywords != 0, 1);
     }

@@ -15,8 +15,8 @@
 
 #define MAX_UNREAD_ANSWERS (32 * MIB)
 #define LINE_SHIFT 56 /* a ticket has its line in its top bits */
-#define AWAITED_STEP_MS 100
-#define IDLE_STEP_MS 1000
+#define AWAITED_STEP (100 * MILLISECOND)
+#define IDLE_STEP SECOND
 
 static void take_batches(struct engine *engine, struct message *message)
 {
@@ -287,7 +287,10 @@ static void *run(void *argument)
         if (vitals_are_due(&engine->board, clock_now()))
             vitals_publish(&engine->board, hub_vitals(engine->hub, clock_now()));
         if (!working)
-            (void)poll(&inbox, 1, engine->awaited ? AWAITED_STEP_MS : IDLE_STEP_MS);
+            (void)poll(
+                &inbox, 1,
+                clock_timeout_ms(MIN(clock_now() + (engine->awaited ? AWAITED_STEP : IDLE_STEP),
+                                     hub_next_window(engine->hub))));
     }
     return NULL;
 }

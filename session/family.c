@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/util.h"
 #include "session/family_probes.h"
+#include "session/family_windows.h"
 #include "session/paths.h"
 #include "session/subject_audit.h"
 #include "session/subject_runtime.h"
@@ -115,13 +116,15 @@ static void survey(struct family *family, struct subject *member)
     buffer_free(&children);
 }
 
-static void tune_for(struct family *family, const struct runtime *runtime, int64_t period)
+static void tune_for(struct family *family, const struct runtime *runtime)
 {
+    int64_t period = family->lineage.tuning.asked_period;
+
     family->lineage.tuning = tuning_make(period, runtime ? runtime->stack_copy : 0,
                                          rings_size(family->commons->probes.rings), clock_now());
 }
 
-static struct family *create(struct commons *commons, int64_t period, struct error *error)
+static struct family *create(struct commons *commons, struct error *error)
 {
     struct family *family = heap_malloc(sizeof *family);
 
@@ -130,7 +133,8 @@ static struct family *create(struct commons *commons, int64_t period, struct err
         return NULL;
     }
     *family = (struct family){.lineage.root = -1, .commons = commons};
-    tune_for(family, NULL, period);
+    family_begin_windows(family);
+    tune_for(family, NULL);
     TAILQ_INIT(&family->members);
     return family;
 }
@@ -141,6 +145,7 @@ void family_destroy(struct family *family, int64_t time)
     while (!TAILQ_EMPTY(&family->members))
         remove_member(family, TAILQ_LAST(&family->members, subject_list), time);
     family_close_probes(family);
+    family_end_windows(family);
     descriptor_close(&family->lineage.root);
     free(family);
 }
@@ -164,10 +169,9 @@ static bool may_sample(struct commons *commons, pid_t pid, struct error *error)
     return allowed;
 }
 
-struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
-                             struct error *error)
+struct family *family_attach(struct commons *commons, pid_t pid, struct error *error)
 {
-    struct family *family = may_sample(commons, pid, error) ? create(commons, period, error) : NULL;
+    struct family *family = may_sample(commons, pid, error) ? create(commons, error) : NULL;
 
     if (!family)
         return NULL;
@@ -177,7 +181,7 @@ struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
 
         subject_adopt(first, NULL);
         family->lineage.root = descriptor_copy(first->root);
-        tune_for(family, first->namer.runtime, period);
+        tune_for(family, first->namer.runtime);
 
         int cause = family_probe_all(family, survey);
         if (!cause) {
@@ -194,13 +198,13 @@ struct family *family_attach(struct commons *commons, pid_t pid, int64_t period,
 }
 
 struct family *family_expect(struct commons *commons, const struct launch_flags *launch,
-                             int64_t period, struct error *error)
+                             struct error *error)
 {
-    struct family *family = create(commons, period, error);
+    struct family *family = create(commons, error);
 
     if (!family)
         return NULL;
-    tune_for(family, launch->runtime, period);
+    tune_for(family, launch->runtime);
     family->lineage.launch = launch;
     family->lineage.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -240,6 +244,9 @@ static void take_fork(struct family *family, struct subject *parent,
     if (creator && !thread->name[0])
         memmove(thread->name, creator->name, sizeof thread->name);
     if (family->inherited) {
+        /* What it inherited has been closed since, and /proc may not have led us to it. */
+        if (record->time < family->probed_at)
+            (void)family_probe_thread(family, thread);
         subject_begin_switches(member, thread, record->time);
     } else {
         (void)family_probe_thread(family, thread);
@@ -323,6 +330,7 @@ void family_take(struct subject *member, const struct perf_record *record)
     struct family *family = (struct family *)member->lineage;
     struct subject_thread *thread;
 
+    family_catch_up(family, record->time);
     if (record->news == PERF_SAMPLED) {
         subject_sample(member, record);
     } else if (record->news == PERF_MAPPED) {
@@ -385,17 +393,23 @@ static bool mend(struct family *family, struct subject *member, int64_t complete
 }
 
 /* Inherited events cannot be changed, so all get new probes. */
-static void retune(struct family *family)
+static void retune(struct family *family, int64_t time)
 {
     struct subject *member;
 
     (void)family_probe_all(family, survey);
     TAILQ_FOREACH (member, &family->members, link)
-        subject_tell_tuning(member);
+        subject_tell_window(member, time);
+}
+
+int64_t family_follow_agenda(struct family *family)
+{
+    return family_switch(family, survey);
 }
 
 void family_end_round(struct family *family, int64_t complete)
 {
+    family_catch_up(family, complete);
     for (struct subject *member = TAILQ_FIRST(&family->members), *next; member; member = next) {
         next = TAILQ_NEXT(member, link);
         if (member->listed && member->listed <= complete)
@@ -405,9 +419,11 @@ void family_end_round(struct family *family, int64_t complete)
         else if (!member->stale || complete < member->next_mend || mend(family, member, complete))
             subject_end_round(member, complete);
     }
+    if (!family->probed || !family->lineage.kinds)
+        return;
     if (tuning_review(&family->lineage.tuning, family_keeps_inheriting(family), complete) &&
         !TAILQ_EMPTY(&family->members))
-        retune(family);
+        retune(family, complete);
     /* Few waits then have a stack, and only those that span a round can be peeked at. */
     if (family->lineage.tuning.choice.every > 1)
         rings_hurry(family->commons->probes.rings, complete + SECOND / 10);

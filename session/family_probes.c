@@ -8,7 +8,7 @@
 
 static bool samples_switches(const struct family *family)
 {
-    return family->commons->wall && family->commons->probes.kernel;
+    return (family->probed & KIND_BIT(KIND_WALL)) && family->commons->probes.kernel;
 }
 
 static size_t count_threads(const struct family *family)
@@ -41,7 +41,8 @@ static int open_probes(struct family *family, pid_t id, bool from_exec, struct b
     struct perf_wish wish = {.period = choice.period,
                              .copy = family->inherited ? choice.copy
                                                        : MIN(choice.copy, family->lone_copy),
-                             .switches = family->commons->wall,
+                             .switches = family->probed & KIND_BIT(KIND_WALL),
+                             .resting = !family->probed,
                              .inherited = family->inherited,
                              .from_exec = from_exec};
 
@@ -138,6 +139,7 @@ int family_probe_all(struct family *family,
         }
     }
     retire(family, &earlier, failed ? &family->probes : NULL);
+    family->probed_at = clock_now();
     return cause;
 }
 

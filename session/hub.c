@@ -10,6 +10,7 @@
 #include "session/aging.h"
 #include "session/attach.h"
 #include "session/keeper.h"
+#include "session/windows.h"
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16
@@ -34,6 +35,7 @@ struct hub {
     struct buffer sessions; /* struct session * */
     struct consumer_list active; /* all but the parked, which therefore cost nothing per step */
     struct table by_ticket;
+    struct window_watches windows;
     struct losses departed; /* of the sessions whose history has gone */
     struct table parked;    /* the address of an open attached transaction -> its consumer */
 };
@@ -72,6 +74,7 @@ void hub_destroy(struct hub *hub)
     for (size_t i = 0; i < session_count(hub); i++)
         session_destroy(*session_at(hub, i));
     keeper_free(&hub->keeper);
+    windows_free(&hub->windows);
     table_free(&hub->by_ticket);
     table_free(&hub->parked);
     buffer_free(&hub->sessions);
@@ -256,9 +259,16 @@ void hub_submit(struct hub *hub, struct command *command, int64_t now)
 
     if (command->type == COMMAND_TARGETS) {
         list_targets(hub, command, now);
+    } else if (command->type == COMMAND_DEMAND || command->type == COMMAND_WINDOWS) {
+        struct error error;
+
+        if (!windows_submit(&hub->windows, &hub->sessions, command, now, &error))
+            outlet_fail(hub->outlet, command->ticket, &error);
     } else if (command->type == COMMAND_CANCEL) {
         if (earlier)
             remove_consumer(hub, earlier);
+        else
+            windows_cancel(&hub->windows, command->ticket);
     } else if (command->type == COMMAND_STOP) {
         if (earlier && earlier->command.type == COMMAND_ATTACH)
             attach_end(earlier, &command->query, now);
@@ -480,12 +490,28 @@ struct vitals hub_vitals(const struct hub *hub, int64_t now)
     return vitals;
 }
 
+int64_t hub_next_window(const struct hub *hub)
+{
+    return hub->windows.due;
+}
+
+static void step_windows(struct hub *hub, int64_t now)
+{
+    for (struct command demand; windows_take_demand(&hub->windows, &hub->sessions, now, &demand);) {
+        list_targets(hub, &demand, now);
+        query_free(&demand.query);
+    }
+    windows_step(&hub->windows, hub->outlet, now, hub->wall_offset);
+}
+
 bool hub_step(struct hub *hub, int64_t now)
 {
     for (size_t i = 0; i < session_count(hub); i++) {
+        windows_follow(*session_at(hub, i), now);
         session_settle(*session_at(hub, i));
         announce_ended(hub, *session_at(hub, i));
     }
+    step_windows(hub, now);
 
     bool working = step_consumers(hub, now);
     for (int i = 0; i < TRIMS_PER_STEP && trim_kept(hub); i++)

@@ -46,6 +46,9 @@ bool hub_is_awaited(const struct hub *hub);
 /* The earliest time that any consumer waits for, or TIME_LATEST. */
 int64_t hub_due(const struct hub *hub);
 
+/* When to step again for the sake of those who watch windows, or TIME_LATEST. */
+int64_t hub_next_window(const struct hub *hub);
+
 /* Says whether more targets may come. While they may, streams outlast those that there are. */
 void hub_expect_targets(struct hub *hub, bool expected);
 

@@ -3,12 +3,14 @@
 
 #include "core/util.h"
 #include "session/awaits.h"
+#include "session/sampled.h"
 #include "session/times.h"
 
 /* A slice's last sample stands for the rest of it, unless sampling has plainly stopped. */
 #define LONGEST_TAIL (50 * MILLISECOND)
 
 #define OFF_CPU "[off CPU]"
+#define NOT_PROFILED "[not profiled]"
 #define ROUNDING MICROSECOND
 #define MOST_QUEUED_PER_RUNNING 100
 
@@ -99,7 +101,7 @@ static struct history_walk walk_pushed(struct tally *tally, int64_t from, int64_
         .history = &tally->session->history, .kind = kind, .from = from, .to = to, .pushed = true};
 }
 
-void join_range(struct tally *tally, int64_t from, int64_t to)
+static void join_sampled_range(struct tally *tally, int64_t from, int64_t to)
 {
     int64_t since = pushed_since(tally);
 
@@ -113,6 +115,15 @@ void join_range(struct tally *tally, int64_t from, int64_t to)
     struct history_walk walk = walk_pushed(tally, from, to);
     for (const struct record *record; (record = history_next(&walk));)
         tally_add(tally, record, record->start, (struct weight){1, record->weight, 0});
+}
+
+void join_range(struct tally *tally, int64_t from, int64_t to)
+{
+    enum kind kind = sampled_by(tally->session, tally->profile->kind, NULL);
+    struct time_range left = {from, to};
+
+    for (struct time_range part; stints_take(&tally->session->stints, kind, &left, &part);)
+        join_sampled_range(tally, part.start, part.end);
 }
 
 static int order_pieces(const void *left, const void *right)
@@ -279,13 +290,12 @@ static void meet(struct tally *tally, struct buffer *buffer, struct history_walk
     }
 }
 
-static void join_pieces(struct tally *tally, struct buffer *pieces)
+static void join_pieces(struct tally *tally, struct buffer *pieces, struct meeting meeting,
+                        enum kind last_kind)
 {
     struct time_range range = arrange(pieces);
-    struct meeting meeting = choose_meeting(tally);
 
-    for (enum kind kind = first_kind(tally); pieces->size && kind <= tally_record_kind(tally);
-         kind++)
+    for (enum kind kind = first_kind(tally); pieces->size && kind <= last_kind; kind++)
         meet(tally, pieces,
              (struct history_walk){.history = &tally->session->history,
                                    .kind = kind,
@@ -320,45 +330,99 @@ static void add_piece(struct buffer *pieces, struct slice slice, int64_t from, i
         BUFFER_PUSH(pieces, piece);
 }
 
+/* The slices of some transactions, by the records that they are to meet. */
+struct harvest {
+    struct buffer pieces;
+    struct buffer waitless; /* of exact wall time, from when only the CPU was sampled */
+    struct buffer pushed;
+};
+
+static void cut_slice(const struct tally *tally, struct slice slice, struct time_range time,
+                      struct harvest *harvest)
+{
+    int64_t since = pushed_since(tally);
+    uint32_t link = tally->profile->link;
+    struct time_range left = {MAX(time.start, slice.start), MIN(MIN(time.end, slice.end), since)};
+
+    add_piece(&harvest->pushed, slice, MAX(time.start, since), time.end, link);
+    if (!tally_has_intervals(tally)) {
+        add_piece(&harvest->pieces, slice, left.start, left.end, link);
+        return;
+    }
+
+    int64_t done = left.start;
+    for (struct time_range part; stints_take(&tally->session->stints, KIND_WALL, &left, &part);
+         done = part.end) {
+        add_piece(&harvest->waitless, slice, done, part.start, link);
+        add_piece(&harvest->pieces, slice, part.start, part.end, link);
+    }
+    add_piece(&harvest->waitless, slice, done, left.end, link);
+}
+
+/* `time` is a part of the transaction that was sampled. */
+static void join_part(struct tally *tally, const struct transaction *transaction,
+                      struct time_range time, struct harvest *harvest)
+{
+    if (transaction->all_threads) {
+        join_sampled_range(tally, time.start, time.end);
+        return;
+    }
+    tally_note_rests(tally, time.start, MIN(time.end, pushed_since(tally)));
+    for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice); i++) {
+        struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[i];
+
+        if (query_wants_thread(tally->query, slice.thread))
+            cut_slice(tally, slice, time, harvest);
+    }
+    if (tally->profile->kind == KIND_WALL)
+        awaits_add(tally, transaction, time.start, time.end);
+}
+
+/* So that the wall time of a transaction that reaches into a rest still adds up to its length. */
+static void mark_rest(struct tally *tally, int64_t from, int64_t to)
+{
+    const struct query *query = tally->query;
+
+    if (from < to && tally->profile->kind == KIND_WALL && !query->threads.size &&
+        (!query->focus || strcmp(query->focus, NOT_PROFILED) == 0))
+        profile_add_marker(tally->profile, FRAME_MARKER, NOT_PROFILED, NULL,
+                           from + tally->session->wall_offset, to - from);
+}
+
 void join_transactions(struct tally *tally, struct transaction *const *transactions, size_t count,
                        int64_t to)
 {
-    const struct query *query = tally->query;
-    int64_t since = pushed_since(tally);
-    struct buffer pieces = {0};
-    struct buffer pushed = {0};
+    const struct session *session = tally->session;
+    struct harvest harvest = {0};
 
     for (size_t i = 0; i < count; i++) {
         const struct transaction *transaction = transactions[i];
-        int64_t start = transaction->start;
-        int64_t end = MIN(transaction->end, to);
+        enum kind kind = sampled_by(session, tally->profile->kind, transaction);
+        struct time_range left = {transaction->start, MIN(transaction->end, to)};
 
         if (!transaction->key)
-            start = MAX(start, session_oldest(tally->session));
+            left.start = MAX(left.start, session_oldest(session));
         else if (transaction->extra)
-            start = MAX(start, transaction->extra->folded_until);
-        if (start >= end)
+            left.start = MAX(left.start, transaction->extra->folded_until);
+        if (left.start >= left.end || sampled_misses(session, tally->profile->kind, transaction))
             continue;
-        tally->profile->link = linking_transaction(tally->profile, tally->session, transaction);
-        if (transaction->all_threads) {
-            join_range(tally, start, end);
-            continue;
-        }
-        tally_note_rests(tally, start, MIN(end, since));
-        for (size_t j = 0; j < BUFFER_COUNT(&transaction->slices, struct slice); j++) {
-            struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[j];
+        tally->profile->link = linking_transaction(tally->profile, session, transaction);
 
-            if (!query_wants_thread(query, slice.thread))
-                continue;
-            add_piece(&pieces, slice, start, MIN(end, since), tally->profile->link);
-            add_piece(&pushed, slice, MAX(start, since), end, tally->profile->link);
+        int64_t done = left.start;
+        for (struct time_range part; stints_take(&session->stints, kind, &left, &part);
+             done = part.end) {
+            mark_rest(tally, done, part.start);
+            join_part(tally, transaction, part, &harvest);
         }
-        if (tally->profile->kind == KIND_WALL)
-            awaits_add(tally, transaction, start, end);
+        mark_rest(tally, done, left.end);
     }
-    tally->profile->losses.count[LOSS_SPANS] += pieces.failed || pushed.failed;
-    join_pieces(tally, &pieces);
-    join_pushed_pieces(tally, &pushed);
-    buffer_free(&pieces);
-    buffer_free(&pushed);
+    tally->profile->losses.count[LOSS_SPANS] +=
+        harvest.pieces.failed || harvest.waitless.failed || harvest.pushed.failed;
+    join_pieces(tally, &harvest.pieces, choose_meeting(tally), tally_record_kind(tally));
+    join_pieces(tally, &harvest.waitless, (struct meeting){add_instant, close_piece_of_instants},
+                KIND_CPU);
+    join_pushed_pieces(tally, &harvest.pushed);
+    buffer_free(&harvest.pieces);
+    buffer_free(&harvest.waitless);
+    buffer_free(&harvest.pushed);
 }

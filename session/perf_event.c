@@ -51,6 +51,8 @@ int perf_event_sample(const struct perf_wish *wish, pid_t thread, int cpu)
         .comm_exec = timed,
         .task = timed};
 
+    if (wish->resting)
+        attributes.config = PERF_COUNT_SW_DUMMY;
     return open_event(&attributes, thread, cpu);
 }
 

@@ -5,12 +5,14 @@
 
 #include "core/util.h"
 
-void planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now)
+bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now)
 {
     int64_t length = schedule_length(&plan->schedule);
+    struct plan before = planner->plan;
+    bool afresh =
+        !schedule_equals(&before.schedule, &plan->schedule) || before.delay != plan->delay;
 
-    if (!schedule_equals(&planner->plan.schedule, &plan->schedule) ||
-        planner->plan.delay != plan->delay) {
+    if (afresh) {
         planner->origin = now;
         if (length)
             planner->origin += plan->delay == PLAN_RANDOM_DELAY
@@ -18,6 +20,8 @@ void planner_set(struct planner *planner, const struct plan *plan, uint64_t chan
                                    : plan->delay;
     }
     planner->plan = *plan;
+    return afresh || before.period != plan->period || before.held != plan->held ||
+           before.request_limit != plan->request_limit;
 }
 
 void planner_demand(struct planner *planner, unsigned kinds, int64_t until)

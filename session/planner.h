@@ -26,8 +26,9 @@ struct planner {
     int64_t demanded_until[KIND_COUNT];
 };
 
-/* The schedule begins afresh if it, or its delay, has changed. `chance` is any random number. */
-void planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now);
+/* The schedule begins afresh if it, or its delay, has changed. `chance` is any random number.
+ * Returns whether anything has changed. */
+bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now);
 
 /* These kinds are wanted until then, or for as long as an earlier demand wants them. */
 void planner_demand(struct planner *planner, unsigned kinds, int64_t until);

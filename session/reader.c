@@ -4,6 +4,7 @@
 #include "core/util.h"
 #include "session/join.h"
 #include "session/linking.h"
+#include "session/sampled.h"
 #include "session/times.h"
 
 /* One step reads this much time, or this many transactions that ended within it. A reader that
@@ -96,6 +97,7 @@ static void account_for(struct reader *reader, const struct transaction *transac
     if (transaction->end >= session->ended && (!transaction->marked || transaction->incomplete))
         profile->flags |= PROFILE_TARGET_ENDED;
     profile->transactions++;
+    sampled_count_transaction(session, transaction, profile);
     profile_cover(profile, transaction->start + session->wall_offset,
                   transaction->end + session->wall_offset);
 }
@@ -133,6 +135,9 @@ static void read_stretch(struct reader *reader, int64_t until)
     if (start != TIME_EARLIEST && start < end)
         profile_cover(reader->tally.profile, start + session->wall_offset,
                       end + session->wall_offset);
+
+    sampled_count_stretch(session, (struct time_range){reader->cursor, until},
+                          reader->tally.profile);
 
     struct linking linking = linking_make(reader->tally.profile, session, reader->cursor, until);
     reader->tally.linking = linking.target ? &linking : NULL;
@@ -225,6 +230,8 @@ static void add_losses_to_timeline(struct reader *reader, int64_t from, int64_t 
     const struct session *session = reader_session(reader);
     struct timeline *timeline = &reader->tally.profile->timeline;
 
+    sampled_count_bars(session, (struct time_range){MAX(from, session_oldest(session)), to},
+                       reader->tally.profile);
     from = MAX(from, session_oldest(session)) + session->wall_offset;
     to = MIN(to, session->ended) + session->wall_offset;
     if (from < to)

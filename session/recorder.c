@@ -7,6 +7,7 @@
 #include "core/recording.h"
 #include "core/util.h"
 #include "session/naming.h"
+#include "session/sampled.h"
 #include "session/selection.h"
 #include "session/times.h"
 
@@ -180,6 +181,9 @@ static void add_task(struct recorder *recorder, struct session *session, const s
         .id = hash_bytes(&session->began, sizeof session->began, session->target.execs),
         .exited = session->ended <= to};
     target.info.history.start = task.from + session->wall_offset;
+    target.info.window = (struct plan_window){0};
+    sampled_describe(session, (struct time_range){task.from, task.to}, &recording->arena,
+                     &target.info);
     copy_sampling(&task, &target);
     copy_ticks(&task, &target);
     copy_losses(&task, &target);

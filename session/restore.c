@@ -2,6 +2,7 @@
 #include "session/restore.h"
 
 #include "core/util.h"
+#include "session/sampled.h"
 
 #define SAMPLES_AHEAD 16
 #define MAX_BURSTS 4096
@@ -47,6 +48,7 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
 {
     int64_t offset = session->wall_offset;
 
+    sampled_restore(session, &target->info);
     session->has_header = true;
     session->waits_lack_stacks = target->sampling == SAMPLING_BARE_INTERVALS;
     session->has_intervals = target->sampling == SAMPLING_INTERVALS || session->waits_lack_stacks;

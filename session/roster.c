@@ -345,6 +345,7 @@ struct roster *roster_start(const struct roster_options *options, struct error *
                               .release = eventfd(0, EFD_CLOEXEC),
                               .unsampled = {.engine = options->taps.engine,
                                             .labels = options->taps.labels,
+                                            .plan = options->taps.plan,
                                             .lock = PTHREAD_MUTEX_INITIALIZER},
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     if (options->sampler == SAMPLER_EVENTPIPE)

@@ -5,7 +5,9 @@
 
 #include "core/util.h"
 #include "session/nested.h"
+#include "session/sampled.h"
 #include "session/times.h"
+#include "session/windows.h"
 
 static size_t tag_count(const struct query *query)
 {
@@ -252,6 +254,7 @@ struct transaction_info selection_transaction_info(struct arena *arena, struct s
         .open = open,
         .incomplete = transaction->incomplete,
         .failed = transaction->failed,
+        .not_profiled = sampled_misses(selected.session, KIND_DEFAULT, transaction),
         .kept = transaction->kept};
     struct tag tags[QUERY_MAX_TAGS];
     size_t position = 0;
@@ -315,6 +318,8 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .counted = target->counted,
         .losses = session->history.losses};
 
+    sampled_describe(session, (struct time_range){session_oldest(session), end}, arena, &info);
+    windows_describe(session, now, arena, &info);
     for (size_t i = 0; i < info.label_count; i++)
         labels[i] = copy_tag(arena, BUFFER_ITEMS(&target->labels, struct tag)[i]);
     for (size_t i = 0; i < info.untraced_count; i++)

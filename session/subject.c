@@ -147,14 +147,19 @@ static struct subject *forked_from(const struct subject *subject)
                : NULL;
 }
 
-void subject_tell_tuning(struct subject *subject)
+void subject_tell_window(struct subject *subject, int64_t time)
 {
-    const struct commons *commons = subject->commons;
-    struct event_header header = {.period = subject->lineage->tuning.choice.period,
-                                  .intervals = commons->wall,
-                                  .waits_lack_stacks = commons->wall && !commons->probes.kernel};
+    const struct lineage *lineage = subject->lineage;
+    struct event_header header = {.period = lineage->tuning.choice.period,
+                                  .intervals = lineage->has_wall,
+                                  .waits_lack_stacks =
+                                      lineage->has_wall && !subject->commons->probes.kernel};
+    struct event_window window = {KINDS_OF_TIME, lineage->kinds, header.period};
 
+    if (!subject->session)
+        return;
     batch_add(&subject->batch, &(struct event){EVENT_HEADER, 0, subject->began, .header = header});
+    batch_add(&subject->batch, &(struct event){EVENT_WINDOW, 0, time, .window = window});
 }
 
 void subject_begin_session(struct subject *subject)
@@ -166,6 +171,7 @@ void subject_begin_session(struct subject *subject)
 
     if (subject->demands || !(subject->demands = demands_create()))
         return;
+    subject->demands->agenda = agenda_get(subject->lineage->agenda);
     subject_look(subject);
     /* A worker often overwrites its command line and its environment with a title. */
     identity_read(&target, &subject->process,
@@ -180,7 +186,7 @@ void subject_begin_session(struct subject *subject)
                      subject->began);
     commons->sessions++;
     subject->active = true;
-    subject_tell_tuning(subject);
+    subject_tell_window(subject, subject->lineage->changed_at);
 }
 
 void subject_fork(struct subject *subject, struct subject *parent)

@@ -22,13 +22,14 @@ struct commons {
     const struct buffer *labels; /* struct tag: the user's */
     struct probes probes;
     struct name_sources names;
-    struct table subjects; /* pid -> struct subject */
-    struct table said;     /* by hash */
-    struct buffer peeked;  /* scratch */
-    bool wall;             /* context switches are followed */
-    bool traces;           /* requests were asked for */
-    bool borrows_stacks;   /* for the waits of .NET processes, from their own sampler */
-    size_t sessions;       /* ever begun */
+    struct table subjects;   /* pid -> struct subject */
+    struct table said;       /* by hash */
+    struct buffer peeked;    /* scratch */
+    const struct plan *plan; /* for each new family */
+    int signal;              /* an eventfd that wakes the tracker */
+    bool traces;             /* requests were asked for */
+    bool borrows_stacks;     /* for the waits of .NET processes, from their own sampler */
+    size_t sessions;         /* ever begun */
 
     uint64_t round;
     int64_t peeking_time;     /* that may be spent */
@@ -44,7 +45,12 @@ bool commons_is_news(struct commons *commons, const char *text);
 struct lineage {
     const struct launch_flags *launch; /* NULL unless we launched it */
     struct tuning tuning;
-    int root; /* for a process that was gone before we could open its own */
+    struct agenda *agenda;
+    unsigned kinds;     /* that were sampled at the time of the record at hand */
+    int64_t changed_at; /* when those began */
+    int64_t wall_since;
+    bool has_wall; /* it has been sampled, or is planned */
+    int root;      /* for a process that was gone before we could open its own */
 };
 
 struct subject {
@@ -121,7 +127,9 @@ bool subject_open(const struct subject *subject, struct process *process, struct
 void subject_remap(struct subject *subject, int64_t time);
 
 void subject_begin_session(struct subject *subject);
-void subject_tell_tuning(struct subject *subject);
+
+/* Tells its session, if it has one, what is sampled from `time` on, and how. */
+void subject_tell_window(struct subject *subject, int64_t time);
 
 /* All records up to `complete` have been handed over: adds its delivery to the commons. */
 void subject_end_round(struct subject *subject, int64_t complete);

@@ -53,6 +53,8 @@ static void report(struct subject *subject, int64_t missed, int64_t complete)
 {
     struct event_unsampled unsampled = {MAX(subject->commons->settled, subject->began), missed};
 
+    if (!subject->lineage->kinds)
+        return;
     /* It is put into this round, because the answers for earlier ones may have gone out. */
     subject->lineage->tuning.counts.missed += missed;
     if (missed)

@@ -13,12 +13,18 @@
 /* One that took longer was preempted. */
 #define LONGEST_PEEK (200 * MICROSECOND)
 
+static bool follows_waits(const struct subject *subject)
+{
+    return subject->lineage->kinds & KIND_BIT(KIND_WALL);
+}
+
 static struct switches_out out_for(struct subject *subject, struct subject_thread *thread,
                                    int64_t time)
 {
     subject_begin_session(subject);
     if (!thread->switches.since)
-        thread->switches.since = MAX(subject->began, subject->commons->settled);
+        thread->switches.since =
+            MAX(MAX(subject->began, subject->lineage->wall_since), subject->commons->settled);
     return (struct switches_out){
         &subject->batch, subject_thread_introduce(thread, &subject->process, time, &subject->batch),
         subject->lineage->tuning.summing};
@@ -62,7 +68,8 @@ void subject_sample(struct subject *subject, const struct perf_record *record)
     const struct probe_facts *probe = probes_find(&subject->commons->probes, record->id);
     struct perf_stack stack;
 
-    if (!thread || !probe || record->time <= subject->began)
+    if (!thread || !probe || record->time <= subject->began || !subject->lineage->kinds ||
+        (probe->every && !follows_waits(subject)))
         return;
 
     uint64_t *rank = probe->every ? &thread->switch_rank : &thread->rank;
@@ -82,7 +89,7 @@ void subject_sample(struct subject *subject, const struct perf_record *record)
         return;
     }
     /* Its switch back in may have been lost. */
-    if (subject->commons->wall && thread->switches.known)
+    if (follows_waits(subject) && thread->switches.known)
         switch_thread(subject, thread, SAMPLE_ON_CPU, record->time);
     event.sample.state = SAMPLE_ON_CPU;
     event.sample.weight = probe->period;
@@ -95,7 +102,7 @@ void subject_switch(struct subject *subject, const struct perf_record *record)
     struct subject_thread *thread = subject_threads_get(&subject->threads, record->thread);
 
     subject->lineage->tuning.counts.switches += record->state != SAMPLE_ON_CPU;
-    if (!thread || record->time <= subject->began)
+    if (!thread || record->time <= subject->began || !follows_waits(subject))
         return;
     thread->listed = MAX(thread->listed, record->time);
     switch_thread(subject, thread, record->state, record->time);
@@ -103,7 +110,7 @@ void subject_switch(struct subject *subject, const struct perf_record *record)
 
 void subject_begin_switches(struct subject *subject, struct subject_thread *thread, int64_t time)
 {
-    if (subject->commons->wall && !thread->switches.known)
+    if (follows_waits(subject) && !thread->switches.known)
         thread->switches = (struct switches){.since = time, .state = SAMPLE_QUEUED, .known = true};
 }
 
@@ -122,7 +129,7 @@ void subject_stop_switches(struct subject *subject, struct subject_thread *threa
 {
     size_t position = 0;
 
-    if (!subject->commons->wall)
+    if (!follows_waits(subject))
         return;
     if (thread) {
         stop_switches(subject, thread, time, resume);
@@ -130,6 +137,18 @@ void subject_stop_switches(struct subject *subject, struct subject_thread *threa
     }
     while ((thread = subject_threads_next(&subject->threads, &position)))
         stop_switches(subject, thread, time, resume);
+}
+
+void subject_forget_switches(struct subject *subject)
+{
+    size_t position = 0;
+
+    for (struct subject_thread *thread;
+         (thread = subject_threads_next(&subject->threads, &position));) {
+        switches_free(&thread->switches);
+        thread->switches = (struct switches){0};
+        thread->peeked = 0;
+    }
 }
 
 static void peek(struct subject *subject, struct subject_thread *thread, int64_t complete)
@@ -160,7 +179,7 @@ int64_t subject_send_switches(struct subject *subject, int64_t complete)
     size_t position = 0;
 
     for (struct subject_thread *thread;
-         subject->commons->wall && (thread = subject_threads_next(&subject->threads, &position));) {
+         follows_waits(subject) && (thread = subject_threads_next(&subject->threads, &position));) {
         struct switches *switches = &thread->switches;
         struct switches_out out = out_for(subject, thread, complete);
 

@@ -22,6 +22,9 @@ void subject_begin_switches(struct subject *subject, struct subject_thread *thre
 void subject_stop_switches(struct subject *subject, struct subject_thread *thread, int64_t time,
                            int64_t resume);
 
+/* Waits are followed again, so what was known of its threads before the rest counts no more. */
+void subject_forget_switches(struct subject *subject);
+
 /* At the end of a round. Returns the time up to which no stacks are worth waiting for. */
 int64_t subject_send_switches(struct subject *subject, int64_t complete);
 

@@ -21,13 +21,12 @@
 /* False once the tap is released. */
 static bool await_turn(struct tap *tap)
 {
-    int signal = tap->on_demand ? tap->demands->bursts.signal : tap->release;
-    eventfd_t count;
+    int64_t left = MAX(tap->next_switch - clock_now(), 0);
+    int64_t slow = tap->on_demand && tap_is_bursting(tap) ? TAP_TURN : UNAWAITED_TURN;
 
-    if (engine_pause(tap->options->engine, TAP_TURN,
-                     tap_is_bursting(tap) ? TAP_TURN : UNAWAITED_TURN, signal) &&
-        tap->on_demand)
-        (void)eventfd_read(signal, &count);
+    if (engine_pause(tap->options->engine, MIN(TAP_TURN, left), MIN(slow, left),
+                     tap->follower.signal))
+        (void)eventfd_read(tap->follower.signal, &(eventfd_t){0});
     if (clock_now() - tap->last_turn > STALLED_TURN)
         tap->stall = (struct time_range){tap->last_turn, clock_now()};
     tap->last_turn = clock_now();
@@ -41,7 +40,9 @@ static void leave_target(struct tap *tap)
 
     (void)tap_stop_stream(tap, SOURCE_SPANS, deadline, &ignored);
     (void)tap_stop_stream(tap, SOURCE_BURSTS, deadline, &ignored);
+    (void)tap_stop_stream(tap, SOURCE_EVENTS, deadline, &ignored);
     (void)tap_stop_stream(tap, SOURCE_SAMPLES, deadline, &ignored);
+    tap_end_windows(tap);
     if (!tap->session)
         return;
     /* The kernel's samples may go on, and must not wait for us. */
@@ -50,11 +51,24 @@ static void leave_target(struct tap *tap)
     engine_end_session(tap->options->engine, tap->session);
 }
 
+/* A runtime that exits flushes its streams in turn, and no longer takes commands. */
+static void hear_out(const struct tap *tap)
+{
+    int64_t deadline = clock_now() + SECOND;
+
+    for (enum source_id source = SOURCE_BURSTS; source <= SOURCE_EVENTS; source++) {
+        if (tap->streams[source].fd >= 0)
+            (void)drain_wait(tap->options->drain, tap->streams[source].fd, deadline);
+    }
+}
+
 static void *run(void *argument)
 {
     struct tap *tap = argument;
     enum stream_state state = STREAM_FLOWING;
+    struct error ignored;
 
+    tap->attached = true;
     tap->demands->mappings = true;
     tap_poll_system(tap);
     if (tap->from_start || tap->unnamed)
@@ -67,8 +81,7 @@ static void *run(void *argument)
             state = STREAM_FLOWING;
         if (state != STREAM_FLOWING || tap_take_damage(tap, SOURCE_SAMPLES))
             break;
-        if (tap->on_demand)
-            tap_follow_demand(tap);
+        (void)tap_follow_agenda(tap, &ignored);
         tap_poll_system(tap);
         if (tap->options->spans.count)
             tap_pace_requests(tap);
@@ -78,6 +91,8 @@ static void *run(void *argument)
             inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), clock_now()))
             tap_take_rundown(tap);
     }
+    if (state == STREAM_ENDED)
+        hear_out(tap);
     if (state == STREAM_ABANDONED) {
         log_line("left process %d, because its events came faster than they could be read",
                  tap->process.pid);
@@ -115,7 +130,9 @@ static bool begin_session(struct tap *tap, struct error *error)
              tap->sampling  ? target.sampler
              : tap->lending ? "perf sampler, and for the stacks of waits the eventpipe"
                             : "perf");
+    tap->demands->kinds = KINDS_OF_EVENTS;
     if (tap->sampling) {
+        tap->demands->agenda = agenda_create(tap->options->plan, clock_now());
         tap->session = engine_begin_session(tap->options->engine, &target,
                                             demands_get(tap->demands), clock_now());
     } else {
@@ -132,7 +149,7 @@ static bool begin_session(struct tap *tap, struct error *error)
 
 static bool start(struct tap *tap, pid_t pid, struct error *error)
 {
-    if (tap->release < 0)
+    if (tap->release < 0 || tap->wake < 0)
         return error_set(error, ERROR_FAILED, "cannot create an eventfd: %s", strerror(errno));
     if (!tap->demands)
         return error_no_memory(error);
@@ -143,7 +160,8 @@ static bool start(struct tap *tap, pid_t pid, struct error *error)
     if (tap->ipc.socket_file < 0 || !begin_session(tap, error))
         return false;
     tap_poll_system(tap);
-    if (!tap_start_lasting_stream(tap, error) ||
+    tap_begin_windows(tap);
+    if (!tap_start_lasting_stream(tap, error) || !tap_follow_agenda(tap, error) ||
         (tap->options->spans.count && !tap_open_window(tap, error)))
         return false;
     return thread_start(&tap->thread, "tap", run, tap, error);
@@ -155,6 +173,8 @@ static void destroy(struct tap *tap)
         (void)close(tap->ipc.socket_file);
     if (tap->release >= 0)
         (void)close(tap->release);
+    if (tap->wake >= 0)
+        (void)close(tap->wake);
     thread_poller_free(&tap->threads);
     table_free(&tap->mappings);
     process_close(&tap->process);
@@ -190,7 +210,8 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
                         .from_start = from_start,
                         .last_turn = clock_now(),
                         .stall.end = TIME_EARLIEST,
-                        .release = eventfd(0, EFD_CLOEXEC)};
+                        .release = eventfd(0, EFD_CLOEXEC),
+                        .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     tap->on_demand = options->on_demand && (tap->sampling || tap->lending);
     tap->unnamed = tap->on_demand && tap->sampling && !from_start;
     for (enum source_id source = 0; source < SOURCE_COUNT; source++)
@@ -198,6 +219,7 @@ struct tap *tap_attach(const struct tap_options *options, pid_t pid, bool from_s
     if (start(tap, pid, error))
         return tap;
     if (claim) {
+        tap->demands->kinds = 0;
         error_set(error, error->code,
                   "its methods have no names, and its requests are not traced: %s", error->text);
         tell_runtime(tap, (struct event_runtime){"", error->text});
@@ -227,8 +249,7 @@ void tap_ask_for_names(struct tap *tap)
 void tap_release(struct tap *tap)
 {
     (void)eventfd_write(tap->release, 1);
-    if (tap->on_demand)
-        (void)eventfd_write(tap->demands->bursts.signal, 1);
+    (void)eventfd_write(tap->follower.signal, 1);
 }
 
 void tap_detach(struct tap *tap)

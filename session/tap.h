@@ -1,11 +1,11 @@
 /* A tap: all our dealings with one live .NET process, and the thread that conducts them.
  *
- * It holds one lasting stream of samples and names, takes the rundown beside it, opens and rests
+ * It holds one lasting stream of names, takes the rundown beside it, opens and rests
  * the stream of spans, and polls the threads. Where the kernel samples the process, the tap joins
  * that session and brings only names and spans. Consumers never reach it.
  *
- * On demand, the runtime's sampler has a stream of its own. That is open in bursts, while the
- * lasting one keeps the names current. */
+ * The runtime's sampler has a stream of its own, and so have its events. Each is open only in its
+ * windows, or on demand in bursts, while the lasting one keeps the names current. */
 #ifndef SESSION_TAP_H
 #define SESSION_TAP_H
 
@@ -21,6 +21,7 @@ struct tap_options {
     struct drain *drain;
     struct dotnet_providers spans; /* none if `count` is 0 */
     uint64_t request_limit;        /* a second */
+    const struct plan *plan;       /* for each session of its own */
     const struct buffer *labels;   /* struct tag */
     bool on_demand;                /* run the runtime's sampler only for sampled transactions */
 };

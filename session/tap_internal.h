@@ -1,4 +1,5 @@
-/* What tap.c, which conducts a tap, shares with tap_streams.c, which works its streams. */
+/* What tap.c, which conducts a tap, shares with tap_streams.c, which works its streams, and
+ * tap_windows.c, which switches its samplers. */
 #ifndef SESSION_TAP_INTERNAL_H
 #define SESSION_TAP_INTERNAL_H
 
@@ -12,6 +13,13 @@
 
 #define TAP_STOP_TIME (2 * SECOND)
 #define TAP_TURN (100 * MILLISECOND)
+#define TAP_RETRY (5 * SECOND)
+
+/* A stream that is open only in windows. */
+struct switched {
+    unsigned kinds; /* that it was opened for; 0 while it is closed */
+    int64_t next_try;
+};
 
 struct tap {
     const struct tap_options *options;
@@ -25,7 +33,9 @@ struct tap {
     struct pacing pacing;
     int64_t next_poll;
     int64_t next_window;
-    int64_t next_burst;
+    struct follower follower;
+    struct switched switched[SOURCE_COUNT];
+    int64_t next_switch;
     int64_t next_rundown;
     int64_t last_turn;
     struct time_range stall; /* the last turn that took far too long */
@@ -34,10 +44,14 @@ struct tap {
     bool sampling;  /* by the runtime's own sampler, in a session of our own */
     bool lending;   /* its stacks to the kernel's waits */
     bool on_demand; /* either of those, only in bursts */
+    bool may_burst; /* in this window */
+    bool following; /* its agenda */
+    bool attached;  /* its thread runs */
     bool said_windows;
 
     pthread_t thread;
     int release; /* an eventfd */
+    int wake;    /* another, unless that of the bursts serves */
     atomic_bool ended;
 };
 
@@ -47,6 +61,14 @@ static inline struct inlet tap_inlet(const struct tap *tap, enum source_id sourc
 }
 
 void tap_report_loss(const struct tap *tap, int64_t since);
+
+/* The source's inlet must be open. */
+bool tap_start_stream(struct tap *tap, enum source_id source,
+                      const struct dotnet_providers *providers, struct error *error);
+bool tap_is_flowing(const struct tap *tap, enum source_id source);
+
+/* Waits a moment to see whether the target is on its way out. */
+bool tap_is_being_left(const struct tap *tap);
 
 /* Asks the runtime to stop the stream, so that it sends all that it holds. If it does not by the
  * deadline, closing the socket stops it too. */
@@ -71,9 +93,15 @@ bool tap_take_damage(struct tap *tap, enum source_id source);
 
 void tap_pace_requests(struct tap *tap);
 
-/* A burst outlasts its transactions by a turn or two. Stopping it keeps the runtime from starting
+/* Joins the agenda of its demands, and leaves it again if it did. */
+void tap_begin_windows(struct tap *tap);
+void tap_end_windows(struct tap *tap);
+
+/* Stops and starts samplers as the window says. False if one would not start.
+ *
+ * A burst outlasts its transactions by a turn or two. Stopping it keeps the runtime from starting
  * another for up to a turn, so a busy service would otherwise be mostly unsampled. */
-void tap_follow_demand(struct tap *tap);
+bool tap_follow_agenda(struct tap *tap, struct error *error);
 
 bool tap_start_lasting_stream(struct tap *tap, struct error *error);
 

@@ -14,7 +14,6 @@
 
 #define RUNDOWN_TIME (30 * SECOND)
 #define RUNDOWN_INTERVAL (60 * SECOND)
-#define RETRY_INTERVAL (5 * SECOND)
 
 void tap_report_loss(const struct tap *tap, int64_t since)
 {
@@ -25,9 +24,8 @@ void tap_report_loss(const struct tap *tap, int64_t since)
     inlet_emit(tap_inlet(tap, SOURCE_SYSTEM), &batch);
 }
 
-/* The source's inlet must be open. */
-static bool start_stream(struct tap *tap, enum source_id source,
-                         const struct dotnet_providers *providers, struct error *error)
+bool tap_start_stream(struct tap *tap, enum source_id source,
+                      const struct dotnet_providers *providers, struct error *error)
 {
     struct dotnet_stream *stream = &tap->streams[source];
     uint32_t buffer_mb = source == SOURCE_RUNDOWN ? RUNDOWN_BUFFER_MB : STREAM_BUFFER_MB;
@@ -41,10 +39,16 @@ static bool start_stream(struct tap *tap, enum source_id source,
     return false;
 }
 
-static bool is_flowing(const struct tap *tap, enum source_id source)
+bool tap_is_flowing(const struct tap *tap, enum source_id source)
 {
     return tap->streams[source].fd >= 0 &&
            drain_wait(tap->options->drain, tap->streams[source].fd, 0) == STREAM_FLOWING;
+}
+
+bool tap_is_being_left(const struct tap *tap)
+{
+    return drain_wait(tap->options->drain, tap->streams[SOURCE_SAMPLES].fd, clock_now() + SECOND) !=
+           STREAM_FLOWING;
 }
 
 bool tap_stop_stream(struct tap *tap, enum source_id source, int64_t deadline, struct error *error)
@@ -54,7 +58,7 @@ bool tap_stop_stream(struct tap *tap, enum source_id source, int64_t deadline, s
 
     if (stream->fd < 0)
         return true;
-    if (is_flowing(tap, source)) {
+    if (tap_is_flowing(tap, source)) {
         stopped = dotnet_ipc_stop(&tap->ipc, stream, deadline, error);
         if (stopped)
             (void)drain_wait(tap->options->drain, stream->fd, clock_now() + SECOND);
@@ -67,7 +71,7 @@ bool tap_stop_stream(struct tap *tap, enum source_id source, int64_t deadline, s
 
 void tap_poll_system(struct tap *tap)
 {
-    bool sampled = !tap->on_demand || tap_is_bursting(tap);
+    bool sampled = !tap->on_demand || !tap->may_burst || tap_is_bursting(tap);
     struct event_batch batch = {0};
 
     if (atomic_exchange(&tap->demands->mappings, false))
@@ -89,9 +93,9 @@ void tap_take_rundown(struct tap *tap)
     struct error error;
 
     tap->ipc.cancel = tap->release;
-    if ((!start_stream(tap, SOURCE_RUNDOWN, &providers, &error) ||
+    if ((!tap_start_stream(tap, SOURCE_RUNDOWN, &providers, &error) ||
          !tap_stop_stream(tap, SOURCE_RUNDOWN, began + RUNDOWN_TIME, &error)) &&
-        !tap_is_released(tap) && is_flowing(tap, SOURCE_SAMPLES)) {
+        !tap_is_released(tap) && tap_is_flowing(tap, SOURCE_SAMPLES)) {
         log_warning("cannot read the method names of process %d yet: %s", tap->process.pid,
                     error.text);
         tap_report_loss(tap, began);
@@ -108,7 +112,7 @@ bool tap_open_window(struct tap *tap, struct error *error)
         return error_no_memory(error);
     tap->pacing =
         (struct pacing){tap->options->request_limit, clock_now(), tap->demands->transactions};
-    if (start_stream(tap, SOURCE_SPANS, &tap->options->spans, error))
+    if (tap_start_stream(tap, SOURCE_SPANS, &tap->options->spans, error))
         return true;
     inlet_close(tap_inlet(tap, SOURCE_SPANS));
     return false;
@@ -122,16 +126,16 @@ bool tap_take_damage(struct tap *tap, enum source_id source)
 void tap_pace_requests(struct tap *tap)
 {
     struct error error;
-    int64_t rest = RETRY_INTERVAL;
+    int64_t rest = TAP_RETRY;
 
     if (tap->streams[SOURCE_SPANS].fd < 0) {
         if (clock_now() >= tap->next_window && !tap_open_window(tap, &error))
-            tap->next_window = clock_now() + RETRY_INTERVAL;
+            tap->next_window = clock_now() + TAP_RETRY;
         return;
     }
     if (tap_take_damage(tap, SOURCE_SPANS)) {
         /* The session has counted the loss. */
-    } else if (is_flowing(tap, SOURCE_SPANS)) {
+    } else if (tap_is_flowing(tap, SOURCE_SPANS)) {
         rest = pacing_rest(&tap->pacing, tap->demands->transactions, clock_now());
         if (!rest)
             return;
@@ -140,9 +144,7 @@ void tap_pace_requests(struct tap *tap)
                      "windows; see --request-limit",
                      tap->process.pid, tap->pacing.limit);
         tap->said_windows = true;
-    } else if (drain_wait(tap->options->drain, tap->streams[SOURCE_SAMPLES].fd,
-                          clock_now() + SECOND) != STREAM_FLOWING) {
-        /* The target is on its way out. */
+    } else if (tap_is_being_left(tap)) {
         return;
     } else {
         tap_report_loss(tap, clock_now() - SECOND - TAP_TURN);
@@ -152,54 +154,11 @@ void tap_pace_requests(struct tap *tap)
     tap->next_window = clock_now() + rest;
 }
 
-static void begin_burst(struct tap *tap)
-{
-    struct dotnet_providers providers = dotnet_providers_burst();
-    int64_t began = clock_now();
-    struct error error;
-
-    if (!inlet_open(tap_inlet(tap, SOURCE_BURSTS), began))
-        return;
-    if (start_stream(tap, SOURCE_BURSTS, &providers, &error)) {
-        if (tap->unnamed && inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), began))
-            tap_take_rundown(tap);
-        tap->unnamed = false;
-        return;
-    }
-    inlet_close(tap_inlet(tap, SOURCE_BURSTS));
-    tap->next_burst = clock_now() + RETRY_INTERVAL;
-    if (!is_flowing(tap, SOURCE_SAMPLES))
-        return;
-    log_error("cannot start the sampler of process %d: %s", tap->process.pid, error.text);
-    tap_report_loss(tap, began);
-}
-
-void tap_follow_demand(struct tap *tap)
-{
-    struct bursts *bursts = &tap->demands->bursts;
-    bool wanted = clock_now() >= tap->next_burst && bursts_are_wanted(bursts);
-    bool broken = tap_take_damage(tap, SOURCE_BURSTS) || !is_flowing(tap, SOURCE_BURSTS);
-    struct error ignored;
-
-    if (tap_is_bursting(tap) ? wanted && !broken : !wanted)
-        return;
-    /* A poll's CPU time is either all sampled, or not at all. */
-    tap->next_poll = 0;
-    tap_poll_system(tap);
-    if (!tap_is_bursting(tap)) {
-        begin_burst(tap);
-        return;
-    }
-    (void)tap_stop_stream(tap, SOURCE_BURSTS, clock_now() + TAP_STOP_TIME, &ignored);
-    inlet_close(tap_inlet(tap, SOURCE_BURSTS));
-}
-
 bool tap_start_lasting_stream(struct tap *tap, struct error *error)
 {
-    struct dotnet_providers providers =
-        dotnet_providers_samples((tap->sampling || tap->lending) && !tap->on_demand);
+    struct dotnet_providers providers = dotnet_providers_names();
 
-    return start_stream(tap, SOURCE_SAMPLES, &providers, error);
+    return tap_start_stream(tap, SOURCE_SAMPLES, &providers, error);
 }
 
 bool tap_resume_after_stall(struct tap *tap)
@@ -208,7 +167,7 @@ bool tap_resume_after_stall(struct tap *tap)
     struct error ignored;
 
     tap->stall.end = TIME_EARLIEST;
-    if (stall.end < clock_now() - RETRY_INTERVAL || !process_is_alive(&tap->process) ||
+    if (stall.end < clock_now() - TAP_RETRY || !process_is_alive(&tap->process) ||
         !inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), stall.start))
         return false;
     (void)tap_stop_stream(tap, SOURCE_SAMPLES, clock_now(), &ignored);

@@ -13,9 +13,6 @@
 #include "session/subject_audit.h"
 #include "session/subject_samples.h"
 
-/* Ten thousand samples a second cost a target some hundredths of its time. */
-#define SHORTEST_PERIOD (100 * MICROSECOND)
-
 #define PORT_PATIENCE (3 * SECOND)
 
 /* A file that we hold open keeps its file system from being unmounted. */
@@ -32,7 +29,6 @@ struct placed_record {
 struct tracker {
     struct mailbox hauls;
     struct rings *rings;
-    int64_t period;
     pthread_t thread;
     atomic_bool stopping;
     atomic_size_t sessions;
@@ -221,12 +217,30 @@ static void take_hauls(struct tracker *tracker)
     destroy_hauls(hauls);
 }
 
+/* Returns when to call again. */
+static int64_t follow_agendas(struct tracker *tracker)
+{
+    int64_t next = TIME_LATEST;
+    struct family *family;
+
+    (void)pthread_mutex_lock(&tracker->lock);
+    TAILQ_FOREACH (family, &tracker->families, link) {
+        int64_t its_next = family_follow_agenda(family);
+
+        next = MIN(next, its_next);
+    }
+    (void)pthread_mutex_unlock(&tracker->lock);
+    return next;
+}
+
 static void *run(void *argument)
 {
     struct tracker *tracker = argument;
 
     while (!tracker->stopping) {
-        (void)poll(&(struct pollfd){tracker->hauls.fd, POLLIN, 0}, 1, -1);
+        int64_t next = follow_agendas(tracker);
+
+        (void)poll(&(struct pollfd){tracker->hauls.fd, POLLIN, 0}, 1, clock_timeout_ms(next));
         if (engine_is_behind(tracker->commons.engine))
             (void)poll(NULL, 0, ENGINE_WAIT_MS);
         else
@@ -269,17 +283,19 @@ struct tracker *tracker_start(struct engine *engine, struct tracker_options opti
     }
 
     struct commons *commons = &tracker->commons;
+    int64_t period = MAX(options.plan->period, TUNING_SHORTEST_PERIOD);
+    bool wall = schedule_kinds(&options.plan->schedule) & KIND_BIT(KIND_WALL);
     tracker->last_full = TIME_LATEST;
-    tracker->period = MAX(options.period, SHORTEST_PERIOD);
-    if (tracker->period != options.period)
+    if (period != options.plan->period)
         log_warning("the perf sampler takes at most %d samples a second",
-                    (int)(SECOND / SHORTEST_PERIOD));
+                    (int)(SECOND / TUNING_SHORTEST_PERIOD));
     (void)pthread_mutex_init(&tracker->lock, NULL);
     (void)pthread_cond_init(&tracker->advanced, NULL);
     TAILQ_INIT(&tracker->families);
     commons->engine = engine;
     commons->labels = options.labels;
-    commons->wall = options.wall;
+    commons->plan = options.plan;
+    commons->signal = tracker->hauls.fd;
     commons->traces = options.traces;
     commons->round = 1;
     commons->peeking_time = PEEKING_SAVED;
@@ -292,10 +308,9 @@ struct tracker *tracker_start(struct engine *engine, struct tracker_options opti
         error_set(error, ERROR_FAILED,
                   "/proc shows another PID namespace than ours; mount a new one");
     } else if ((tracker->rings =
-                    rings_start(engine, &tracker->hauls,
-                                tuning_ring_size(tracker->period, options.wall), error))) {
+                    rings_start(engine, &tracker->hauls, tuning_ring_size(period, wall), error))) {
         probes_init(&commons->probes, tracker->rings);
-        commons->borrows_stacks = options.wall && options.at_any_cost && !commons->probes.kernel;
+        commons->borrows_stacks = options.at_any_cost && !commons->probes.kernel;
         if (thread_start(&tracker->thread, "tracker", run, tracker, error))
             return tracker;
     }
@@ -334,8 +349,7 @@ bool tracker_attach(struct tracker *tracker, pid_t pid, struct error *error)
     (void)pthread_mutex_lock(&tracker->lock);
 
     bool known = find_subject(tracker, (uint32_t)pid) != NULL;
-    struct family *family =
-        known ? NULL : family_attach(&tracker->commons, pid, tracker->period, error);
+    struct family *family = known ? NULL : family_attach(&tracker->commons, pid, error);
     if (family)
         TAILQ_INSERT_TAIL(&tracker->families, family, link);
     pass_on(tracker);
@@ -349,7 +363,7 @@ bool tracker_launch(struct tracker *tracker, const struct launch_flags *flags,
 {
     (void)pthread_mutex_lock(&tracker->lock);
 
-    struct family *family = family_expect(&tracker->commons, flags, tracker->period, error);
+    struct family *family = family_expect(&tracker->commons, flags, error);
     int64_t now = clock_now();
     pid_t pid = family ? start(context, error) : 0;
     bool launched = pid && family_add_first(family, pid, now, error);

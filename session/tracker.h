@@ -26,11 +26,11 @@ struct tracker_count {
 };
 
 struct tracker_options {
-    int64_t period;
+    const struct plan *plan; /* for each process that it is given; it must outlive the tracker */
     const struct buffer *labels; /* struct tag; it must outlive the tracker */
-    bool wall;                   /* follow context switches too */
     bool traces;                 /* requests were asked for */
-    bool at_any_cost; /* if the kernel gives their stacks only to others, use .NET's sampler */
+    bool at_any_cost; /* if the kernel gives the stacks of waits only to others, use .NET's sampler
+                       */
 };
 
 /* Errors read well after "cannot sample process N: ". */

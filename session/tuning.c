@@ -58,6 +58,21 @@ struct tuning tuning_make(int64_t period, uint32_t copy, size_t ring_size, int64
     return tuning;
 }
 
+bool tuning_ask(struct tuning *tuning, int64_t period)
+{
+    if (period == tuning->asked_period)
+        return false;
+    tuning->choice.period = tuning->asked_period = period;
+    tuning->choice.copy = fit_copy(tuning, tuning->choice.copy);
+    return true;
+}
+
+void tuning_resume(struct tuning *tuning, int64_t now)
+{
+    tuning->counts = tuning->reviewed_counts = (struct tuning_counts){0};
+    tuning->window = tuning->reviewed = now;
+}
+
 static void review_period(struct tuning *tuning, bool cheap, int64_t now)
 {
     const struct tuning_counts *counts = &tuning->counts;

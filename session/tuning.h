@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Ten thousand samples a second cost a target some hundredths of its time. */
+#define TUNING_SHORTEST_PERIOD INT64_C(100000)
+
 struct tuning_choice {
     int64_t period;
     uint32_t copy;  /* bytes of stack in a sample */
@@ -47,6 +50,12 @@ struct tuning tuning_make(int64_t period, uint32_t copy, size_t ring_size, int64
 /* True if the choice has changed. Unless `cheap`, new probes would be worse ones, and only a change
  * that is needed is made. */
 bool tuning_review(struct tuning *tuning, bool cheap, int64_t now);
+
+/* Makes this the period that is asked for. True if it is another one. */
+bool tuning_ask(struct tuning *tuning, int64_t period);
+
+/* A rest is over, which says nothing of how sampling goes. */
+void tuning_resume(struct tuning *tuning, int64_t now);
 
 /* How large each shared ring should be. */
 size_t tuning_ring_size(int64_t period, bool wall);

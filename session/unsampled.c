@@ -44,6 +44,7 @@ static bool begin_session(struct unsampled *unsampled, struct member *member, co
 
     if (!demands)
         return false;
+    demands->agenda = agenda_create(unsampled->plan, now);
     identity_read(&target, &member->process, unsampled->labels);
     target.hint = arena_text(&target.text, hint);
     member->program = process_program(&member->process);

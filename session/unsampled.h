@@ -6,10 +6,11 @@
 #include "session/engine.h"
 #include "session/process.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct unsampled {
     struct engine *engine;
     const struct buffer *labels; /* struct tag: the user's */
+    const struct plan *plan;     /* which their SDKs are told to follow */
     pthread_mutex_t lock;
     struct buffer members;
 };
