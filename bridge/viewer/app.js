@@ -57,6 +57,18 @@ export class App {
     return isLive(this.state, this.connection);
   }
 
+  /** The kind that is chosen, or else shown. */
+  get kind() {
+    return (
+      this.state.kind || this.picture.value?.kind || this.targets.usualKind(this.state) || "cpu"
+    );
+  }
+
+  /** What the graph's weights count, if they are not sampled time. */
+  get measure() {
+    return this.targets.measureOf(this.picture.value?.kind);
+  }
+
   /** The time that the graph covers. */
   get shownRange() {
     const range = (!this.state.request && fixedRange(this.state)) || this.picture.value?.range;
@@ -138,7 +150,7 @@ export class App {
 
   /** Starts and stops the feeds, by what the state now needs. */
   #follow() {
-    const { state } = this;
+    const state = { ...this.state, kind: this.state.kind || this.targets.usualKind(this.state) };
     const listing = state.tab === "transactions";
     if (this.targets.list) {
       // A bridge may have been started again, or given a file in place of a target.

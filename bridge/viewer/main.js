@@ -5,6 +5,7 @@ import { Functions } from "./ui/functions.js";
 import { Header } from "./ui/header.js";
 import { listenToKeys } from "./ui/keys.js";
 import { Notices } from "./ui/notices.js";
+import { Plan } from "./ui/plan.js";
 import { RequestChart } from "./ui/request.js";
 import { Split } from "./ui/split.js";
 import { Stage } from "./ui/stage.js";
@@ -17,6 +18,7 @@ const stage = new Stage(app);
 app.views.push(
   new Header(app),
   new Notices(app),
+  new Plan(app),
   new Split(app),
   new RequestChart(app),
   stage,

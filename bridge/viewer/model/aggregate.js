@@ -17,7 +17,13 @@ const DEEPEST_STACK = 2048;
  * Whether it only says that its caller waited.
  * @param {Frame} frame
  */
-export const isWait = ({ kind }) => kind === "blocked" || kind === "queued";
+export const isWait = ({ kind }) => ["blocked", "queued", "paused"].includes(kind);
+
+/**
+ * Whether it only says what its caller allocated or threw.
+ * @param {Frame} frame
+ */
+export const isType = ({ kind }) => kind === "type";
 
 export class Aggregate {
   /**
@@ -26,7 +32,7 @@ export class Aggregate {
    */
   frames = [];
   /**
-   * By side, then by function. A wait is self time of the function that waited.
+   * By side, then by function. A wait or a type counts for the function that waited, allocated or threw.
    * @type {number[][]}
    */
   self = [[], []];
@@ -45,7 +51,7 @@ export class Aggregate {
    */
   #countedIn = [];
   /** @type {Set<number>} */
-  #waits = new Set();
+  #remarks = new Set();
   #rows = 0;
   #stack = new Int32Array(DEEPEST_STACK);
 
@@ -77,7 +83,7 @@ export class Aggregate {
         if (this.#countedIn[frame] !== serial) total[frame] += weight;
         this.#countedIn[frame] = serial;
       }
-      const spender = leaf > 0 && this.#waits.has(stack[leaf]) ? leaf - 1 : leaf;
+      const spender = leaf > 0 && this.#remarks.has(stack[leaf]) ? leaf - 1 : leaf;
       this.self[side][stack[spender]] += weight;
       this.#addToTrees(leaf, side, weight);
     });
@@ -154,7 +160,7 @@ export class Aggregate {
     if (position === undefined) {
       position = this.frames.push(frame) - 1;
       this.#byName.set(key, position);
-      if (isWait(frame)) this.#waits.add(position);
+      if (isWait(frame) || isType(frame)) this.#remarks.add(position);
       for (const column of [...this.self, ...this.total, this.#countedIn]) column.push(0);
     }
     return position;

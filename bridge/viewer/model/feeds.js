@@ -4,7 +4,8 @@
 // sample, and a slow page or a lost connection only makes the next range longer.
 
 import { Refusal } from "../wire/connection.js";
-import { Picture } from "./picture.js";
+import { PROFILE_KINDS } from "./kinds.js";
+import { Picture, sum } from "./picture.js";
 import {
   during,
   endOf,
@@ -22,8 +23,17 @@ import { pause } from "./targets.js";
 /** @import { State } from "./state.js" */
 /** @import { Targets } from "./targets.js" */
 /** @typedef {{ connection: Connection, targets: Targets, signal: AbortSignal }} Source */
-/** @typedef {{ step: number, bars: Map<number, { weight: number, losses: number }> }} Activity */
-/** @typedef {{ transaction: Transaction, profile: Profile }} Request */
+/** @typedef {{ kind: string, step: number, bars: Map<number, Bar> }} Activity */
+
+/**
+ * `paused` is nanoseconds of garbage collection. Of its milliseconds that were `asked` for, some were `sampled`.
+ * @typedef {{ weight: number, losses: number, paused: number, asked: number, sampled: number }} Bar
+ */
+
+/**
+ * `totals` has the weight of each kind of event that was sampled during it.
+ * @typedef {{ transaction: Transaction, profile: Profile, totals: [string, number][] }} Request
+ */
 
 export const MOST_TRANSACTIONS = 10_000;
 
@@ -162,11 +172,14 @@ export async function feedPicture(source, state, show) {
 export async function feedRequest(source, state, show) {
   const whole = selectionOf({ ...state, span: "" });
   const query = { ...whole, kind: "wall", thread: [], focus: "", in_order: true };
-  const [transaction, profile] = await Promise.all([
+  const kinds = source.targets.kinds(state).filter((kind) => PROFILE_KINDS[kind].measure);
+  const [transaction, profile, ...others] = await Promise.all([
     getTransaction(source, state),
     getProfile(source, query),
+    ...kinds.map((kind) => getProfile(source, { ...query, kind, in_order: false, max_stacks: 1 })),
   ]);
-  show({ transaction, profile });
+  const sampled = others.filter(({ coverage }) => coverage.sampled || !coverage.time);
+  show({ transaction, profile, totals: sampled.map(({ kind, weight }) => [kind, sum(weight)]) });
 }
 
 /**
@@ -175,16 +188,17 @@ export async function feedRequest(source, state, show) {
  * @param {(activity: Activity) => void} show
  */
 export async function feedActivity(source, state, show) {
-  const query = { ...filterOf(state), kind: state.kind || "cpu" };
+  const kind = state.kind || "cpu";
+  const query = { ...filterOf(state), kind };
   /** @type {Activity} */
-  let activity = { step: 0, bars: new Map() };
+  let activity = { kind, step: 0, bars: new Map() };
 
   for (let reached = 0; ; ) {
     const { start, end } = await source.targets.beyond(reached, source.signal);
     let step = source.connection.hello.file && end - start < 4000 ? 10 : 100;
     while (step * MOST_BARS < end - start) step *= 2;
     if (step !== activity.step) {
-      activity = { step, bars: new Map() };
+      activity = { kind, step, bars: new Map() };
       reached = 0;
     }
 
@@ -193,10 +207,15 @@ export async function feedActivity(source, state, show) {
     const timeline = answer?.profile.timeline;
     timeline?.weight.forEach((weight, i) => {
       const time = timeline.start + i * step;
-      const bar = activity.bars.get(time) ?? { weight: 0, losses: 0 };
+      const bar = activity.bars.get(time);
+      const asked = Math.max(Math.min(time + step, end) - Math.max(time, range.start), 0);
+      const share = timeline.time[i] ? timeline.sampled[i] / timeline.time[i] : 1;
       activity.bars.set(time, {
-        weight: bar.weight + weight,
-        losses: Math.max(bar.losses, timeline.losses[i]),
+        weight: (bar?.weight ?? 0) + weight,
+        losses: Math.max(bar?.losses ?? 0, timeline.losses[i]),
+        paused: (bar?.paused ?? 0) + (timeline.paused[i] ?? 0),
+        asked: (bar?.asked ?? 0) + asked,
+        sampled: (bar?.sampled ?? 0) + share * asked,
       });
     });
     for (const time of activity.bars.keys()) {

@@ -34,7 +34,13 @@ const DIVISORS = {
 };
 
 /** @param {number[]} numbers */
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** @param {Profile[]} profiles */
+function coverageOf(profiles) {
+  const time = sum(profiles.map(({ coverage }) => coverage.time));
+  return time ? sum(profiles.map(({ coverage }) => coverage.sampled)) / time : 1;
+}
 
 export class Picture {
   /** @type {Stretch[]} */
@@ -60,6 +66,16 @@ export class Picture {
 
   get transactions() {
     return sum(this.stretches.map(({ profile }) => profile.transactions));
+  }
+
+  /** The share of its time in which its kind was sampled. */
+  get coverage() {
+    return coverageOf(this.stretches.map(({ profile }) => profile));
+  }
+
+  /** How many of its transactions fell wholly in a rest, and so bring no weight. */
+  get notProfiled() {
+    return sum(this.stretches.map(({ profile }) => profile.coverage.notProfiled));
   }
 
   /** @returns {Range} */
@@ -127,16 +143,17 @@ export class Picture {
   scale(wanted) {
     if (!this.baseline) return { per: "", choices: [], factors: [1, 1] };
 
-    const { transactions, start, end } = this.baseline;
+    // Only what was sampled counts, or a side with more rest would seem to have done less.
+    const { transactions, start, end, coverage } = this.baseline;
     const extents = [
       {
-        transactions: this.transactions,
-        seconds: (this.range.end - this.range.start) / 1000,
+        transactions: this.transactions - this.notProfiled,
+        seconds: (this.coverage * (this.range.end - this.range.start)) / 1000,
         weight: this.weight,
       },
       {
-        transactions,
-        seconds: (end - start) / 1000,
+        transactions: transactions - coverage.notProfiled,
+        seconds: (coverageOf([this.baseline]) * (end - start)) / 1000,
         weight: this.aggregate.tree.total[BASELINE][ROOT],
       },
     ];

@@ -1,7 +1,10 @@
 // The bridge's targets, and through them its clock, which need not agree with the browser's.
 
+import { knownKinds, PROFILE_KINDS } from "./kinds.js";
+
 /** @import { Connection } from "../wire/connection.js" */
 /** @import { Range, Target, Transaction } from "../wire/messages.js" */
+/** @import { Measure } from "./kinds.js" */
 /** @import { State } from "./state.js" */
 
 const BEAT = 200;
@@ -31,9 +34,46 @@ export class Targets extends EventTarget {
     void this.#poll(connection);
   }
 
-  /** What weights count, if they are not sampled time. Only an imported file has such targets. */
-  get measure() {
+  /** The target of an imported file whose weights are of no kind of ours. */
+  get foreign() {
     return this.list?.find(({ counted }) => counted);
+  }
+
+  /**
+   * @param {string | undefined} kind
+   * @returns {Measure | undefined}
+   */
+  measureOf(kind) {
+    return this.foreign ?? PROFILE_KINDS[kind ?? ""]?.measure;
+  }
+
+  /**
+   * The kinds that the chosen targets hold or can be asked for.
+   * @param {Pick<State, "pid" | "tag">} state
+   */
+  kinds(state) {
+    const kinds = knownKinds([...this.chosen(state), ...this.former].flatMap(({ kinds }) => kinds));
+    return kinds.length ? kinds : ["cpu", "wall"];
+  }
+
+  /**
+   * What to show until a kind is chosen. Where time is sampled it is "", which leaves it to the bridge.
+   * @param {Pick<State, "pid" | "tag">} state
+   */
+  usualKind(state) {
+    const scheduled = knownKinds(
+      this.chosen(state).flatMap(({ schedule }) => schedule.split(/[+:,]/)),
+    );
+    const [first] = scheduled.length ? scheduled : this.kinds(state);
+    return PROFILE_KINDS[first].measure ? first : "";
+  }
+
+  /**
+   * The chosen ones whose sampling this bridge directs.
+   * @param {Pick<State, "pid" | "tag">} state
+   */
+  planned(state) {
+    return this.chosen(state).filter(({ state, window }) => state === "running" && window);
   }
 
   /** A file that tells no times has all its samples at the start of 1970. */

@@ -19,6 +19,15 @@ export function duration(nanoseconds) {
     : `${amount < 100 ? amount.toPrecision(3) : Math.round(amount)} ${unit}`;
 }
 
+/**
+ * For a countdown, which should not change faster than it can be read.
+ * @param {number} milliseconds
+ */
+export function timeLeft(milliseconds) {
+  const seconds = Math.max(Math.ceil(milliseconds / 1000), 1);
+  return seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+}
+
 /** @param {number} fraction */
 export function percent(fraction) {
   if (fraction > 0 && fraction < 0.0005) return "<0.1%";

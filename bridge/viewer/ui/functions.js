@@ -1,5 +1,6 @@
-// The table of top functions, or in a comparison that of the biggest changes.
+// The table of top functions, or in a comparison that of the biggest changes; and the same for types.
 
+import { isType } from "../model/aggregate.js";
 import { BASELINE, SUBJECT } from "../model/tree.js";
 import { byId } from "./dom.js";
 import { count, percent, signed, writerFor } from "./format.js";
@@ -14,15 +15,15 @@ const MOST_ROWS = 100;
 export class Functions {
   #app;
   #table;
+  #types;
 
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
-    this.#table = new Table(
-      byId("function-table"),
-      (name) => app.store.go({ focus: name === app.state.focus ? "" : name, zoom: "" }),
-      (order) => app.store.adjust({ order }),
-    );
+    /** @param {string} name */
+    const focus = (name) => app.store.go({ focus: name === app.state.focus ? "" : name, zoom: "" });
+    this.#table = new Table(byId("function-table"), focus, (order) => app.store.adjust({ order }));
+    this.#types = new Table(byId("type-table"), focus);
   }
 
   render() {
@@ -31,20 +32,26 @@ export class Functions {
     byId("functions").hidden = tab === "transactions";
     if (byId("functions").hidden) return;
 
-    this.#table.render([picture, search, order, per, focus], picture?.stretches.at(-1), () => {
-      if (!picture) return { columns: [], rows: [], remark: "" };
-      return picture.baseline ? this.#changes(picture) : this.#top(picture);
-    });
+    for (const table of [this.#table, this.#types]) {
+      table.render([picture, search, order, per, focus], picture?.stretches.at(-1), () => {
+        const types = table === this.#types;
+        if (!picture) return { columns: [], rows: [], remark: "" };
+        return picture.baseline ? this.#changes(picture, types) : this.#top(picture, types);
+      });
+    }
   }
 
-  /** @param {Picture} picture */
-  #top({ aggregate, weight }) {
+  /**
+   * @param {Picture} picture
+   * @param {boolean} types
+   */
+  #top({ aggregate, weight }, types) {
     const self = aggregate.self[SUBJECT];
     const total = aggregate.total[SUBJECT];
-    const key = this.#app.state.order === "total" ? total : self;
+    const key = types || this.#app.state.order === "total" ? total : self;
     /** @type {(time: number) => Cell} */
     const cell = (time) => ({
-      content: writerFor(this.#app.targets.measure)(time),
+      content: writerFor(this.#app.measure)(time),
       title: percent(time / weight),
       share: time / weight,
     });
@@ -54,18 +61,22 @@ export class Functions {
     ];
 
     return this.#list(
+      types,
       columns,
       (frame) => total[frame] && key[frame] + total[frame] / weight,
       (frame) => [cell(self[frame]), cell(total[frame])],
     );
   }
 
-  /** @param {Picture} picture */
-  #changes(picture) {
+  /**
+   * @param {Picture} picture
+   * @param {boolean} types
+   */
+  #changes(picture, types) {
     const { self, total } = picture.aggregate;
     const { per, factors } = picture.scale(this.#app.state.per);
-    const write = writerFor(this.#app.targets.measure, per);
-    const key = this.#app.state.order === "total" ? total : self;
+    const write = writerFor(this.#app.measure, per);
+    const key = types || this.#app.state.order === "total" ? total : self;
 
     /** @type {(times: number[][], frame: number) => number[]} */
     const sides = (times, frame) =>
@@ -82,6 +93,7 @@ export class Functions {
     ];
 
     return this.#list(
+      types,
       columns,
       (frame) => Math.abs(sides(key, frame).reduce((now, before) => now - before)),
       (frame) => [cell(sides(self, frame)), cell(sides(total, frame))],
@@ -89,31 +101,36 @@ export class Functions {
   }
 
   /**
+   * @param {boolean} types they stand in place of functions, and have only the last column
    * @param {Contents["columns"]} columns
    * @param {(frame: number) => number} rank 0 for a function to leave out
    * @param {(frame: number) => Cell[]} cellsOf
    * @returns {Contents}
    */
-  #list(columns, rank, cellsOf) {
+  #list(types, columns, rank, cellsOf) {
     const { state, matches, picture } = this.#app;
     const frames = picture.value?.aggregate.frames ?? [];
-    const ranks = frames.map((_, frame) => (!matches || matches[frame] ? rank(frame) : 0));
+    const ranks = frames.map((each, frame) =>
+      isType(each) === types && (!matches || matches[frame]) ? rank(frame) : 0,
+    );
+    const first = types ? -1 : 0;
     const ranked = [...ranks.keys()]
       .filter((frame) => ranks[frame] > 0)
       .sort((a, b) => ranks[b] - ranks[a]);
     const rows = ranked.slice(0, MOST_ROWS).map((frame) => {
       const { name } = frames[frame];
-      const title = `${name}\nClick for its callers and callees.`;
+      const title = `${name}\nClick for ${types ? "where it comes from" : "its callers and callees"}.`;
       return {
         key: name,
         current: name === state.focus,
-        cells: [{ content: name, style: "function", title }, ...cellsOf(frame)],
+        cells: [{ content: name, style: "function", title }, ...cellsOf(frame).slice(first)],
       };
     });
 
     let remark = "";
     if (ranked.length > MOST_ROWS)
       remark = `${count(ranked.length - MOST_ROWS)} more. Search to find them.`;
+    if (types) return { columns: [{ title: "Type" }, { ...columns[1], order: "" }], rows, remark };
     if (!rows.length && matches) remark = "No function matches the search.";
     return { columns: [{ title: "Function" }, ...columns], rows, order: state.order, remark };
   }

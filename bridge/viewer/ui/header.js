@@ -1,5 +1,6 @@
 // The header: which samples, whether they are live, and the downloads.
 
+import { knownKinds, PROFILE_KINDS } from "../model/kinds.js";
 import { during, isTrace, selectionOf } from "../model/queries.js";
 import { byId, element, onMenu, setChildren, setText } from "./dom.js";
 import { count, counted, sentence, writerFor } from "./format.js";
@@ -62,7 +63,6 @@ export class Header {
     this.#app = app;
     this.#target.onchange = () => this.#chooseTarget();
     this.#window.onchange = () => store.go({ window: Number(this.#window.value), from: 0, to: 0 });
-    for (const kind of ["cpu", "wall"]) byId(`kind-${kind}`).onclick = () => store.go({ kind });
     for (const tab of ["functions", "transactions"])
       byId(`tab-${tab}`).onclick = () => store.adjust({ tab });
     byId("pause").onclick = () => app.togglePause();
@@ -96,9 +96,7 @@ export class Header {
       ? `${only.runtime}, ${only.sampler === "none" ? "not sampled" : `sampled by ${only.sampler}`}`
       : "";
 
-    const kind = state.kind || picture.value?.kind || "cpu";
-    for (const each of ["cpu", "wall"]) byId(`kind-${each}`).ariaPressed = String(each === kind);
-    byId("kinds").hidden = Boolean(targets.measure);
+    this.#renderKinds();
     for (const tab of ["functions", "transactions"])
       byId(`tab-${tab}`).ariaSelected = String(tab === state.tab);
     setText(byId("tab-functions"), state.base ? "Biggest changes" : "Functions");
@@ -113,6 +111,18 @@ export class Header {
     byId("download", "button").disabled = !picture.value;
     document.title = [file || only?.service, "Flametap"].filter(Boolean).join(" · ");
     this.#renderChips();
+  }
+
+  #renderKinds() {
+    const { state, store, targets, kind } = this.#app;
+    const kinds = knownKinds([...targets.kinds(state), kind]);
+    setChildren(byId("kinds"), kinds, (each) => {
+      const { label, title } = PROFILE_KINDS[each];
+      const onclick = () => store.go({ kind: each });
+      return element("button", { id: `kind-${each}`, title, onclick }, label);
+    });
+    for (const each of kinds) byId(`kind-${each}`).ariaPressed = String(each === kind);
+    byId("kinds").hidden = Boolean(targets.foreign);
   }
 
   /** Among several hosts, a target is its pid and the tag of its host. */
@@ -199,7 +209,7 @@ export class Header {
 
     const busiest = [...times].sort((a, b) => b[1].time - a[1].time).slice(0, MOST_CHOICES);
     const items = busiest.map(([id, { name, time }]) =>
-      checkItem(`${name || "Thread"} · ${id}`, writerFor(this.#app.targets.measure)(time), {
+      checkItem(`${name || "Thread"} · ${id}`, writerFor(this.#app.measure)(time), {
         checked: store.state.thread.includes(id),
         onchange() {
           const { thread } = store.state;

@@ -1,9 +1,14 @@
 // Plain words for each state in which the graph is not simply there and moving.
 
+import { PROFILE_KINDS } from "../model/kinds.js";
+import { windowsOf } from "../model/sampled.js";
 import { byId, setText } from "./dom.js";
 import { sentence, timeOfDay } from "./format.js";
+import { describeNow } from "./plan.js";
 
 /** @import { App } from "../app.js" */
+
+const NOT_PROFILED = "Not profiled";
 
 /**
  * The word by the dot, and the dot's colour.
@@ -76,13 +81,22 @@ function noticeOf(app) {
       `${sentence(chosen[0].hint || "it has no sampler")} Its transactions are still timed.`,
     ];
 
+  const { noun, none } = PROFILE_KINDS[app.kind] ?? PROFILE_KINDS.cpu;
+  if (picture.value?.coverage === 0) {
+    const when = state.request ? "while this request ran" : "in this time";
+    const planned = live ? targets.planned(state) : [];
+    const now = planned.length ? ` Now ${describeNow(planned, targets.history.end)}.` : "";
+    return [NOT_PROFILED, `Flametap was not sampling ${noun} ${when}.${now}`];
+  }
+
   let reason = "Nothing ran in this time. Select another range on the timeline.";
   if (live) reason = "The target is idle. The graph fills as soon as it does some work.";
+  if (none) reason = `${none} in this time.`;
   if (state.tag.length || state.name || state.thread.length)
     reason = "Nothing in this time matches the filters.";
   if (state.kept) reason = "No kept transaction in this selection has samples of this kind.";
   if (state.request)
-    reason = `No sample of this kind fell in the ${state.span ? "span" : "request"}.`;
+    reason = `${none ?? "No sample of this kind fell"} in the ${state.span ? "span" : "request"}.`;
   if (state.focus) reason = "No stack in this selection holds the function in focus.";
   return ["No samples", reason];
 }
@@ -95,6 +109,10 @@ export class Notices {
   constructor(app) {
     this.#app = app;
     byId("show-kept").onclick = () => byId("kept").click();
+    byId("show-window").onclick = () => {
+      const { start, end } = this.#lastWindow() ?? { start: 0, end: 0 };
+      app.choose({ from: start, to: end });
+    };
     this.#token.addEventListener("keydown", ({ key }) => {
       if (key !== "Enter") return;
       app.store.signIn(this.#token.value.trim());
@@ -118,5 +136,14 @@ export class Notices {
     byId("show-kept").hidden =
       !targets.former.length || state.kept || Boolean(targets.list?.length);
     this.#token.hidden = this.#app.connection.status !== "denied";
+
+    const resting = notice?.[0] === NOT_PROFILED;
+    byId("show-window").hidden = !resting || Boolean(state.request) || !this.#lastWindow();
+    byId("show-demand").hidden = !resting || !targets.planned(state).length;
+  }
+
+  #lastWindow() {
+    const { value, stale } = this.#app.activity;
+    return value && !stale ? windowsOf(value).at(-1) : undefined;
   }
 }

@@ -1,9 +1,10 @@
 // One request: its facts, and the chart of its threads and awaits.
 
+import { PROFILE_KINDS } from "../model/kinds.js";
 import { lanesOf } from "../model/lanes.js";
 import { endOf } from "../model/queries.js";
 import { beginDrawing, byId, element, setChildren } from "./dom.js";
-import { dayOf, duration, roundStep, shorten, timeOfDay } from "./format.js";
+import { dayOf, duration, roundStep, shorten, timeOfDay, writerFor } from "./format.js";
 import { toCss } from "./theme.js";
 import { hideTip, showTip } from "./tooltip.js";
 
@@ -64,6 +65,9 @@ export class RequestChart {
     else if (gone || targets.list?.length !== 1)
       facts.unshift(["Process", `${service} ${pid}${gone ? " (exited)" : ""}`]);
     if (kept) facts.push(["Kept", timeless ? "beyond history, without the order of time" : "yes"]);
+    for (const [kind, weight] of request.totals)
+      facts.push([PROFILE_KINDS[kind].label, writerFor(PROFILE_KINDS[kind].measure)(weight)]);
+    if (transaction.notProfiled) facts.push(["Not profiled", "it ran in a rest"]);
     if (incomplete) facts.push(["Incomplete", "part of it was not traced"]);
     setChildren(
       byId("facts"),

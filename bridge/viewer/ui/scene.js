@@ -10,7 +10,7 @@ import { KINDS } from "./theme.js";
 /** @import { Scene } from "./flame.js" */
 
 /**
- * @param {App["targets"]["measure"]} measure
+ * @param {App["measure"]} measure
  * @param {Picture} picture
  * @param {Scale} scale
  * @param {Tree} tree
@@ -45,7 +45,7 @@ function factsOf(measure, picture, scale, tree, node) {
  * @param {string} zoom
  * @returns {Scene}
  */
-export function sceneOf({ theme, matches, state, targets }, picture, tree, zoom) {
+export function sceneOf({ theme, matches, state, measure }, picture, tree, zoom) {
   const { plain } = theme;
   const scale = picture.scale(state.per);
   const byFrame = new Int32Array(tree.frames.length);
@@ -73,7 +73,7 @@ export function sceneOf({ theme, matches, state, targets }, picture, tree, zoom)
       const frame = tree.frames[tree.frame[node]];
       const place = frame?.file && `${frame.file}${frame.line ? `:${frame.line}` : ""}`;
       const detail = [KINDS[frame?.kind]?.label, frame?.module, place].filter(Boolean).join(" · ");
-      const facts = factsOf(targets.measure, picture, scale, tree, node);
+      const facts = factsOf(measure, picture, scale, tree, node);
       return { title: tree.name(node), detail, facts };
     },
   };

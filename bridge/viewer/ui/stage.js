@@ -5,7 +5,16 @@ import { decodeState } from "../model/state.js";
 import { BASELINE, ROOT, SUBJECT } from "../model/tree.js";
 import { byId, element, onMenu, setChildren, setText } from "./dom.js";
 import { Flame } from "./flame.js";
-import { counted, duration, percent, sentence, signed, timeRange, writerFor } from "./format.js";
+import {
+  count,
+  counted,
+  duration,
+  percent,
+  sentence,
+  signed,
+  timeRange,
+  writerFor,
+} from "./format.js";
 import { sceneOf } from "./scene.js";
 import { KINDS, toCss } from "./theme.js";
 
@@ -13,6 +22,9 @@ import { KINDS, toCss } from "./theme.js";
 /** @import { Picture } from "../model/picture.js" */
 /** @import { State } from "../model/state.js" */
 /** @import { Scene } from "./flame.js" */
+
+/** A sampler takes a moment to start, which is not worth a word. */
+const NEARLY_ALL = 0.995;
 
 /** @type {Record<string, string>} */
 const PER = { request: "per request", second: "per second", share: "as a share of all" };
@@ -37,11 +49,12 @@ function describe({ kept, request, span, percentile, name, tag, pid, thread }) {
 
 /**
  * @param {Picture} picture
- * @param {App["targets"]["measure"]} measure
+ * @param {App["measure"]} measure
  */
 function describeWeight({ weight, kind }, measure) {
   const amount = writerFor(measure)(weight);
   if (!measure) return `${amount} of ${kind === "cpu" ? "CPU" : kind} time`;
+  if (kind === "exception" && weight === 1) return "1 exception";
   return `${amount} ${measure.unit === "count" ? "" : "of "}${measure.counted}`;
 }
 
@@ -172,9 +185,13 @@ export class Stage {
 
     const parts = picture?.kind
       ? [
-          describeWeight(picture, this.#app.targets.measure),
+          picture.coverage ? describeWeight(picture, this.#app.measure) : "Not profiled",
+          picture.coverage && picture.coverage < NEARLY_ALL
+            ? `sampled for ${percent(picture.coverage)} of the time`
+            : "",
           picture.transactions && (!state.request || isTrace(state.request))
-            ? counted(picture.transactions, "transaction")
+            ? counted(picture.transactions, "transaction") +
+              (picture.notProfiled ? `, ${count(picture.notProfiled)} of them not profiled` : "")
             : "",
           picture.range.end && !state.request && this.#app.targets.timed
             ? timeRange(picture.range)
@@ -195,7 +212,7 @@ export class Stage {
 
     const { baseline } = picture;
     const { per, choices, factors } = picture.scale(wanted);
-    const write = writerFor(this.#app.targets.measure, per);
+    const write = writerFor(this.#app.measure, per);
     const [now, before] = [SUBJECT, BASELINE].map(
       (side) => picture.aggregate.tree.total[side][ROOT] * factors[side],
     );

@@ -20,6 +20,8 @@ export const KINDS = {
   await: { label: "Awaiting", hue: 212, spread: 8, saturation: 0.75 },
   blocked: { label: "Blocked", hue: 244, spread: 0, saturation: 0.6, lift: 0.09 },
   queued: { label: "Waiting for CPU", hue: 325, spread: 0, saturation: 0.7 },
+  type: { label: "Type", hue: 140, spread: 0, saturation: 0.45 },
+  paused: { label: "GC pause", hue: 290, spread: 0, saturation: 0.65 },
   unknown: { label: "No name", hue: 345, spread: 0, saturation: 0.2 },
   marker: { label: "Marker", hue: 225, spread: 0, saturation: 0.08 },
 };

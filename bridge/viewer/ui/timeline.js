@@ -1,18 +1,21 @@
-// The timeline: activity over all of history, with its losses and gaps, and the selected range.
+// The timeline: activity over all of history, with its losses, gaps, rests and pauses, and the selected range.
 
+import { PROFILE_KINDS } from "../model/kinds.js";
 import { fixedRange } from "../model/queries.js";
+import { raiserFor, restsOf } from "../model/sampled.js";
 import { beginDrawing, byId } from "./dom.js";
-import { count, duration, roundStep, timeOfDay, timeRange, writerFor } from "./format.js";
+import { count, duration, percent, roundStep, timeOfDay, timeRange, writerFor } from "./format.js";
 import { hideTip, showTip } from "./tooltip.js";
 
 /** @import { App } from "../app.js" */
-/** @import { Activity } from "../model/feeds.js" */
+/** @import { Activity, Bar } from "../model/feeds.js" */
 /** @import { Range } from "../wire/messages.js" */
 /** @typedef {Range & { label: string }} Gap */
 
 const AXIS = 18;
 const HEADROOM = 10;
 const LABEL_DISTANCE = 110;
+const PAUSE_MARK = 4;
 const GRIP = 6;
 const SHORTEST_DRAG = 3;
 const SHORTEST_LIVE_SPAN = 30_000;
@@ -73,6 +76,7 @@ export class Timeline {
         left,
         this.#app.live && !this.#drag ? width : right,
       ]);
+    if (activity.value) this.#drawPauses(context, activity.value, floor);
     if (this.#drag?.range || !this.#app.live) {
       context.fillStyle = theme.get("accent");
       for (const x of [left, right]) {
@@ -98,6 +102,11 @@ export class Timeline {
     const gaps = targets.flatMap(({ untraced }) =>
       untraced.map((rest) => ({ ...rest, label: "Requests not traced" })),
     );
+    const activity = this.#app.activity.value;
+    if (activity) {
+      const label = `${PROFILE_KINDS[activity.kind]?.label ?? activity.kind}: not profiled`;
+      gaps.unshift(...restsOf(activity).map((rest) => ({ ...rest, label })));
+    }
     let covered = this.#span.start;
 
     const histories = targets.map(({ history }) => history).sort((a, b) => a.start - b.start);
@@ -145,12 +154,15 @@ export class Timeline {
         context.moveTo(x, floor);
         context.lineTo(x + floor, 0);
       }
-      context.strokeStyle = this.#app.theme.get("line");
+      context.strokeStyle = this.#app.theme.get("idle");
       context.stroke();
       context.textAlign = "center";
       context.fillStyle = this.#app.theme.get("muted");
-      if (right - left > 1.5 * context.measureText(label).width)
+      const { width } = context.measureText(label);
+      if (right - left > 1.2 * width) {
+        context.clearRect((left + right - width) / 2 - 4, floor / 2 - 8, width + 8, 16);
         context.fillText(label, (left + right) / 2, floor / 2);
+      }
       context.restore();
     }
   }
@@ -161,22 +173,44 @@ export class Timeline {
    * @param {number} floor
    * @param {number[]} selected its left and its right
    */
-  #drawBars(context, { bars, step }, floor, selected) {
+  #drawBars(context, activity, floor, selected) {
+    const { bars, step } = activity;
+    const raise = raiserFor(activity);
     const [inside, outside, lost] = ["bars", "idle", "bad"].map((name) =>
       this.#app.theme.get(name),
     );
-    const tallest = Math.max(1, ...[...bars.values()].map(({ weight }) => weight));
+    const tallest = Math.max(1, ...[...bars.values()].map(raise));
     const width = this.#x(this.#span.start + step);
 
-    for (const [time, { weight, losses }] of bars) {
+    for (const [time, bar] of bars) {
       const x = this.#x(time);
       const [left, right] = [Math.round(x), Math.round(x + width)];
-      const tall = Math.ceil((weight / tallest) * (floor - HEADROOM));
+      const tall = Math.ceil((raise(bar) / tallest) * (floor - HEADROOM));
       context.fillStyle = right > selected[0] && left < selected[1] ? inside : outside;
       context.fillRect(left, floor - tall, right - left - (width > 4 ? 1 : 0), tall);
       context.fillStyle = lost;
-      if (losses) context.fillRect(left, 0, Math.max(right - left, 2), 4);
+      if (bar.losses) context.fillRect(left, 0, Math.max(right - left, 2), 4);
     }
+  }
+
+  /**
+   * A mark is as tall as the share of its bar that the pauses took, but never too short to see.
+   * @param {CanvasRenderingContext2D} context
+   * @param {Activity} activity
+   * @param {number} floor
+   */
+  #drawPauses(context, { bars, step }, floor) {
+    const width = Math.max(Math.min(this.#x(this.#span.start + step) - 1, PAUSE_MARK), 2);
+    const paused = [...bars].filter(([, bar]) => bar.paused);
+    context.fillStyle = this.#app.theme.get("paused");
+    for (const [time, bar] of paused) {
+      const share = Math.min(bar.paused / 1e6 / step, 1);
+      const tall = PAUSE_MARK + Math.round(share * (floor - HEADROOM - PAUSE_MARK));
+      context.fillRect(Math.round(this.#x(time)), floor - tall, width, tall);
+    }
+    if (!paused.length) return;
+    context.fillRect(6, 6, PAUSE_MARK, 9);
+    context.fillText("GC pauses", 9 + PAUSE_MARK, 11);
   }
 
   /** @param {PointerEvent} event */
@@ -219,15 +253,29 @@ export class Timeline {
     const activity = this.#app.activity.value;
     if (!activity) return;
     const bar = activity.bars.get(Math.floor(time / activity.step) * activity.step);
-    const busy = ((bar?.weight ?? 0) / 1e6 / activity.step).toFixed(2);
-    const facts = [this.#app.state.kind === "wall" ? ["Threads", busy] : ["CPUs in use", busy]];
-    const { measure } = this.#app.targets;
-    if (measure) facts[0] = [measure.counted, writerFor(measure)(bar?.weight ?? 0)];
-    if (bar?.losses) facts.push(["Lost", `${count(bar.losses)}; select this time to see what`]);
-
+    const facts = bar ? this.#factsOf(activity, bar) : [];
     const gap = this.#gaps().find(({ start, end }) => start <= time && time < end);
     showTip(event, { title: timeOfDay(time, 1), detail: gap?.label, facts });
     this.#canvas.style.cursor = this.#oppositeEdge(event.offsetX) ? "ew-resize" : "";
+  }
+
+  /**
+   * @param {Activity} activity
+   * @param {Bar} bar
+   */
+  #factsOf({ kind }, { weight, losses, paused, asked, sampled }) {
+    const measure = this.#app.targets.measureOf(kind);
+    const facts = [];
+    if (sampled && measure) facts.push([measure.counted, writerFor(measure)(weight)]);
+    else if (sampled)
+      facts.push([
+        kind === "wall" ? "Threads" : "CPUs in use",
+        (weight / 1e6 / sampled).toFixed(2),
+      ]);
+    if (sampled && sampled < 0.99 * asked) facts.push(["Sampled", percent(sampled / asked)]);
+    if (paused) facts.push(["GC pauses", duration(paused)]);
+    if (losses) facts.push(["Lost", `${count(losses)}; select this time to see what`]);
+    return facts;
   }
 
   #release() {

@@ -167,7 +167,15 @@ export class Transactions {
       cells: [
         {
           content: `${mixed ? `${each.service}: ` : ""}${each.name || "(no name)"}`,
-          title: [each.name, spread && each.host, each.traceId].filter(Boolean).join("\n"),
+          style: each.notProfiled ? "unprofiled" : "",
+          title: [
+            each.name,
+            each.notProfiled && "Not profiled: it ran in a rest",
+            spread && each.host,
+            each.traceId,
+          ]
+            .filter(Boolean)
+            .join("\n"),
         },
         statusCell(each),
         { content: (kept && dayOf(each.start)) || timeOfDay(each.start), style: "muted" },

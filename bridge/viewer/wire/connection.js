@@ -8,7 +8,7 @@ import { decodeReply, encodeRequest, toParameters } from "./messages.js";
 /** @import { Action, Frame, Profile, Query, Reply } from "./messages.js" */
 /** @typedef {"connecting" | "open" | "lost" | "denied"} Status */
 /** @typedef {Omit<Reply, "profile"> & { profile: Profile }} Answer */
-/** @typedef {{ ticket: string, file: string, socket: string, formats: { name: string, extension: string }[] }} Hello */
+/** @typedef {{ ticket: string, file: string, socket: string, read_only?: boolean, formats: { name: string, extension: string }[] }} Hello */
 
 const FIRST_RETRY = 250;
 const LONGEST_RETRY = 3000;
@@ -93,9 +93,22 @@ export class Connection {
     return response.blob();
   }
 
+  /**
+   * It changes something, so it is no question for the WebSocket.
+   * @param {Query} query
+   * @param {string} duration
+   */
+  async demand(query, duration) {
+    const response = await this.#fetch(
+      `v1/demand?duration=${duration}&${toParameters(query)}`,
+      "POST",
+    );
+    if (!response.ok) throw new Error(await response.text());
+  }
+
   /** @param {string} path */
-  #fetch(path) {
-    return fetch(path, { headers: { Authorization: `Bearer ${this.#token}` } });
+  #fetch(path, method = "GET") {
+    return fetch(path, { method, headers: { Authorization: `Bearer ${this.#token}` } });
   }
 
   /** A WebSocket can neither carry the token nor tell why it was refused, so HTTP goes first. */

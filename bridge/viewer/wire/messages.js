@@ -5,6 +5,7 @@
 import { expand } from "./lz4.js";
 import {
   bool,
+  double,
   map,
   message,
   optional,
@@ -33,6 +34,15 @@ const dictionary = message({
 
 const thread = message({ pid: [1, uint], id: [2, uint], name: [3, string], host: [4, string] });
 
+const timeline = message({
+  start: [1, time],
+  weight: [3, uints],
+  losses: [4, uints],
+  paused: [10, uints],
+  sampled: [50, uints],
+  time: [51, uints],
+});
+
 const profile = message({
   kind: [1, string],
   start: [2, time],
@@ -45,7 +55,8 @@ const profile = message({
   weight: [11, uints],
   samples: [12, uints],
   offset: [13, uints],
-  timeline: [14, message({ start: [1, time], weight: [3, uints], losses: [4, uints] })],
+  timeline: [14, timeline],
+  coverage: [50, message({ time: [1, uint], sampled: [2, uint], notProfiled: [4, uint] })],
 });
 
 const part = message({
@@ -72,9 +83,29 @@ const transaction = message({
   spans: [12, repeated(part)],
   failed: [13, bool],
   kept: [14, bool],
+  notProfiled: [50, bool],
 });
 
 const range = message({ start: [1, time], end: [2, time] });
+
+const window = message({
+  kinds: [1, repeated(string)],
+  until: [2, time],
+  demanded: [3, bool],
+  held: [4, bool],
+});
+
+const budget = message({
+  limit: [1, double],
+  estimate: [2, double],
+  inTarget: [3, double],
+  inBridge: [4, double],
+  rate: [5, double],
+  sampled: [6, double],
+  traced: [7, double],
+  changeCount: [8, uint],
+  changes: [9, repeated(message({ time: [1, time], text: [2, string] }))],
+});
 
 const target = message({
   pid: [1, uint],
@@ -90,6 +121,10 @@ const target = message({
   hint: [16, string],
   counted: [30, string],
   unit: [31, string],
+  kinds: [32, repeated(string)],
+  budget: [40, optional(budget)],
+  window: [50, optional(window)],
+  schedule: [51, string],
 });
 
 const reply = message({

@@ -53,6 +53,12 @@ export const uint = { initial: () => 0, read: (reader) => reader.varint() };
 /** @type {Type<boolean>} */
 export const bool = { initial: () => false, read: (reader) => reader.varint() !== 0 };
 
+/** @type {Type<number>} */
+export const double = {
+  initial: () => 0,
+  read: (reader) => reader.view.getFloat64((reader.at += 8) - 8, true),
+};
+
 /** @type {Type<string>} */
 export const string = {
   initial: () => "",
