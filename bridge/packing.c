@@ -5,6 +5,7 @@
 
 #include "core/idle.h"
 #include "core/random.h"
+#include "core/schedule.h"
 #include "core/split.h"
 #include "core/thin.h"
 #include "core/units.h"
@@ -14,7 +15,7 @@
 
 /* The profile that is being packed. */
 struct job {
-    const struct packing *packing;
+    struct packing *packing;
     void *state;
     struct sink *sink;
     struct piece piece;
@@ -44,11 +45,19 @@ bool packing_open(struct packing *packing, const struct sink_spec *spec, const c
 
         if (strcmp(option->key, "max_size") == 0 && !read_size(packing, option->value, error))
             return false;
+        if (strcmp(option->key, "scale") == 0 &&
+            !units_read_switch(option->value, &packing->scales, error))
+            return error_set(error, error->code, "scale: %s", error->text);
         if (format_options_has(option->key) &&
             !format_options_set(&packing->options, option->key, option->value, error))
             return false;
     }
     return packing->format != NULL;
+}
+
+void packing_close(struct packing *packing)
+{
+    arrears_free(&packing->arrears);
 }
 
 void packing_write(const struct packing *packing, const struct piece *piece, struct buffer *out)
@@ -66,6 +75,8 @@ static uint64_t count_samples(const struct job *job, const struct profile *profi
 {
     int64_t period = job->piece.options.period;
 
+    if (kind_is_of_events(profile->kind))
+        return profile_total(profile).samples;
     return (uint64_t)((profile_total(profile).time + period / 2) / period);
 }
 
@@ -179,11 +190,110 @@ static struct answer *ask(const struct job *job, enum kind kind, const struct me
     return answer;
 }
 
-void packing_collect(const struct packing *packing, void *state, struct sink *sink,
-                     const struct window *window, enum kind kind)
+/* The kinds whose sampling brings some of this one. */
+static unsigned sources_of(enum kind kind)
+{
+    return kind_is_of_events(kind) ? KIND_BIT(kind) : KINDS_OF_TIME;
+}
+
+/* Whether a pause in that kind is a rest. One that is only ever asked for has none. */
+static bool is_planned(const struct target_info *target, enum kind kind)
+{
+    struct schedule schedule;
+    struct error ignored;
+
+    if (!target->schedule || !schedule_read(target->schedule, &schedule, &ignored))
+        return false;
+    return (schedule_kinds(&schedule) & sources_of(kind)) != 0;
+}
+
+static struct instalment instalment_of(const struct window *window, const struct profile *profile,
+                                       const struct member *members, size_t count)
+{
+    const struct coverage *coverage = &profile->coverage;
+    struct instalment instalment = {.sampled = coverage->sampled};
+    double ahead = 0;
+    bool endless = false;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct plan_window *now = &members[i].target->window;
+
+        if (is_planned(members[i].target, profile->kind))
+            instalment.rested = coverage->time - coverage->sampled;
+        if (!(now->kinds & sources_of(profile->kind)))
+            continue;
+        endless |= now->until == TIME_LATEST;
+        ahead += (double)MAX(now->until - window->time.end, 0);
+    }
+    /* In the coverage's own terms, which may be the time of transactions. */
+    ahead *= (double)coverage->time / (double)(window->time.end - window->time.start);
+    instalment.ahead = endless ? TIME_LATEST : (int64_t)MIN(ahead / (double)count, 0x1p62);
+    return instalment;
+}
+
+/* Leaves it so that its weights over its duration are a true rate. */
+static void account_for_rests(struct job *job, struct profile *profile,
+                              const struct member *members, size_t count)
+{
+    struct packing *packing = job->packing;
+    const struct buffer *ranges = &profile->coverage.ranges;
+    double factor = 1;
+
+    if (packing->scales)
+        factor = arrears_settle(&packing->arrears, members[0].key + profile->kind,
+                                instalment_of(job->piece.window, profile, members, count));
+    if (factor > 1)
+        arrears_scale(profile, factor, (double)random_below(1 << 20) / (1 << 20),
+                      packing->spares_spans);
+
+    double share = coverage_share(&profile->coverage) * factor;
+    int64_t duration = (int64_t)((double)(profile->end - profile->start) * share);
+    if (ranges->size)
+        profile->start = BUFFER_ITEMS(ranges, struct time_range)[0].start;
+    profile->end = profile->start + duration;
+}
+
+static void pack_kind(struct job *job, enum kind kind, const struct member *members, size_t count)
+{
+    const struct packing *packing = job->packing;
+    int64_t period = job->piece.window->period;
+    struct answer *answer = ask(job, kind, members, count);
+
+    if (!answer)
+        return;
+    if (!answer->profile->in_order)
+        account_for_rests(job, answer->profile, members, count);
+    if (!kind_is_of_events(answer->profile->kind) && (packing->counts || packing->spec->period))
+        thin(answer->profile, period, (int64_t)random_below((uint64_t)period));
+    job->piece.number = 0;
+    if (!packing->wants || packing->wants(job->state, answer->profile))
+        post_pieces(job, answer->profile);
+    answer_destroy(answer);
+}
+
+/* To ask for events that none of them samples would only cost time. */
+static bool is_worth_asking(enum kind kind, const struct member *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct target_info *target = members[i].target;
+
+        if (!kind_is_of_events(kind) || is_planned(target, kind))
+            return true;
+        for (size_t j = 0; j < target->stint_count; j++) {
+            if (target->stints[j].kind == kind)
+                return true;
+        }
+    }
+    return false;
+}
+
+void packing_collect(struct packing *packing, void *state, struct sink *sink,
+                     const struct window *window, unsigned kinds)
 {
     struct buffer list = {0};
 
+    if (packing->spec->only)
+        kinds = KIND_BIT(packing->spec->only);
     list_members(&list, window, packing->each_target);
     buffer_sort(&list, sizeof(struct member), order_members);
 
@@ -200,13 +310,11 @@ void packing_collect(const struct packing *packing, void *state, struct sink *si
             end++;
         job.piece.options.period = window->period;
         job.piece.options.now = window->time.end;
-
-        struct answer *answer = ask(&job, kind, &members[first], end - first);
-        if (answer && (packing->counts || packing->spec->period))
-            thin(answer->profile, window->period, (int64_t)random_below((uint64_t)window->period));
-        if (answer && (!packing->wants || packing->wants(state, answer->profile)))
-            post_pieces(&job, answer->profile);
-        answer_destroy(answer);
+        for (enum kind kind = KIND_DEFAULT; kind < KIND_COUNT; kind++) {
+            if (kinds & KIND_BIT(kind) && is_worth_asking(kind, &members[first], end - first))
+                pack_kind(&job, kind, &members[first], end - first);
+        }
     }
+    arrears_turn(&packing->arrears);
     buffer_free(&list);
 }

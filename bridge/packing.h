@@ -1,8 +1,9 @@
 /* Turns a window into parcels, for the kinds of sink whose backends take profiles: it asks for one
- * for each service, thins it, and cuts it until each piece fits. */
+ * for each service and kind, makes up for rests, thins it, and cuts it until each piece fits. */
 #ifndef BRIDGE_PACKING_H
 #define BRIDGE_PACKING_H
 
+#include "bridge/arrears.h"
 #include "bridge/sink_kind.h"
 #include "proto/format.h"
 
@@ -28,18 +29,23 @@ struct packing {
     bool each_target;     /* targets are never merged */
     bool counts;          /* the format has no weights, so it is thinned even without a rate */
     bool linked;          /* although the format does not ask for that */
+    bool scales;          /* for rests, by bridge/arrears.h; the option `scale` overrides it */
+    bool spares_spans;    /* when it does */
     struct format_options options;
 
     const struct sink_spec *spec;
+    struct arrears arrears;
 };
 
-/* Reads the option max_size, and those of the format. */
+/* Reads the options max_size and scale, and those of the format. */
 bool packing_open(struct packing *packing, const struct sink_spec *spec, const char *format,
                   struct error *error);
 
-/* `kind` holds unless the sink's query has one. `state` is passed to pack(). */
-void packing_collect(const struct packing *packing, void *state, struct sink *sink,
-                     const struct window *window, enum kind kind);
+void packing_close(struct packing *packing);
+
+/* Packs a set of kinds, unless the sink's query names one. `state` is passed to pack(). */
+void packing_collect(struct packing *packing, void *state, struct sink *sink,
+                     const struct window *window, unsigned kinds);
 
 /* Appends the piece in the packing's format. Check out->failed. */
 void packing_write(const struct packing *packing, const struct piece *piece, struct buffer *out);

@@ -122,7 +122,7 @@ static bool wants(void *state, const struct profile *profile)
 {
     struct arclamp *arclamp = state;
 
-    if (!(profile->flags & PROFILE_NO_WAITS) || tags_find(&arclamp->spec->filters, "kind"))
+    if (!(profile->flags & PROFILE_NO_WAITS) || arclamp->spec->only)
         return true;
     if (!arclamp->said_no_waits)
         log_line("sink %s: waits are not followed, so only CPU time is published; start Flametap "
@@ -136,9 +136,7 @@ static void collect(void *state, struct sink *sink, const struct window *window)
 {
     struct arclamp *arclamp = state;
 
-    packing_collect(&arclamp->packing, state, sink, window, KIND_CPU);
-    if (!tags_find(&arclamp->spec->filters, "kind"))
-        packing_collect(&arclamp->packing, state, sink, window, KIND_WALL);
+    packing_collect(&arclamp->packing, state, sink, window, KINDS_OF_TIME);
 }
 
 /* How many of the numbers in the next reply are above 0, or -1. */
@@ -224,10 +222,14 @@ static bool open_arclamp(void *state, const struct sink_spec *spec, struct error
 {
     struct arclamp *arclamp = state;
 
-    *arclamp = (struct arclamp){
-        .spec = spec,
-        .packing = {.pack = pack, .wants = wants, .max_size = MIB, .counts = true, .linked = true},
-        .waits = true};
+    *arclamp = (struct arclamp){.spec = spec,
+                                .packing = {.pack = pack,
+                                            .wants = wants,
+                                            .max_size = MIB,
+                                            .counts = true,
+                                            .linked = true,
+                                            .scales = true},
+                                .waits = true};
     if (read_options(arclamp, spec, error) &&
         packing_open(&arclamp->packing, spec, "folded", error))
         arclamp->redis = redis_create(
@@ -240,15 +242,17 @@ static void close_arclamp(void *state)
 {
     struct arclamp *arclamp = state;
 
+    packing_close(&arclamp->packing);
     if (arclamp->redis)
         redis_destroy(arclamp->redis);
 }
 
 const struct sink_kind sink_arclamp = {
     .name = "arclamp",
-    .options = (const char *const[]){"channel", "entry", "wait", NULL},
+    .options = (const char *const[]){"channel", "entry", "wait", "scale", NULL},
     .variable = REDIS_PASSWORD_VARIABLE,
     .interval = 10 * SECOND,
+    .only_time = "Arc Lamp counts only samples of CPU or wall time",
     .takes_user = true,
     .state_size = sizeof(struct arclamp),
     .open = open_arclamp,

@@ -28,6 +28,7 @@ struct sink_spec {
     const char *variable;    /* the environment variable that holds its credentials */
     const char *credentials; /* its value, or NULL. Never log it. */
     const char *authority;   /* ca=: a file of certificates to trust, or NULL for the system's */
+    enum kind only;          /* kind=, or KIND_DEFAULT if not given */
     int64_t period;          /* rate=: the time that one sample stands for, or 0 if not given */
     int64_t interval;        /* the length of a window */
     int64_t flush_time;      /* at shutdown */
@@ -74,6 +75,7 @@ struct sink_kind {
     int64_t interval;           /* unless interval= gives another */
     int64_t longest_interval;   /* or 0 */
     const char *url_variable;   /* holds its URL if --sink names only the kind; may be NULL */
+    const char *only_time;      /* why its backend takes no kind of events, or NULL if it does */
     bool takes_user;            /* its URL may have a user; none may have a password */
 
     size_t state_size;

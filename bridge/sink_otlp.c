@@ -35,7 +35,8 @@ static size_t pack(void *state, const struct piece *piece, struct parcel *parcel
 
 static void collect(void *state, struct sink *sink, const struct window *window)
 {
-    packing_collect(&((struct otlp *)state)->packing, state, sink, window, KIND_DEFAULT);
+    packing_collect(&((struct otlp *)state)->packing, state, sink, window,
+                    KIND_BIT(KIND_DEFAULT) | KINDS_OF_EVENTS);
 }
 
 /* The backend does not say which profiles it rejected, so all of the parcel counts as refused. */
@@ -148,13 +149,14 @@ static void close_otlp(void *state)
 {
     struct otlp *otlp = state;
 
+    packing_close(&otlp->packing);
     poster_destroy(otlp->poster);
     buffer_free(&otlp->empty_request);
 }
 
 const struct sink_kind sink_otlp = {
     .name = "otlp",
-    .options = (const char *const[]){"release", "environment", "labels", "max_size", NULL},
+    .options = (const char *const[]){"release", "environment", "labels", "max_size", "scale", NULL},
     .variable = "OTEL_EXPORTER_OTLP_HEADERS",
     .url_variable = "OTEL_EXPORTER_OTLP_ENDPOINT",
     .interval = 10 * SECOND,

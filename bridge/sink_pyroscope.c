@@ -36,6 +36,7 @@ struct series {
     Backends__PushRequest__Label *list[MAX_LABELS];
     char names[MAX_LABELS][QUERY_MAX_TEXT];
     size_t count;
+    bool named; /* the labels that are the server's own have all been added */
 };
 
 /* Names are those of Prometheus. The first label of a name stands. */
@@ -50,7 +51,7 @@ static void add_label(struct series *series, const char *key, const char *value)
     for (char *at = name; *at; at++)
         *at = isalnum((unsigned char)*at) ? *at : '_';
     /* Those that begin so are the server's own. */
-    if (series->count && text_after(name, "__"))
+    if (series->named && text_after(name, "__"))
         return;
     for (size_t i = 0; i < series->count; i++) {
         if (strcmp(series->names[i], name) == 0)
@@ -67,11 +68,21 @@ static void add_label(struct series *series, const char *key, const char *value)
 static void name_series(struct series *series, const struct pyroscope *pyroscope,
                         const struct piece *piece)
 {
+    static const char *const names[KIND_COUNT] = {
+        [KIND_CPU] = "process_cpu",      [KIND_WALL] = "wall",
+        [KIND_ALLOC] = "memory",         [KIND_CONTENTION] = "mutex",
+        [KIND_EXCEPTION] = "exceptions",
+    };
     const struct target_info *target = piece->target;
     const struct buffer *extra = &pyroscope->extra.tags;
 
     series->count = 0;
-    add_label(series, "__name__", piece->profile->kind == KIND_CPU ? "process_cpu" : "wall");
+    series->named = false;
+    add_label(series, "__name__", names[piece->profile->kind]);
+    /* Or the server would take them for running totals, as Go's are, and subtract the last. */
+    if (kind_is_of_events(piece->profile->kind))
+        add_label(series, "__delta__", "false");
+    series->named = true;
     for (size_t i = 0; i < BUFFER_COUNT(extra, struct tag); i++)
         add_label(series, BUFFER_ITEMS(extra, struct tag)[i].key,
                   BUFFER_ITEMS(extra, struct tag)[i].value);
@@ -112,7 +123,7 @@ static size_t pack(void *state, const struct piece *piece, struct parcel *parcel
 
     /* Two profiles of one series and one millisecond would be taken for copies of each other. */
     profile.start = piece->window->time.start + (int64_t)piece->number * MILLISECOND;
-    profile.end = MAX(piece->window->time.end, profile.start);
+    profile.end = profile.start + (piece->profile->end - piece->profile->start);
     dated.profile = &profile;
     packing_write(&pyroscope->packing, &dated, &pprof);
     parcel->body.failed = pprof.failed;
@@ -130,7 +141,8 @@ static size_t pack(void *state, const struct piece *piece, struct parcel *parcel
 
 static void collect(void *state, struct sink *sink, const struct window *window)
 {
-    packing_collect(&((struct pyroscope *)state)->packing, state, sink, window, KIND_DEFAULT);
+    packing_collect(&((struct pyroscope *)state)->packing, state, sink, window,
+                    KIND_BIT(KIND_DEFAULT) | KINDS_OF_EVENTS);
 }
 
 static struct receipt push(void *state, struct parcel *parcel, int interrupt)
@@ -183,8 +195,12 @@ static bool open_pyroscope(void *state, const struct sink_spec *spec, struct err
     const char *patience = tags_find(&spec->options, "patience");
 
     /* Any label of a sample but its ids would make a series of its own, and those are limited. */
-    pyroscope->packing = (struct packing){
-        .pack = pack, .max_size = MAX_SIZE, .max_rows = MAX_SAMPLES, .options.labels = LABELS_IDS};
+    pyroscope->packing = (struct packing){.pack = pack,
+                                          .max_size = MAX_SIZE,
+                                          .max_rows = MAX_SAMPLES,
+                                          .scales = true,
+                                          .spares_spans = true,
+                                          .options.labels = LABELS_IDS};
     if (label && !query_set(&pyroscope->extra, "tag", label, error))
         return error_set(error, error->code, "label%s", strchr(error->text, ':'));
     pyroscope->patience = DEFAULT_PATIENCE;
@@ -204,13 +220,14 @@ static void close_pyroscope(void *state)
 {
     struct pyroscope *pyroscope = state;
 
+    packing_close(&pyroscope->packing);
     poster_destroy(pyroscope->poster);
     query_free(&pyroscope->extra);
 }
 
 const struct sink_kind sink_pyroscope = {
     .name = "pyroscope",
-    .options = (const char *const[]){"tenant", "label", "patience", "max_size", NULL},
+    .options = (const char *const[]){"tenant", "label", "patience", "max_size", "scale", NULL},
     .variable = "FLAMETAP_PYROSCOPE_AUTH",
     .interval = 15 * SECOND,
     .state_size = sizeof(struct pyroscope),

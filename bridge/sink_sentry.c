@@ -72,7 +72,7 @@ static size_t pack(void *state, const struct piece *piece, struct parcel *parcel
 
 static void collect(void *state, struct sink *sink, const struct window *window)
 {
-    packing_collect(&((struct sentry *)state)->packing, state, sink, window, KIND_WALL);
+    packing_collect(&((struct sentry *)state)->packing, state, sink, window, KIND_BIT(KIND_WALL));
 }
 
 /* `categories` has semicolons between, and ends at a colon. An empty list is all of them. */
@@ -217,6 +217,7 @@ static void close_sentry(void *state)
 {
     struct sentry *sentry = state;
 
+    packing_close(&sentry->packing);
     poster_destroy(sentry->poster);
     buffer_free(&sentry->loss_report);
 }
@@ -229,6 +230,7 @@ const struct sink_kind sink_sentry = {
     .url_variable = "SENTRY_DSN",
     .interval = 10 * SECOND,
     .longest_interval = MAX_DURATION,
+    .only_time = "Sentry's profiles hold only samples of CPU or wall time",
     .takes_user = true,
     .state_size = sizeof(struct sentry),
     .open = open_sentry,

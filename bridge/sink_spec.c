@@ -190,11 +190,26 @@ static bool read_credentials(struct sink_spec *spec, struct error *error)
     return true;
 }
 
+static bool check_kind(const struct sink_spec *spec, struct error *error)
+{
+    if (!kind_is_of_events(spec->only))
+        return true;
+    if (spec->kind->only_time)
+        return error_set(error, ERROR_INVALID, "kind: %s; send %s to pyroscope or otlp",
+                         spec->kind->only_time, kind_name(spec->only));
+    return !spec->period ||
+           error_set(error, ERROR_INVALID,
+                     "rate: only samples of time are thinned, and %s is sent whole",
+                     kind_name(spec->only));
+}
+
 static bool check(struct sink_spec *spec, int64_t history, struct error *error)
 {
     struct query query = {0};
     bool valid = sink_spec_query(spec, &query, error) && query_check(&query, error);
 
+    spec->only = query.kind;
+    valid = valid && check_kind(spec, error);
     query_free(&query);
     if (!spec->interval)
         spec->interval = MAX(MIN(spec->kind->interval, history / 2), SHORTEST_INTERVAL);
