@@ -3,7 +3,9 @@
 
 #include "bridge/fleet_reader.h"
 #include "bridge/front.h"
+#include "bridge/logging.h"
 #include "bridge/memory.h"
+#include "bridge/reload.h"
 #include "bridge/sinks.h"
 #include "bridge/targets.h"
 #include "core/log.h"
@@ -19,6 +21,7 @@ struct bridge {
     struct front front;
     struct sinks sinks;
     struct fleet_readers *fleet;
+    struct reload reload;
 };
 
 /* Serves until there is reason to stop, and returns the state at that moment. */
@@ -34,8 +37,10 @@ static struct targets_state run(struct bridge *bridge)
         if (state.command.ended || state.interrupts > (state.command.pid ? 1 : 0) ||
             clock_now() >= deadline)
             return state;
-        if (!settings->match && !settings->socket && !settings->fleets.size && !state.command.pid &&
-            !state.running && !orphaned) {
+        reload_follow(&bridge->reload, state.hangups);
+        sinks_tend(&bridge->sinks);
+        if (!settings->config && !settings->match && !settings->socket && !settings->fleets.size &&
+            !state.command.pid && !state.running && !orphaned) {
             orphaned = true;
             deadline = clock_now() + settings->history;
             log_line("no target is left; their history is served for another %s",
@@ -111,16 +116,42 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
         return command_refuse(&error);
     }
     bridge.targets = targets_create(settings, memory_apply(settings), &error);
+    bridge.reload = (struct reload){.first = settings,
+                                    .targets = bridge.targets,
+                                    .front = &bridge.front,
+                                    .sinks = &bridge.sinks};
 
     int status = bridge.targets ? serve(&bridge, listening, context) : command_refuse(&error);
     front_close(&bridge.front);
     sinks_close(&bridge.sinks);
     fleet_readers_destroy(bridge.fleet);
     targets_destroy(bridge.targets);
+    config_destroy(bridge.reload.last);
     return status;
+}
+
+static int approve(const struct settings *settings)
+{
+    struct error error;
+
+    printf("%s is valid\n", settings->config ? settings->config : "the command line");
+    return command_flush(&error) || !error.code ? 0 : command_fail(&error);
 }
 
 int serve_main(struct settings *settings)
 {
-    return serve_run(settings, NULL, NULL);
+    struct error error;
+
+    if (!settings->config && !settings->check)
+        return serve_run(settings, NULL, NULL);
+
+    struct config *config = config_load(settings, &error);
+    if (!config)
+        return command_refuse(&error);
+    logging_apply(&config->settings, PROGRAM_SERVE);
+    config->settings.reloads = true;
+
+    int status = settings->check ? approve(settings) : serve_run(&config->settings, NULL, NULL);
+    config_destroy(config);
+    return status;
 }

@@ -2,6 +2,7 @@
 #include "bridge/settings_table.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +19,32 @@ static const struct setting *find_setting(unsigned programs, const char *name, s
             return &settings_table[i];
     }
     return NULL;
+}
+
+const struct setting *settings_find(unsigned programs, const char *name)
+{
+    return find_setting(programs, name, strlen(name));
+}
+
+static bool take(struct settings *settings, const struct setting *setting, const char *text,
+                 uint64_t line, struct error *error)
+{
+    struct setting_value value = {setting, text, line};
+
+    return setting->read(settings, setting, text, error) &&
+           (BUFFER_PUSH(&settings->values, value) || error_no_memory(error));
+}
+
+static bool was_given(const struct settings *settings, const char *name)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&settings->values, struct setting_value); i++) {
+        const struct setting_value *value =
+            &BUFFER_ITEMS(&settings->values, struct setting_value)[i];
+
+        if (!value->line && strcmp(value->setting->name, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* Reads the option at **words, and leaves *words at its last word. */
@@ -49,7 +76,7 @@ static bool read_option(struct settings *settings, enum program program, char **
         return error_set(error, ERROR_INVALID, "--%s needs a value, %s", setting->name,
                          setting->value);
     given[setting - settings_table] = true;
-    return setting->read(settings, setting, value, error) ||
+    return take(settings, setting, value, 0, error) ||
            error_set(error, ERROR_INVALID, "--%s: %s", setting->name, error->text);
 }
 
@@ -64,13 +91,90 @@ static bool read_variable(struct settings *settings, const struct setting *setti
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
 
     const char *value = getenv(variable);
-    if (!value || !*value)
-        return !setting->fallback || setting->read(settings, setting, setting->fallback, error);
+    if (!value)
+        return true;
     for (char *rest = (char *)arena_text(&settings->text, value); rest && *rest;) {
-        if (!setting->read(settings, setting, strsep(&rest, setting->repeats ? "," : ""), error))
+        if (!take(settings, setting, strsep(&rest, setting->repeats ? "," : ""), 0, error))
             return error_set(error, ERROR_INVALID, "%s: %s", variable, error->text);
     }
     return true;
+}
+
+bool settings_take_entry(struct settings *settings, const struct config_entry *entry,
+                         struct error *error)
+{
+    const struct setting *setting = settings_find(PROGRAM_SERVE, entry->name);
+
+    if (!setting && settings_find(~0u, entry->name))
+        return error_set(error, ERROR_INVALID, "%s is a setting of another command", entry->name);
+    if (!setting)
+        return error_set(error, ERROR_INVALID,
+                         "there is no setting %.64s (see 'flametap serve --help')", entry->name);
+    if (!entry->value && setting->value)
+        return error_set(error, ERROR_INVALID, "%s needs a value, as in %s = %s", setting->name,
+                         setting->name, setting->value);
+    return take(settings, setting, entry->value ? entry->value : "true", entry->line, error) ||
+           error_set(error, error->code, "%s: %s", setting->name, error->text);
+}
+
+bool settings_check_once(const struct config_entry *entries, size_t index, struct error *error)
+{
+    const struct setting *setting = settings_find(PROGRAM_SERVE, entries[index].name);
+
+    for (size_t i = 0; i < index && !(setting && setting->repeats); i++) {
+        if (strcmp(entries[i].name, entries[index].name) == 0)
+            return error_set(error, ERROR_INVALID, "%s was set on line %" PRIu64 " already",
+                             entries[i].name, entries[i].line);
+    }
+    return true;
+}
+
+/* Several settings may be ways to say one thing. */
+static bool is_overridden(const struct settings *settings, const char *name)
+{
+    if (strcmp(name, "pid") == 0 || strcmp(name, "match") == 0)
+        return settings->launch || was_given(settings, "pid") || was_given(settings, "match");
+    if (strcmp(name, "kind") == 0 || strcmp(name, "schedule") == 0)
+        return was_given(settings, "kind") || was_given(settings, "schedule");
+    return was_given(settings, name);
+}
+
+static bool read_file(struct settings *settings, const struct config_file *file,
+                      struct error *error)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&file->entries, struct config_entry); i++) {
+        const struct config_entry *entry = &BUFFER_ITEMS(&file->entries, struct config_entry)[i];
+
+        if (entry->is_heading)
+            break;
+        if (!is_overridden(settings, entry->name) && !settings_take_entry(settings, entry, error))
+            return config_blame(file->path, entry->line, error);
+    }
+    return true;
+}
+
+static bool read_defaults(struct settings *settings, enum program program, struct error *error)
+{
+    bool given[MAX_SETTINGS] = {false};
+
+    for (size_t i = 0; i < BUFFER_COUNT(&settings->values, struct setting_value); i++)
+        given[BUFFER_ITEMS(&settings->values, struct setting_value)[i].setting - settings_table] =
+            true;
+    for (size_t i = 0; i < settings_count; i++) {
+        const struct setting *setting = &settings_table[i];
+
+        if (!(setting->programs & program) || given[i] || !setting->fallback)
+            continue;
+        if (!setting->read(settings, setting, setting->fallback, error))
+            return false;
+    }
+    return true;
+}
+
+bool settings_have_targets(const struct settings *settings)
+{
+    return settings->pids.size || settings->match || settings->launch || settings->socket ||
+           settings->fleets.size;
 }
 
 static bool read_word(struct settings *settings, enum program program, char ***words, bool given[],
@@ -104,9 +208,15 @@ static bool check_writing(const struct settings *settings, struct error *error)
 bool settings_read(struct settings *settings, enum program program, char **words,
                    struct error *error)
 {
+    return settings_read_with(settings, program, words, &(struct config_file){0}, error);
+}
+
+bool settings_read_with(struct settings *settings, enum program program, char **words,
+                        const struct config_file *file, struct error *error)
+{
     bool given[MAX_SETTINGS] = {false};
 
-    *settings = (struct settings){.token = getenv("FLAMETAP_TOKEN")};
+    *settings = (struct settings){.words = words, .token = getenv("FLAMETAP_TOKEN")};
     if (settings->token && !settings->token[0])
         settings->token = NULL;
     for (; *words && strcmp(*words, "--") != 0; words++) {
@@ -133,8 +243,10 @@ bool settings_read(struct settings *settings, enum program program, char **words
             !read_variable(settings, &settings_table[i], error))
             return false;
     }
-    if ((program & TAPPING) && !settings->help && !settings->pids.size && !settings->match &&
-        !settings->launch && !settings->socket && !settings->fleets.size)
+    if (!read_file(settings, file, error) || !read_defaults(settings, program, error))
+        return false;
+    if ((program & TAPPING) && !settings->help && !settings->config &&
+        !settings_have_targets(settings))
         return error_set(
             error, ERROR_INVALID,
             "there is nothing to profile; give --pid PID, --match REGEX%s or -- COMMAND",
@@ -153,6 +265,7 @@ bool settings_read(struct settings *settings, enum program program, char **words
 
 void settings_free(struct settings *settings)
 {
+    buffer_free(&settings->values);
     buffer_free(&settings->pids);
     buffer_free(&settings->labels);
     buffer_free(&settings->allowed_hosts);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "bridge/config_file.h"
 #include "core/keep_rules.h"
 #include "core/limit.h"
 #include "core/query.h"
@@ -33,7 +34,19 @@ struct access_settings {
     bool plaintext; /* is allowed beyond loopback */
 };
 
+/* What a setting was given as. */
+struct setting_value {
+    const struct setting *setting;
+    const char *text;
+    uint64_t line; /* of the configuration file, or 0 */
+};
+
 struct settings {
+    char **words;              /* that they were read from */
+    struct buffer values;      /* struct setting_value: all but the defaults */
+    const char *config;        /* the file's path, or NULL */
+    const struct rules *rules; /* the file's, once it has been read */
+
     struct buffer pids; /* pid_t */
     const char *match;
     char **launch; /* the words after "--", or NULL */
@@ -48,6 +61,7 @@ struct settings {
     struct schedule schedule;
     int64_t schedule_delay; /* or PLAN_RANDOM_DELAY */
     uint64_t request_limit;
+    double budget; /* a share, or 0 for none */
     int64_t history;
     uint64_t memory;
     struct limits limits;
@@ -77,7 +91,9 @@ struct settings {
     unsigned socket_mode;
 
     bool as_is;
-    bool alone; /* the programs that `launch` starts are no targets; for the demo */
+    bool check;
+    bool reloads; /* on SIGHUP */
+    bool alone;   /* the programs that `launch` starts are no targets; for the demo */
     bool requests;
     bool on_demand;
     bool verbose;
@@ -96,6 +112,19 @@ struct settings {
 bool settings_read(struct settings *settings, enum program program, char **words,
                    struct error *error);
 void settings_free(struct settings *settings);
+
+/* The same, with the general part of `file` for what both leave out. It must outlive them. */
+bool settings_read_with(struct settings *settings, enum program program, char **words,
+                        const struct config_file *file, struct error *error);
+
+/* Reads one line of a configuration file. The error does not say where that is. */
+bool settings_take_entry(struct settings *settings, const struct config_entry *entry,
+                         struct error *error);
+
+/* Fails if the entry at `index` may not repeat, and one before it has its name. */
+bool settings_check_once(const struct config_entry *entries, size_t index, struct error *error);
+
+bool settings_have_targets(const struct settings *settings);
 
 void settings_write_help(FILE *out, enum program program);
 

@@ -94,6 +94,28 @@ static bool read_first_delay(struct settings *settings, const struct setting *se
            error_set(error, ERROR_INVALID, "it must be at most a day");
 }
 
+static bool read_budget(struct settings *settings, const struct setting *setting, const char *text,
+                        struct error *error)
+{
+    double *share = member_of(settings, setting);
+    size_t length = strcspn(text, "% ");
+    const char *unit = text + length + (text[length] == ' ');
+    char number[32];
+    double percent;
+
+    *share = 0;
+    if (strcmp(text, "none") == 0)
+        return true;
+    (void)snprintf(number, sizeof number, "%.*s", (int)length, text);
+    if (length >= sizeof number || strcmp(unit, "%") != 0 ||
+        !units_read_number(number, 100, &percent, error) || percent < 0.001)
+        return error_set(error, ERROR_INVALID,
+                         "'%.64s' is not a percentage from 0.001%% to 100%%, as in 1%%, or none",
+                         text);
+    *share = percent / 100;
+    return true;
+}
+
 static bool read_mode(struct settings *settings, const struct setting *setting, const char *text,
                       struct error *error)
 {
@@ -189,6 +211,10 @@ const struct setting settings_table[] = {
      "only those whose command line matches"},
     {"pid", "PID", PROGRAM_HELPER, false, read_count, AT(parent), NULL,
      "the process to serve, with its descendants, and to end with"},
+    {"config", "FILE", PROGRAM_SERVE, false, read_text, AT(config), NULL,
+     "read settings and rules for targets from this file, and again on SIGHUP"},
+    {"check", NULL, PROGRAM_SERVE, false, read_switch, AT(check), NULL,
+     "only say whether the settings are valid"},
     {"socket", "PATH", PROGRAM_SERVE, false, read_text, AT(socket), NULL,
      "listen here for SDKs, whose processes become targets; they try " DEFAULT_SOCKET},
     {"socket-mode", "MODE", PROGRAM_SERVE, false, read_mode, AT(socket_mode), "666",
@@ -204,6 +230,8 @@ const struct setting settings_table[] = {
      AT(schedule_delay), "random", "before each target's first window; random is up to one round"},
     {"schedule-delay", "DURATION|random", PROGRAM_RECORD, false, read_first_delay,
      AT(schedule_delay), "0s", "before each target's first window; random is up to one round"},
+    {"budget", "PERCENT", SAMPLING | PROGRAM_DEMO, false, read_budget, AT(budget), NULL,
+     "sample less, to cost at most this share of a target's CPU time, as in 1% (default: none)"},
     {"on-demand", NULL, LISTENING_TO_SDKS, false, read_switch, AT(on_demand), NULL,
      "run .NET's own sampler only while a sampled transaction is open"},
     {"kind", "KIND", PROGRAM_HELPER, false, read_parameter, 0, NULL,

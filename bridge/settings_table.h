@@ -31,6 +31,9 @@ struct setting {
 extern const struct setting settings_table[];
 extern const size_t settings_count;
 
+/* NULL if none of these programs has it. */
+const struct setting *settings_find(unsigned programs, const char *name);
+
 /* Whether it names processes to tap. */
 bool setting_is_target(const struct setting *setting);
 

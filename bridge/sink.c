@@ -31,6 +31,9 @@ struct sink {
     struct call call; /* first, so that it leads back here */
     struct sink_spec spec;
     void *state;
+    uint64_t text_hash;
+    struct engine *engine;
+    atomic_bool collected; /* its last window */
     int64_t period;
     struct courier *courier;
     pthread_t thread;
@@ -229,6 +232,7 @@ static void *run(void *argument)
         collect(sink, last ? MAX(sink->end, sink->cursor + 1) : end, last);
     }
     courier_close(sink->courier, sink->deadline);
+    sink->collected = true;
     return NULL;
 }
 
@@ -255,6 +259,7 @@ struct sink *sink_create(const char *text, int64_t history, int64_t period, stru
     }
     *sink = (struct sink){.call.answered = answered,
                           .period = period,
+                          .text_hash = hash_text(text, 0),
                           .stopped = eventfd(0, EFD_CLOEXEC),
                           .deadline = TIME_LATEST,
                           .interrupt = eventfd(0, EFD_CLOEXEC),
@@ -267,10 +272,21 @@ struct sink *sink_create(const char *text, int64_t history, int64_t period, stru
     return NULL;
 }
 
+bool sink_is_like(const struct sink *one, const struct sink *other)
+{
+    return one->text_hash == other->text_hash;
+}
+
+void sink_set_beginning(struct sink *sink, int64_t time)
+{
+    sink->cursor = time;
+}
+
 bool sink_start(struct sink *sink, struct engine *engine, struct error *error)
 {
     if (!switchboard_open(&sink->board, engine, error))
         return false;
+    sink->engine = engine;
     sink->courier = courier_start(&sink->spec, sink->state, sink->interrupt, error);
     sink->started = sink->courier && thread_start(&sink->thread, "sink", run, sink, error);
     if (sink->courier && !sink->started)
@@ -278,11 +294,17 @@ bool sink_start(struct sink *sink, struct engine *engine, struct error *error)
     return sink->started;
 }
 
-void sink_stop(struct sink *sink)
+void sink_stop(struct sink *sink, int64_t end)
 {
-    sink->end = clock_now();
+    sink->end = end;
     sink->deadline = sink->end + sink->spec.flush_time;
     (void)eventfd_write(sink->stopped, 1);
+}
+
+bool sink_has_flushed(struct sink *sink)
+{
+    return !sink->started || (sink->collected && (clock_now() >= sink->deadline ||
+                                                  courier_wait(sink->courier, clock_now())));
 }
 
 void sink_wait(struct sink *sink)
@@ -291,6 +313,7 @@ void sink_wait(struct sink *sink)
         return;
     (void)pthread_join(sink->thread, NULL);
     switchboard_close(&sink->board);
+    engine_leave_line(sink->engine, sink->board.last_ticket);
     if (!courier_wait(sink->courier, sink->deadline)) {
         (void)eventfd_write(sink->interrupt, 1);
         sink->stuck = !courier_wait(sink->courier, clock_now() + LAST_WORD);

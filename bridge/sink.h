@@ -9,10 +9,19 @@
  * Its first window begins now. */
 struct sink *sink_create(const char *text, int64_t history, int64_t period, struct error *error);
 
+/* Whether both were made from the same text. */
+bool sink_is_like(const struct sink *one, const struct sink *other);
+
+/* Before starting: its first window begins at this time instead. */
+void sink_set_beginning(struct sink *sink, int64_t time);
+
 bool sink_start(struct sink *sink, struct engine *engine, struct error *error);
 
-/* Its last window ends now. It has its time to flush in which to collect and send what is left. */
-void sink_stop(struct sink *sink);
+/* Its last window ends then. It has its time to flush in which to collect and send what is left. */
+void sink_stop(struct sink *sink, int64_t end);
+
+/* After stopping: whether waiting would take no more than a moment. */
+bool sink_has_flushed(struct sink *sink);
 
 /* After stopping: waits for that, and logs what did not arrive. The engine must still run. */
 void sink_wait(struct sink *sink);

@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "bridge/plan.h"
+#include "bridge/rules.h"
 #include "bridge/sdk_door.h"
 #include "bridge/sdk_socket.h"
+#include "bridge/steward.h"
 #include "core/heap.h"
 #include "core/log.h"
 #include "core/util.h"
@@ -25,10 +27,14 @@
 struct targets {
     const struct settings *settings;
     struct plan plan;
+    const struct settings *latest; /* after any reload */
+    const char *pattern;           /* of all that is to match, or NULL */
+    struct steward *steward;
     struct roster_options options;
     struct roster *roster;
     struct arena text;
     int signals;
+    bool ignores_hangups;
     struct targets_state state;
     struct sdk_socket socket;
     struct sdk_door *door;
@@ -51,11 +57,12 @@ static bool catch_signals(struct targets *targets, struct error *error)
     struct sigaction before;
     sigset_t set;
 
+    /* nohup ignores SIGHUP on our behalf, and blocking it brings it back. */
+    targets->ignores_hangups =
+        sigaction(SIGHUP, NULL, &before) != 0 || before.sa_handler == SIG_IGN;
     (void)sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        /* nohup ignores SIGHUP on our behalf, and blocking it would bring it back. */
-        if (numbers[i] != SIGHUP ||
-            (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
+        if (numbers[i] != SIGHUP || !targets->ignores_hangups || targets->settings->reloads)
             (void)sigaddset(&set, numbers[i]);
     }
     for (size_t i = 0; targets->settings->launch && i < COUNT_OF(commands_own); i++)
@@ -151,12 +158,15 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
     taps->engine = engine_start(limits, error);
     if (taps->engine)
         engine_set_counts(taps->engine, settings->limits.targets, settings->limits.transactions);
-    taps->drain = taps->engine ? drain_start(taps->engine, error) : NULL;
+    targets->steward = taps->engine ? steward_start(taps->engine, settings, error) : NULL;
+    targets->options.allows = steward_allows;
+    targets->options.context = targets->steward;
+    taps->drain = targets->steward ? drain_start(taps->engine, error) : NULL;
     targets->roster = taps->drain ? roster_start(&targets->options, error) : NULL;
     if (!targets->roster)
         return false;
-    engine_expect_targets(taps->engine,
-                          settings->match || settings->launch || targets->socket.fd >= 0);
+    engine_expect_targets(taps->engine, settings->match || settings->config || settings->launch ||
+                                            targets->socket.fd >= 0);
     engine_set_keeping(taps->engine, settings->keep, settings->keep_memory);
     return open_door(targets, error);
 }
@@ -171,6 +181,7 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
         return NULL;
     }
     *targets = (struct targets){.settings = settings,
+                                .latest = settings,
                                 .options = {{.request_limit = settings->request_limit,
                                              .on_demand = settings->on_demand,
                                              .labels = &settings->labels},
@@ -196,6 +207,20 @@ const char *targets_socket(const struct targets *targets)
     return targets->socket.name;
 }
 
+/* The roster may still be reading the last pattern, so none is freed. */
+static void update_pattern(struct targets *targets)
+{
+    struct buffer text = {0};
+
+    rules_write_pattern(targets->latest, &text);
+    if (!text.size)
+        targets->pattern = NULL;
+    else if (!text.failed &&
+             (!targets->pattern || strcmp(targets->pattern, buffer_borrow_text(&text)) != 0))
+        targets->pattern = arena_copy(&targets->text, buffer_borrow_text(&text), text.size + 1);
+    buffer_free(&text);
+}
+
 bool targets_attach(struct targets *targets, struct error *error)
 {
     const struct settings *settings = targets->settings;
@@ -204,7 +229,42 @@ bool targets_attach(struct targets *targets, struct error *error)
         if (!roster_attach(targets->roster, BUFFER_ITEMS(&settings->pids, pid_t)[i], false, error))
             return false;
     }
-    return !settings->match || roster_match(targets->roster, settings->match, error);
+    if (!settings->config)
+        return !settings->match || roster_match(targets->roster, settings->match, error);
+    update_pattern(targets);
+    if (targets->pattern && !roster_match(targets->roster, targets->pattern, error))
+        log_line("%s", error->text);
+    roster_set_pattern(targets->roster, targets->pattern);
+    return true;
+}
+
+static bool names_pid(const struct settings *settings, pid_t pid)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&settings->pids, pid_t); i++) {
+        if (BUFFER_ITEMS(&settings->pids, pid_t)[i] == pid)
+            return true;
+    }
+    return false;
+}
+
+void targets_reload(struct targets *targets, const struct settings *fresh, struct hub_limits limits)
+{
+    const struct settings *before = targets->latest;
+    struct error error;
+
+    targets->latest = fresh;
+    steward_replace(targets->steward, fresh);
+    engine_set_limits(targets_engine(targets), limits);
+    engine_set_keeping(targets_engine(targets), fresh->keep, fresh->keep_memory);
+    update_pattern(targets);
+    roster_set_pattern(targets->roster, targets->pattern);
+    /* One that was named before may have ended, and its pid be another's by now. */
+    for (size_t i = 0; i < BUFFER_COUNT(&fresh->pids, pid_t); i++) {
+        pid_t pid = BUFFER_ITEMS(&fresh->pids, pid_t)[i];
+
+        if (!names_pid(before, pid) && !roster_attach(targets->roster, pid, false, &error))
+            log_warning("%s", error.text);
+    }
 }
 
 static void runtime_arrived(void *context, pid_t pid)
@@ -320,6 +380,12 @@ struct targets_state targets_poll(struct targets *targets)
     struct signalfd_siginfo signal;
 
     while (read(targets->signals, &signal, sizeof signal) == sizeof signal) {
+        /* The kernel's own says that the terminal has closed. */
+        if (signal.ssi_signo == SIGHUP && targets->settings->reloads &&
+            (signal.ssi_code != SI_KERNEL || targets->ignores_hangups)) {
+            targets->state.hangups++;
+            continue;
+        }
         targets->state.interrupts +=
             signal.ssi_signo == SIGINT || signal.ssi_signo == SIGTERM || signal.ssi_signo == SIGHUP;
         /* Ctrl-C has reached the command by itself. */
@@ -408,6 +474,7 @@ void targets_destroy(struct targets *targets)
     port_destroy(targets->port);
     if (targets->options.taps.drain)
         drain_stop(targets->options.taps.drain);
+    steward_stop(targets->steward);
     if (targets_engine(targets))
         engine_stop(targets_engine(targets));
     if (targets->signals >= 0)

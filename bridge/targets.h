@@ -13,6 +13,7 @@ struct targets_state {
     size_t running;       /* of those */
     size_t clients;       /* SDKs that are connected */
     unsigned interrupts;  /* signals that asked us to stop */
+    unsigned hangups;     /* signals that asked for the settings to be read again */
     struct child command; /* the launched one, if any */
 };
 
@@ -28,6 +29,11 @@ const char *targets_socket(const struct targets *targets);
 
 /* Attaches to the processes that were named or that match. */
 bool targets_attach(struct targets *targets, struct error *error);
+
+/* Applies what can change of settings that were read again. They must last until the next call, or
+ * until the targets are destroyed. */
+void targets_reload(struct targets *targets, const struct settings *fresh,
+                    struct hub_limits limits);
 
 /* Starts the command, if there is one. It and each process that descends from it is a target. */
 bool targets_launch(struct targets *targets, bool divert_output, struct error *error);

@@ -19,6 +19,13 @@ int64_t clock_now(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_cpu(clockid_t clock)
+{
+    struct timespec used;
+
+    return clock_gettime(clock, &used) == 0 ? used.tv_sec * SECOND + used.tv_nsec : -1;
+}
+
 int64_t clock_wall_offset(void)
 {
     /* Being preempted between the reads would skew the result, so take the tightest of three. */

@@ -16,6 +16,9 @@
 
 int64_t clock_now(void);
 
+/* What a clock of CPU time reads, or -1. */
+int64_t clock_cpu(clockid_t clock);
+
 /* Add this to a time to get nanoseconds since the Unix epoch. */
 int64_t clock_wall_offset(void);
 

@@ -99,6 +99,7 @@ LIMIT(LIMIT_TRACE_THREADS, 131072, N, "Live threads of a .NET trace", "Services 
       "An error, or events counted as malformed.")
 LIMIT(LIMIT_TRACE_STACKS, 128, MB, "Stacks of a .NET trace between sequence points",
       "Runtimes write one every 10 MB.", "An error, or events counted as malformed.")
+LIMIT(LIMIT_CONFIG, 1, MB, "A configuration file", "It is read whole.", "Refused.")
 LIMIT(LIMIT_LINE, 16, MB, "A line of a text file",
       "It holds the deepest stack of the longest names.", "An error.")
 LIMIT(LIMIT_PPROF, 256, MB, "A pprof file, unpacked", "It is read whole.", "An error.")

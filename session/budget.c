@@ -14,7 +14,7 @@
 
 /* Starting and stopping have a cost too, and a window must be long beside a request. */
 #define SAMPLING_WINDOW SECOND
-#define TRACING_WINDOW (SECOND / 2)
+#define TRACING_WINDOW (SECOND / 4)
 #define SHORTEST_REST (2 * SECOND)
 
 /* A rest is cut short when the load has been under half for this long. The time doubles with each
@@ -23,6 +23,8 @@
 #define MOST_PARDONS 7
 #define PARDON_MEMORY (60 * SECOND)
 #define NOTABLE_LOAD 0.1
+
+/* An order takes a moment, and word of a cost another. */
 #define SETTLING_TIME (SECOND / 2)
 
 #define LOAD_TIME (SECOND / 2)
@@ -68,9 +70,15 @@ static double income_in(const struct budget *budget, int64_t time)
     return budget->terms.limit * base_load(budget) * (double)time;
 }
 
-static double ceiling(const struct budget *budget)
+/* Requests are traced in a schedule's rests too, so only the samplers save up through them. */
+static int64_t saving_time(const struct budget *budget, const struct budget_account *account)
 {
-    return income_in(budget, SAVING_TIME + budget->terms.cycle);
+    return SAVING_TIME + (account == &budget->sampling ? budget->terms.cycle : 0);
+}
+
+static double ceiling(const struct budget *budget, const struct budget_account *account)
+{
+    return income_in(budget, saving_time(budget, account));
 }
 
 struct budget budget_make(struct budget_terms terms, int64_t now)
@@ -80,9 +88,11 @@ struct budget budget_make(struct budget_terms terms, int64_t now)
         .tracing.since = now,
         .report = {.limit = terms.limit, .period = terms.period, .sampled = 1, .traced = 1},
         .terms = terms,
+        .review.settled = TIME_EARLIEST,
         .last_step = now};
 
-    budget.sampling.balance = budget.tracing.balance = ceiling(&budget);
+    budget.sampling.balance = ceiling(&budget, &budget.sampling);
+    budget.tracing.balance = ceiling(&budget, &budget.tracing);
     return budget;
 }
 
@@ -120,14 +130,20 @@ static void pay(struct budget *budget, const struct budget_reading *reading, dou
     struct budget_account *sampling = &budget->sampling;
     struct budget_account *tracing = &budget->tracing;
     double half = budget->terms.limit * base / 2;
-    double most = ceiling(budget);
     double least = -income_in(budget, LONGEST_REST);
     double samples = sampling->balance + half -
                      (double)(cost_of(reading, EXPENSE_RATE) + cost_of(reading, EXPENSE_SAMPLING));
     double traces = tracing->balance + half - (double)cost_of(reading, EXPENSE_TRACING);
 
-    sampling->balance = MAX(MIN(samples + MIN(MAX(traces - most, 0), half), most), least);
-    tracing->balance = MAX(MIN(traces + MIN(MAX(samples - most, 0), half), most), least);
+    double to_samples = MIN(MAX(traces - ceiling(budget, tracing), 0), half);
+    double to_traces = MIN(MAX(samples - ceiling(budget, sampling), 0), half);
+    sampling->balance = MAX(MIN(samples + to_samples, ceiling(budget, sampling)), least);
+    tracing->balance = MAX(MIN(traces + to_traces, ceiling(budget, tracing)), least);
+}
+
+static bool can_lower(int64_t period)
+{
+    return 2 * period <= LONGEST_PERIOD;
 }
 
 static void lower_rate(struct budget *budget, double excess, double share, int64_t now)
@@ -135,14 +151,13 @@ static void lower_rate(struct budget *budget, double excess, double share, int64
     int64_t before = budget->report.period;
     int64_t period = before;
 
-    for (; excess > FULL && 2 * period <= LONGEST_PERIOD; excess /= 2)
+    for (; excess > FULL && can_lower(period); excess /= 2)
         period *= 2;
     if (period == before)
         return;
     budget->report.period = period;
     budget->review.excess = 0;
-    /* What the old rate has cost says nothing of whether the new one needs rests. */
-    budget->sampling.balance = MAX(budget->sampling.balance, ceiling(budget) / 2);
+    budget->review.settled = now + SETTLING_TIME;
     note(budget, now, "lowered the rate from %.5g to %.5g Hz, as sampling cost %.1f%%",
          hertz(before), hertz(period), 100 * share);
 }
@@ -159,13 +174,14 @@ static void raise_rate(struct budget *budget, double excess, int64_t now)
     note(budget, now, "raised the rate from %.5g to %.5g Hz", hertz(before), hertz(period));
 }
 
-/* It goes by the milder of two reviews, so that one odd moment changes nothing. */
+/* It takes two reviews to lower it, so that one odd moment changes nothing. */
 static void review_rate(struct budget *budget, int64_t now)
 {
     double by_rate = (double)budget->review.by_rate / budget->review.base;
     double by_time = (double)budget->review.by_time / budget->review.base;
     double limit = budget->terms.limit;
-    double left = budget->tracing.balance < ceiling(budget) / 2 ? limit / 2 : limit;
+    double left =
+        budget->tracing.balance < ceiling(budget, &budget->tracing) / 2 ? limit / 2 : limit;
     /* If it must rest anyway, a rate that adds little to the rests is worth keeping. */
     double excess = by_rate / MAX(left - by_time, by_time / 4);
     double before = budget->review.excess;
@@ -175,7 +191,7 @@ static void review_rate(struct budget *budget, int64_t now)
     budget->review.time = budget->review.by_rate = budget->review.by_time = 0;
     budget->review.base = 0;
     if (MIN(excess, before) > 1)
-        lower_rate(budget, MIN(excess, before), by_rate + by_time, now);
+        lower_rate(budget, excess, by_rate + by_time, now);
     else if (budget->review.easy >= EASY_REVIEWS && budget->report.period > budget->terms.period)
         raise_rate(budget, MAX(excess, before), now);
 }
@@ -183,14 +199,18 @@ static void review_rate(struct budget *budget, int64_t now)
 static void follow_rate(struct budget *budget, const struct budget_reading *reading, double base,
                         int64_t now)
 {
-    if (budget->sampling.held || !reading->at_rate)
-        return;
-    budget->review.time += now - budget->last_step;
-    budget->review.base += base;
-    budget->review.by_rate += cost_of(reading, EXPENSE_RATE);
-    budget->review.by_time += cost_of(reading, EXPENSE_SAMPLING);
+    if (!budget->sampling.held && reading->at_rate && now > budget->review.settled) {
+        budget->review.time += now - budget->last_step;
+        budget->review.base += base;
+        budget->review.by_rate += cost_of(reading, EXPENSE_RATE);
+        budget->review.by_time += cost_of(reading, EXPENSE_SAMPLING);
+    }
     if (budget->review.time >= REVIEW_TIME)
         review_rate(budget, now);
+    /* What the old rate has cost says nothing of whether the new one needs rests. */
+    if (now <= budget->review.settled)
+        budget->sampling.balance =
+            MAX(budget->sampling.balance, income_in(budget, SAVING_TIME / 2));
 }
 
 static bool is_overdrawn(const struct budget_account *account, int64_t window, int64_t now)
@@ -231,8 +251,9 @@ static void rest(struct budget_account *account, double load, bool may_end, int6
 /* True if that ends its rationing. */
 static bool recover(const struct budget *budget, struct budget_account *account, int64_t now)
 {
-    bool recovered = account->rationed && !account->held && account->balance >= ceiling(budget) &&
-                     now - account->since >= SAVING_TIME + budget->terms.cycle;
+    bool recovered = account->rationed && !account->held &&
+                     account->balance >= ceiling(budget, account) &&
+                     now - account->since >= saving_time(budget, account);
 
     account->rationed &= !recovered;
     return recovered;
@@ -240,7 +261,7 @@ static bool recover(const struct budget *budget, struct budget_account *account,
 
 /* A request that is traced while the samplers rest has no profile, so rationed windows of tracing
  * lie within those of sampling. */
-static void ration(struct budget *budget, double load, int64_t now)
+static void ration(struct budget *budget, double load, bool at_rate, int64_t now)
 {
     struct budget_account *sampling = &budget->sampling;
     struct budget_account *tracing = &budget->tracing;
@@ -253,7 +274,11 @@ static void ration(struct budget *budget, double load, int64_t now)
 
     bool window_is_young =
         tracing->rationed && !tracing->held && now - tracing->since < TRACING_WINDOW;
-    if (is_overdrawn(sampling, SAMPLING_WINDOW, now) && !window_is_young && hold(sampling, now))
+    /* A lower rate may be all that it takes, and the next review tells. */
+    bool rate_is_in_doubt =
+        budget->review.excess > 1 && at_rate && can_lower(budget->report.period);
+    if (is_overdrawn(sampling, SAMPLING_WINDOW, now) && !window_is_young && !rate_is_in_doubt &&
+        hold(sampling, now))
         note(budget, now, "the samplers now rest between windows, as profiling cost %.1f%%",
              estimate);
     if ((is_overdrawn(tracing, TRACING_WINDOW, now) ||
@@ -297,6 +322,6 @@ void budget_step(struct budget *budget, struct budget_terms terms,
     update_means(budget, &reading->costs, base, elapsed);
     pay(budget, reading, base);
     follow_rate(budget, reading, base, now);
-    ration(budget, load, now);
+    ration(budget, load, reading->at_rate, now);
     budget->last_step = now;
 }

@@ -67,8 +67,9 @@ struct budget {
     struct {
         int64_t time, by_rate, by_time;
         double base;
-        double excess; /* of the rate's cost over its room, at the last review */
-        int easy;      /* reviews in a row at which twice the rate would have fitted */
+        int64_t settled; /* until then, costs may still be those of a higher rate */
+        double excess;   /* of the rate's cost over its room, at the last review */
+        int easy;        /* reviews in a row at which twice the rate would have fitted */
     } review;
 };
 

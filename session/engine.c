@@ -209,6 +209,21 @@ static void handle_for_client(struct engine *engine, struct message *message)
     }
 }
 
+static void relabel(struct session *session, struct target *named)
+{
+    if (session && session->target.text.bytes <= TARGET_MAX_TEXT) {
+        session->target.labels.size = 0;
+        target_add_labels(&session->target, &named->labels);
+    }
+    target_free(named);
+}
+
+static void set_limits(struct engine *engine, struct hub_limits limits)
+{
+    engine->limits = limits;
+    hub_set_limits(engine->hub, limits);
+}
+
 static void handle_mail(struct engine *engine)
 {
     for (struct letter *letter = mailbox_take(&engine->inbox), *next; letter; letter = next) {
@@ -228,6 +243,10 @@ static void handle_mail(struct engine *engine)
             handle_fleet(engine, message->expected);
         else if (message->type == MESSAGE_BATCHES)
             take_batches(engine, message);
+        else if (message->type == MESSAGE_LABELS)
+            relabel(session, &message->target);
+        else if (message->type == MESSAGE_LIMITS)
+            set_limits(engine, message->limits);
         else if (message->type == MESSAGE_KEEP)
             hub_set_keeping(engine->hub, message->rules, message->keep_memory);
         else if (message->client || message->type == MESSAGE_HEARD)
@@ -238,6 +257,15 @@ static void handle_mail(struct engine *engine)
             batch_free(&message->batch);
         free(message);
     }
+}
+
+static void take_in(struct engine *engine)
+{
+    int64_t before = engine->times_intake ? clock_cpu(CLOCK_THREAD_CPUTIME_ID) : -1;
+
+    handle_mail(engine);
+    if (before >= 0)
+        engine->intake_time += clock_cpu(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 /* Follows steps of the wall clock, but not its jitter: a time should read the same twice. */
@@ -273,7 +301,7 @@ static void *run(void *argument)
 
     while (!engine->stopping) {
         follow_wall_clock(engine);
-        handle_mail(engine);
+        take_in(engine);
         if (engine->remotes)
             remotes_step(engine->remotes, clock_now(), engine->wall_offset);
 
@@ -321,6 +349,10 @@ static bool is_full(void *engine, uint64_t ticket)
 
 struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error)
 {
+    if (engine->left_count) {
+        *ticket = engine->left_lines[--engine->left_count];
+        return line_of(engine, *ticket);
+    }
     if (engine->line_count == MAX_LINES) {
         error_set(error, ERROR_LIMIT, "at most %d listeners and sinks can share history",
                   MAX_LINES);
@@ -330,6 +362,11 @@ struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct
         return NULL;
     *ticket = (uint64_t)engine->line_count << LINE_SHIFT;
     return &engine->lines[engine->line_count++];
+}
+
+void engine_leave_line(struct engine *engine, uint64_t last_ticket)
+{
+    engine->left_lines[engine->left_count++] = last_ticket;
 }
 
 static void close_line(struct mailbox *line)

@@ -25,7 +25,25 @@ struct delivery {
     int64_t watermark;
 };
 
+/* Hears of sessions and SDKs before the engine does, on the thread that tells of them, and may
+ * change their labels. */
+struct greeter {
+    void (*begins)(void *context, uint64_t session, struct target *target, struct demands *demands);
+    void (*greets)(void *context, struct hello *hello);
+    void *context;
+};
+
 struct engine *engine_start(struct hub_limits limits, struct error *error);
+
+/* Only while no session can begin, and no SDK is served. A zeroed one hears nothing. */
+void engine_set_greeter(struct engine *engine, struct greeter greeter);
+
+/* See hub_set_limits(). */
+void engine_set_limits(struct engine *engine, struct hub_limits limits);
+
+/* The CPU time that it has spent on its mail, since the first of these was called. */
+void engine_time_intake(struct engine *engine);
+int64_t engine_intake_time(const struct engine *engine);
 
 /* Bounds the live targets, and the open transactions of each that begins from now on. */
 void engine_set_counts(struct engine *engine, size_t targets, size_t transactions);
@@ -38,6 +56,9 @@ void engine_leave_seat(struct engine *engine);
 /* A mailbox for one reader's answers (core/answer.h), which lasts as long as the engine. It gets
  * those of the commands whose tickets count up from `*ticket`. One thread opens all lines. */
 struct mailbox *engine_open_line(struct engine *engine, uint64_t *ticket, struct error *error);
+
+/* Lets a later reader have the line, with the tickets after this one. For that same thread. */
+void engine_leave_line(struct engine *engine, uint64_t last_ticket);
 
 /* Nobody may be posting any more. */
 void engine_stop(struct engine *engine);
@@ -70,6 +91,9 @@ bool engine_submit(struct engine *engine, struct command *command);
  * Returns its id, or 0. */
 uint64_t engine_begin_session(struct engine *engine, struct target *target, struct demands *demands,
                               int64_t time);
+
+/* Replaces the session's labels with those of `named`, which it empties. */
+void engine_relabel(struct engine *engine, uint64_t session, struct target *named);
 
 /* A session ends when each hold on it, and the one that began it, have been ended. */
 bool engine_hold_session(struct engine *engine, uint64_t session);

@@ -20,6 +20,8 @@ enum message_type {
     MESSAGE_QUIET,
     MESSAGE_CLOSE,
     MESSAGE_KEEP,
+    MESSAGE_LIMITS,
+    MESSAGE_LABELS,
     MESSAGE_GREET,
     MESSAGE_MARKS,
     MESSAGE_PART,
@@ -48,6 +50,7 @@ struct message {
             size_t keep_memory;
         };
         struct hello hello;
+        struct hub_limits limits;
         bool expected;
         size_t size;
     };
@@ -69,6 +72,11 @@ struct engine {
     struct mailbox lines[MAX_LINES];
     size_t line_count;
     struct vitals_board board;
+    uint64_t left_lines[MAX_LINES]; /* the last ticket of each */
+    size_t left_count;
+    struct greeter greeter;
+    atomic_bool times_intake;
+    atomic_int_fast64_t intake_time;
 
     /* The rest belongs to the thread. */
     struct hub *hub;

@@ -26,6 +26,30 @@ static bool post(struct message *message)
     return message != NULL;
 }
 
+void engine_set_greeter(struct engine *engine, struct greeter greeter)
+{
+    engine->greeter = greeter;
+}
+
+void engine_set_limits(struct engine *engine, struct hub_limits limits)
+{
+    struct message *message =
+        create_message(MESSAGE_LIMITS, (struct inlet){.engine = engine}, 0, 0);
+
+    message->limits = limits;
+    post(message);
+}
+
+void engine_time_intake(struct engine *engine)
+{
+    engine->times_intake = true;
+}
+
+int64_t engine_intake_time(const struct engine *engine)
+{
+    return engine->intake_time;
+}
+
 void engine_set_counts(struct engine *engine, size_t targets, size_t transactions)
 {
     engine->most_targets = targets;
@@ -122,10 +146,22 @@ uint64_t engine_begin_session(struct engine *engine, struct target *target, stru
         demands_put(demands);
         return 0;
     }
+    if (engine->greeter.begins)
+        engine->greeter.begins(engine->greeter.context, inlet.session, target, demands);
     message->target = *target;
     message->demands = demands;
     post(message);
     return inlet.session;
+}
+
+void engine_relabel(struct engine *engine, uint64_t session, struct target *named)
+{
+    struct message *message =
+        create_message(MESSAGE_LABELS, (struct inlet){.engine = engine, .session = session}, 0, 0);
+
+    message->target = *named;
+    *named = (struct target){0};
+    post(message);
 }
 
 bool engine_hold_session(struct engine *engine, uint64_t session)
@@ -211,6 +247,8 @@ bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
 {
     struct message *message = create_for_client(engine, MESSAGE_GREET, client, clock_now(), 0);
 
+    if (engine->greeter.greets)
+        engine->greeter.greets(engine->greeter.context, hello);
     if (message)
         message->hello = *hello;
     else

@@ -295,16 +295,19 @@ uint64_t process_program(const struct process *process)
     return hash_bytes((uint64_t[]){status.st_dev, status.st_ino}, 2 * sizeof(uint64_t), 0);
 }
 
-int64_t process_cpu_time(const struct process *process)
+int64_t pid_cpu_time(pid_t pid)
 {
-    struct timespec used;
     clockid_t clock;
 
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_cpu(clock) : -1;
+}
+
+int64_t process_cpu_time(const struct process *process)
+{
+    int64_t used = process->folder < 0 ? -1 : pid_cpu_time(process->pid);
+
     /* The clock goes by the pid, which is the process's for as long as its folder holds files. */
-    if (process->folder < 0 || clock_getcpuclockid(process->pid, &clock) != 0 ||
-        clock_gettime(clock, &used) != 0 || faccessat(process->folder, "stat", F_OK, 0) != 0)
-        return -1;
-    return used.tv_sec * SECOND + used.tv_nsec;
+    return used >= 0 && faccessat(process->folder, "stat", F_OK, 0) == 0 ? used : -1;
 }
 
 int64_t process_children_time(const struct process *process)

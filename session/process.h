@@ -50,6 +50,9 @@ uint64_t process_program(const struct process *process);
 int64_t process_cpu_time(const struct process *process);
 int64_t process_children_time(const struct process *process);
 
+/* The first, of whichever process has this pid now. */
+int64_t pid_cpu_time(pid_t pid);
+
 /* proc_read() for a file of one of its threads. */
 bool process_read_thread(const struct process *process, uint32_t id, const char *name,
                          struct buffer *out);

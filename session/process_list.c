@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <regex.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@ bool process_list_all(struct buffer *pids, struct error *error)
                      strerror(errno));
 }
 
-static bool matches(const regex_t *regex, pid_t pid, struct buffer *line)
+bool process_read_command(pid_t pid, struct buffer *line)
 {
     char path[32];
 
@@ -26,7 +25,24 @@ static bool matches(const regex_t *regex, pid_t pid, struct buffer *line)
         return false;
     for (size_t i = 0; i + 1 < line->size; i++)
         line->data[i] = line->data[i] ? line->data[i] : ' ';
-    return regexec(regex, buffer_borrow_text(line), 0, NULL, 0) == 0;
+    return true;
+}
+
+bool process_pattern_compile(regex_t *regex, const char *pattern, struct error *error)
+{
+    int failure = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
+    char reason[128];
+
+    if (!failure)
+        return true;
+    (void)regerror(failure, regex, reason, sizeof reason);
+    return error_set(error, ERROR_INVALID, "'%s' is no regular expression: %s", pattern, reason);
+}
+
+static bool matches(const regex_t *regex, pid_t pid, struct buffer *line)
+{
+    return process_read_command(pid, line) &&
+           regexec(regex, buffer_borrow_text(line), 0, NULL, 0) == 0;
 }
 
 /* We are among them. */
@@ -48,15 +64,9 @@ bool process_list_matching(const char *pattern, struct buffer *pids, struct erro
     struct buffer all = {0};
     struct buffer line = {0};
     regex_t regex;
-    int failure = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
 
-    if (failure) {
-        char reason[128];
-
-        (void)regerror(failure, &regex, reason, sizeof reason);
-        return error_set(error, ERROR_INVALID, "--match '%s' is no regular expression: %s", pattern,
-                         reason);
-    }
+    if (!process_pattern_compile(&regex, pattern, error))
+        return error_set(error, error->code, "--match %s", error->text);
 
     struct table ancestors = {0};
     bool listed = process_list_all(&all, error);

@@ -240,6 +240,19 @@ static uint64_t identify_match(pid_t pid, uint64_t our_program)
     return identity[2] == our_program ? 0 : hash_bytes(identity, sizeof identity, 0);
 }
 
+static bool is_allowed(const struct roster *roster, pid_t pid)
+{
+    struct process process;
+    struct error ignored;
+
+    if (!process_open(&process, pid, &ignored))
+        return false;
+
+    bool allowed = roster->options->allows(roster->options->context, &process);
+    process_close(&process);
+    return allowed;
+}
+
 /* Attaches to the new matches. Each refusal but the last is logged, and that one is left in
  * `error`, whose code is otherwise ERROR_NONE. Returns how many were attached. */
 static size_t attach_matches(struct roster *roster, const char *pattern, struct error *error)
@@ -264,7 +277,9 @@ static size_t attach_matches(struct roster *roster, const char *pattern, struct 
         if (!key || !table_put(&present, key, 1) || table_get(&roster->tried, key) ||
             process_descends_from(pid, getpid()))
             continue;
-        if (roster_attach(roster, pid, false, &refusal)) {
+        if (!is_allowed(roster, pid)) {
+            table_remove(&present, key);
+        } else if (roster_attach(roster, pid, false, &refusal)) {
             attached++;
         } else if (refusal.code != ERROR_NOT_FOUND) {
             if (error->code)
@@ -293,6 +308,11 @@ bool roster_match(struct roster *roster, const char *pattern, struct error *erro
     return true;
 }
 
+void roster_set_pattern(struct roster *roster, const char *pattern)
+{
+    roster->pattern = pattern;
+}
+
 static void *scout(void *argument)
 {
     struct roster *roster = argument;
@@ -305,10 +325,12 @@ static void *scout(void *argument)
 
         while (roster->tracker && tracker_claim(roster->tracker, 0, &claim))
             tap_names(roster, &claim, false);
-        if (!roster->pattern || now < next_match)
+
+        const char *pattern = roster->pattern;
+        if (!pattern || now < next_match)
             continue;
 
-        bool found = attach_matches(roster, roster->pattern, &error) > 0;
+        bool found = attach_matches(roster, pattern, &error) > 0;
         if (error.code)
             log_line("%s", error.text);
         next_match =

@@ -5,6 +5,7 @@
 #ifndef SESSION_ROSTER_H
 #define SESSION_ROSTER_H
 
+#include "session/process.h"
 #include "session/tap.h"
 
 enum sampler_choice {
@@ -18,6 +19,8 @@ struct roster_options {
     struct tap_options taps;
     struct tracker_options kernel;
     enum sampler_choice sampler;
+    bool (*allows)(void *context, const struct process *process); /* a match to be tapped */
+    void *context;
 };
 
 struct roster;
@@ -41,6 +44,9 @@ bool roster_admit(struct roster *roster, struct hello *hello, struct error *erro
 /* Attaches to the processes whose command line matches, and goes on doing so. It fails if there are
  * none now. `pattern` must outlive the roster. */
 bool roster_match(struct roster *roster, const char *pattern, struct error *error);
+
+/* Goes on with this pattern instead, or with none. It looks in a moment, and never fails. */
+void roster_set_pattern(struct roster *roster, const char *pattern);
 
 /* Whether the kernel samples for us. If not, only .NET processes can be profiled, and `error` says
  * why; it reads well after "cannot sample it: ". */

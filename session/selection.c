@@ -305,6 +305,7 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .hint = arena_text(arena, target->hint ? target->hint : ""),
         .state = session_has_ended(session) ? "ended" : "running",
         .requests = describe_requests(session),
+        .budget = session->demands ? meter_report(&session->demands->meter, arena, offset) : NULL,
         .started = target->started,
         .on_demand = session_is_on_demand(session),
         .history = {session_oldest(session) + offset, end + offset},

@@ -388,5 +388,7 @@ void session_end(struct session *session, int64_t time)
     while (!TAILQ_EMPTY(&session->transactions.open))
         transactions_end(&session->transactions, TAILQ_FIRST(&session->transactions.open), time);
     session->ended = time;
+    if (session->demands)
+        session->demands->ended = true;
     session_settle(session);
 }

@@ -50,7 +50,10 @@ void target_take_labels(struct target *target, const struct buffer *labels)
 
 struct demands *demands_create(void)
 {
-    return demands_get(heap_insist(sizeof(struct demands)));
+    struct demands *demands = heap_insist(sizeof *demands);
+
+    meter_init(&demands->meter);
+    return demands_get(demands);
 }
 
 struct demands *demands_get(struct demands *demands)
@@ -64,6 +67,7 @@ void demands_put(struct demands *demands)
     if (!demands || --demands->references > 0)
         return;
     bursts_free(&demands->bursts);
+    meter_free(&demands->meter);
     agenda_put(demands->agenda);
     free(demands);
 }

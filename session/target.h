@@ -11,6 +11,7 @@
 #include "core/util.h"
 #include "session/agenda.h"
 #include "session/bursts.h"
+#include "session/meter.h"
 
 #define NO_SAMPLER "none"
 #define TARGET_MAX_TEXT (64 * KIB) /* past this, what a target says of itself changes no more */
@@ -48,7 +49,10 @@ struct demands {
     atomic_uint_fast64_t transactions; /* begun so far, by which to pace their tracing */
     atomic_bool mappings;              /* code has appeared outside the known mappings */
     atomic_bool rundown;               /* names may have been lost */
-    atomic_uint damaged; /* a bit for each source whose stream can no longer be decoded */
+    atomic_uint damaged;  /* a bit for each source whose stream can no longer be decoded */
+    atomic_bool requests; /* of ASP.NET are to be traced */
+    atomic_bool ended;    /* the session has */
+    struct meter meter;
     struct bursts bursts;
     struct agenda *agenda; /* with a reference, from before its session begins; or NULL */
     atomic_uint kinds;     /* those of events that its runtime can give */
