@@ -143,7 +143,7 @@ static bool check_whole(const struct settings *settings, struct error *error)
         if (!check_value(settings, value_at(settings, i), error))
             return false;
     }
-    if (!memory_check(settings, error) || !front_read_settings(&front, settings, error))
+    if (!memory_check(settings, error) || !front_read_addresses(&front, settings, error))
         return config_locate(settings, error);
     rules_write_pattern(settings, &pattern);
 

@@ -35,7 +35,7 @@ static bool read_keyring(struct keyring *keys, const struct settings *settings, 
     return false;
 }
 
-bool front_read_settings(struct front *front, const struct settings *settings, struct error *error)
+bool front_read_addresses(struct front *front, const struct settings *settings, struct error *error)
 {
     const char *health = settings->access.health_listen;
     struct address allowed;
@@ -53,7 +53,13 @@ bool front_read_settings(struct front *front, const struct settings *settings, s
             return error_set(error, ERROR_INVALID, "--allow-host: '%.64s' is not a host name",
                              host);
     }
-    return read_keyring(&front->keys, settings, false, error);
+    return true;
+}
+
+bool front_read_settings(struct front *front, const struct settings *settings, struct error *error)
+{
+    return front_read_addresses(front, settings, error) &&
+           read_keyring(&front->keys, settings, false, error);
 }
 
 /* What it would take to listen beyond loopback, or NULL. */

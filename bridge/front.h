@@ -30,6 +30,10 @@ struct front {
 /* On failure nothing is left to close. */
 bool front_read_settings(struct front *front, const struct settings *settings, struct error *error);
 
+/* The part of that which reads no file. */
+bool front_read_addresses(struct front *front, const struct settings *settings,
+                          struct error *error);
+
 /* Listens. All that a server needs but its secrets and limits must have been set. */
 bool front_open(struct front *front, struct error *error);
 

@@ -8,10 +8,16 @@
 #include "core/util.h"
 
 /* Any other needs a restart. docs/configuration.md has the same list. */
-static const char *const live[] = {"schedule",    "schedule-delay", "kind",          "rate",
-                                   "budget",      "requests",       "request-limit", "pid",
-                                   "match",       "history",        "memory",        "keep",
-                                   "keep-memory", "sink",           "log-level",     "log-format"};
+static const char *const live[] = {"schedule",      "schedule-delay",
+                                   "kind",          "rate",
+                                   "budget",        "requests",
+                                   "request-limit", "pid",
+                                   "match",         "history",
+                                   "memory",        "keep",
+                                   "keep-memory",   "sink",
+                                   "log-level",     "log-format",
+                                   "token-file",    "viewer-token-file",
+                                   "tls-cert",      "tls-key"};
 
 static bool is_live(const struct setting *setting)
 {
@@ -55,12 +61,14 @@ static void tell(const struct reload *reload, const struct settings *fresh)
 static bool apply(struct reload *reload, const struct settings *fresh, struct error *error)
 {
     struct sinks next = {0};
-    bool ready = sinks_read_settings(&next, fresh, error) &&
+    bool ready = front_prepare_keys(reload->front, fresh, error) &&
+                 sinks_read_settings(&next, fresh, error) &&
                  sinks_replace(reload->sinks, &next, targets_engine(reload->targets), error);
 
     sinks_close(&next);
     if (!ready)
         return config_locate(fresh, error);
+    front_change_keys(reload->front);
     logging_apply(fresh, PROGRAM_SERVE);
     targets_reload(reload->targets, fresh, memory_apply(fresh));
     reload->front->server.period = fresh->period ? fresh->period : DEFAULT_PERIOD;

@@ -106,8 +106,10 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
     struct bridge bridge = {.settings = settings};
     struct error error;
 
-    if (!memory_check(settings, &error) || !front_read_settings(&bridge.front, settings, &error))
+    if (!memory_check(settings, &error) || !front_read_settings(&bridge.front, settings, &error)) {
+        (void)config_locate(settings, &error);
         return command_misused(&error);
+    }
     bridge.fleet = fleet_readers_create(settings, &error);
     if (!bridge.fleet || !sinks_read_settings(&bridge.sinks, settings, &error)) {
         fleet_readers_destroy(bridge.fleet);
@@ -132,16 +134,24 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
 
 static int approve(const struct settings *settings)
 {
+    struct front front = {0};
     struct error error;
 
+    if (!front_read_settings(&front, settings, &error)) {
+        (void)config_locate(settings, &error);
+        return command_misused(&error);
+    }
+    front_close(&front);
     printf("%s is valid\n", settings->config ? settings->config : "the command line");
     return command_flush(&error) || !error.code ? 0 : command_fail(&error);
 }
 
 int serve_main(struct settings *settings)
 {
+    const struct access_settings *access = &settings->access;
     struct error error;
 
+    settings->reloads = access->token_file || access->viewer_token_file || access->certificate;
     if (!settings->config && !settings->check)
         return serve_run(settings, NULL, NULL);
 
@@ -151,7 +161,8 @@ int serve_main(struct settings *settings)
     logging_apply(&config->settings, PROGRAM_SERVE);
     config->settings.reloads = true;
 
-    int status = settings->check ? approve(settings) : serve_run(&config->settings, NULL, NULL);
+    int status =
+        settings->check ? approve(&config->settings) : serve_run(&config->settings, NULL, NULL);
     config_destroy(config);
     return status;
 }

@@ -71,9 +71,15 @@ static void settle(struct steward *steward, struct household *household)
     household_direct(household, clock_now());
 }
 
+/* A target that we do not sample has no agenda, and lives alone. */
+static uint64_t key_of(const struct demands *demands)
+{
+    return demands->agenda ? (uintptr_t)demands->agenda : (uintptr_t)demands;
+}
+
 static struct household *find_household(struct steward *steward, const struct demands *demands)
 {
-    uint64_t key = (uintptr_t)demands->agenda;
+    uint64_t key = key_of(demands);
     struct household *household = table_get_pointer(&steward->by_agenda, key);
 
     if (household)
@@ -105,8 +111,7 @@ static void target_begins(void *context, uint64_t session, struct target *target
                           struct demands *demands)
 {
     struct steward *steward = context;
-    struct ward *ward =
-        steward->release >= 0 && demands && demands->agenda ? heap_calloc(1, sizeof *ward) : NULL;
+    struct ward *ward = steward->release >= 0 && demands ? heap_calloc(1, sizeof *ward) : NULL;
     struct target named = {0};
 
     if (ward)
@@ -157,7 +162,7 @@ static void target_greets(void *context, struct hello *hello)
 /* Lets go of the wards that have ended, or of all. */
 static void sweep_household(struct steward *steward, struct household *household, bool all)
 {
-    uint64_t key = (uintptr_t)TAILQ_FIRST(&household->wards)->demands->agenda;
+    uint64_t key = key_of(TAILQ_FIRST(&household->wards)->demands);
     bool changed = false;
 
     for (struct ward *ward = TAILQ_FIRST(&household->wards), *next; ward; ward = next) {

@@ -29,7 +29,8 @@ void household_direct(const struct household *household, int64_t now)
     plan.held = !household->head->tap || (budget && budget->sampling.held);
     if (budget && budget->terms.period == plan.period)
         plan.period = budget->report.period;
-    agenda_set_plan(household->head->demands->agenda, &plan, now);
+    if (household->head->demands->agenda)
+        agenda_set_plan(household->head->demands->agenda, &plan, now);
     TAILQ_FOREACH (ward, &household->wards, link) {
         ward->demands->meter.gap = !ward->tap || (budget && budget->tracing.held);
         meter_publish(&ward->demands->meter, budget ? &budget->report : NULL);
@@ -38,7 +39,7 @@ void household_direct(const struct household *household, int64_t now)
 
 void household_review_budget(struct steward *steward, struct household *household, int64_t now)
 {
-    bool wanted = household->head->limit > 0;
+    bool wanted = household->head->limit > 0 && household->head->demands->agenda;
     struct ward *ward;
 
     if (household->budget && !wanted) {
