@@ -42,6 +42,7 @@ bool input_open(struct input *input, const struct settings *settings, struct err
 {
     *input =
         (struct input){.settings = settings,
+                       .kind = settings->query.kind,
                        .inflow = inflow_open(settings->operand, settings->limits.unpacked, error)};
     if (!input->inflow || !open_maps(input, error)) {
         input_close(input);
@@ -114,17 +115,20 @@ static bool read_trace(struct reading *reading, struct error *error)
         return false;
     if (!whole)
         log_warning("%s: %s; this is the profile up to there", input->name, error->text);
-    if (!history->samples)
+    if (!history->samples && !(history->kinds & KINDS_OF_EVENTS))
         log_warning("%s has no samples; record it with the provider "
                     "Microsoft-DotNETCore-SampleProfiler",
                     input->name);
+    else if (!history->samples && !kind_is_of_events(input->kind))
+        log_warning("%s has no samples of time; ask for the kind %s", input->name,
+                    kinds_write(history->kinds, " or ").text);
 
-    /* A trace lasts as long as its samples do. */
-    input->end = history->samples ? history->last_tick : 1;
+    /* A trace lasts as long as its samples and events do. */
+    input->end = history->samples || history->kinds ? history_latest(history) : 1;
     input->period = history->period;
     session->began = input->end - 1;
-    if (history_chunk_count(history))
-        session->began = MIN(session->began, history_chunk(history, 0)->start);
+    for (size_t i = 0; i < history_chunk_count(history); i++)
+        session->began = MIN(session->began, history_chunk(history, i)->start);
     if (history->horizon != TIME_EARLIEST)
         session->began = TIME_EARLIEST;
     session_end(session, input->end);
@@ -135,6 +139,8 @@ static bool read_trace(struct reading *reading, struct error *error)
 static bool restore(struct reading *reading, const struct recording *recording, struct error *error)
 {
     enum kind kind = KIND_WALL;
+    unsigned counted = 0;
+    bool timed = false;
 
     /* It is all in memory already, so aging would only be work. */
     hub_set_limits(reading->hub, INPUT_KEEP_ALL);
@@ -149,7 +155,11 @@ static bool restore(struct reading *reading, const struct recording *recording, 
         reading->input->period = target->period;
         if (target->sampling == SAMPLING_INSTANTS || target->sampling == SAMPLING_COUNTED)
             kind = KIND_CPU;
+        counted |= session->history.kinds & KINDS_OF_EVENTS;
+        timed |= session->history.last_tick != TIME_EARLIEST;
     }
+    if (counted && !timed)
+        kind = (enum kind)__builtin_ctz(counted);
     reading->begun(reading->context, kind);
     return true;
 }

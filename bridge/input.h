@@ -16,6 +16,7 @@ struct input {
     const char *name;           /* for messages */
     char title[QUERY_MAX_TEXT]; /* clean, and with no folder */
     int fd;
+    enum kind kind; /* that is asked for */
 
     /* Known once it has been read. */
     int64_t end; /* of its last session, on the hub's clock */

@@ -68,6 +68,7 @@ enum sample_state {
     SAMPLE_BLOCKED,  /* off a CPU by its own will */
     SAMPLE_QUEUED,   /* off a CPU that it still wanted */
     SAMPLE_PUSHED,   /* the target took it itself: it stands for `weight`, at one instant */
+    SAMPLE_PAUSED,   /* a garbage collection held it up; only on the way into a profile */
 };
 
 struct event_sample {
@@ -96,12 +97,11 @@ struct event_unsampled {
     int64_t weight;
 };
 
-/* It lasts from `since` to the event's `time`, which are equal but for a wait. */
+/* A wait is told at its end. */
 struct event_counted {
     struct event_sample sample; /* its weight is in the kind's unit; it has no state and no key */
     enum kind kind;
     const char *type; /* of the object or the exception; "" for a wait */
-    int64_t since;
 };
 
 /* It lasts from `since` to the event's `time`. Its `thread` is the one that collected. */

@@ -37,6 +37,14 @@ struct counted kind_counted(enum kind kind)
     return kinds_table[kind].counted;
 }
 
+bool kind_counts(enum kind kind, const struct counted *counted)
+{
+    const struct counted *own = &kinds_table[kind].counted;
+
+    return counted_is_set(own) && strcmp(own->name, counted->name) == 0 &&
+           own->unit == counted->unit;
+}
+
 struct kinds_text kinds_write(unsigned kinds, const char *separator)
 {
     struct kinds_text out = {""};

@@ -17,6 +17,9 @@ enum kind {
     KIND_COUNT,
 };
 
+/* The kind of the records of pauses for garbage collection, which make no profile of their own. */
+#define KIND_PAUSES KIND_COUNT
+
 /* A set of kinds is an unsigned with these bits. */
 #define KIND_BIT(kind) (1U << (kind))
 #define KINDS_OF_TIME (KIND_BIT(KIND_CPU) | KIND_BIT(KIND_WALL))
@@ -34,6 +37,9 @@ bool kind_read(const char *text, enum kind *kind, struct error *error);
 
 /* What its weights count. That is not set for sampled time. */
 struct counted kind_counted(enum kind kind);
+
+/* Whether that is what another tool's weights count. */
+bool kind_counts(enum kind kind, const struct counted *counted);
 
 struct kinds_text {
     char text[64];

@@ -43,6 +43,10 @@ LIMIT(LIMIT_CHILDREN, 1024, N, "A transaction's child spans within history",
       "One transaction must not crowd out the rest.", "It is marked `incomplete`.")
 LIMIT(LIMIT_FOLDED, 4, MB, "The part of a transaction older than history",
       "A transaction may stay open for days.", "`[other]`, counted.")
+LIMIT(LIMIT_TYPES, 32768, N, "Types that a target allocates or throws",
+      "Only generated types are more.", "`[other type]`.")
+LIMIT(LIMIT_WAITERS, 16384, N, "Threads of a target that wait for locks at once",
+      "Each one's stack is held until its wait ends.", "The wait counts under `[no stack]`.")
 LIMIT(LIMIT_LIVE_CODE, 128, MB, "The live code of one map or jitdump",
       "It holds about 1.3 million short names.", "Counted as dropped names.")
 

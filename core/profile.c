@@ -345,6 +345,8 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
                              "threads, or in the kernel where we may not sample it"},
         {PROFILE_SAMPLER_OFF, "the runtime's sampler was off for some of this time, because it "
                               "runs only while a sampled transaction is open"},
+        {PROFILE_NO_SUCH_KIND, "a target has no events of this kind: only a .NET runtime gives "
+                               "them, and a file has them only if they were recorded"},
         {PROFILE_TARGET_ENDED, "a target ended within this time, and counts up to its end"},
         {PROFILE_BEFORE_HISTORY, "the time asked for begins before history does"},
         {PROFILE_WINDOWED, "requests were too many to trace them all, and were traced in windows"},

@@ -69,6 +69,7 @@ enum profile_flag {
     PROFILE_SAMPLER_OFF = 131072, /* a sampler that runs on demand was off for some of it */
     PROFILE_CROWDED_OUT = 262144, /* transactions of its time had to make room for newer ones */
     PROFILE_WITHHELD = 524288,    /* a bridge sent the fleet only some transactions of its time */
+    PROFILE_NO_SUCH_KIND = 1 << 24, /* a target has no events of its kind */
 };
 
 /* One index serves all the lists; these keep their keys apart. */

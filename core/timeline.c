@@ -53,17 +53,28 @@ void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t
     timeline_bar(timeline, index)->weight += weight;
 }
 
-void timeline_add_time(struct timeline *timeline, int64_t start, int64_t end, bool sampled)
+/* Adds to the member of each bar at `offset` the time that it shares with (start, end]. */
+static void add_length(struct timeline *timeline, int64_t start, int64_t end, size_t offset)
 {
     timeline_cover(timeline, start, end);
     for (size_t i = (size_t)(MAX(start - timeline->start, 0) / timeline->step);
          i < timeline_count(timeline); i++) {
-        struct bar *bar = timeline_bar(timeline, i);
+        int64_t *sum = (void *)((char *)timeline_bar(timeline, i) + offset);
         int64_t edge = timeline->start + (int64_t)i * timeline->step;
 
         if (edge >= end)
             break;
-        *(sampled ? &bar->sampled : &bar->time) +=
-            MIN(end, edge + timeline->step) - MAX(start, edge);
+        *sum += MIN(end, edge + timeline->step) - MAX(start, edge);
     }
+}
+
+void timeline_add_pause(struct timeline *timeline, int64_t start, int64_t end)
+{
+    add_length(timeline, start, end, offsetof(struct bar, paused));
+}
+
+void timeline_add_time(struct timeline *timeline, int64_t start, int64_t end, bool sampled)
+{
+    add_length(timeline, start, end,
+               sampled ? offsetof(struct bar, sampled) : offsetof(struct bar, time));
 }

@@ -8,8 +8,6 @@
 #include "decoders/dotnet_roles.h"
 #include "decoders/nettrace_text.h"
 
-/* Type arguments come with their namespaces, so a raw name is far longer than a tidy one. */
-#define MAX_RAW_TYPE 8192
 #define MAX_PATH 4096
 
 /* In a method's flags */
@@ -20,7 +18,7 @@
 /* Reads a method's type and name into `name`, which holds EVENT_MAX_NAME bytes. */
 static void read_name(struct cursor *payload, char *name)
 {
-    char type[MAX_RAW_TYPE];
+    char type[DOTNET_MAX_RAW_TYPE];
     char method[EVENT_MAX_NAME];
 
     nettrace_copy_utf16(payload, type, sizeof type);

@@ -327,3 +327,17 @@ void dotnet_names_tidy(char *out, size_t capacity, const char *type, const char 
         put_method(&name, slice_of(type), slice_of(method), 0);
     text_clean(out, capacity, name.text, name.length);
 }
+
+void dotnet_names_tidy_type(char *out, size_t capacity, const char *type)
+{
+    struct name name;
+    struct slice levels = slice_of(type);
+
+    levels.end = find(levels, '[');
+    name.length = 0;
+    if (put_type(&name, slice_of(type), MAX_TYPE_NESTING, true))
+        put_text(&name, ".StateMachine");
+    else if (text_after(last_part(levels, '+').at, "<>c"))
+        put_text(&name, ".Closure");
+    text_clean(out, MIN(capacity, EVENT_MAX_NAME), name.text, name.length);
+}

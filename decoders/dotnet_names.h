@@ -18,4 +18,7 @@
 /* Takes any clean text, and writes clean text. `capacity` includes the terminator. */
 void dotnet_names_tidy(char *out, size_t capacity, const char *type, const char *method);
 
+/* Likewise for a type alone. One that the compiler made is named after its method or its type. */
+void dotnet_names_tidy_type(char *out, size_t capacity, const char *type);
+
 #endif

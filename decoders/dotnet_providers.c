@@ -91,6 +91,7 @@ struct dotnet_providers dotnet_providers_kinds(unsigned kinds)
     /* The lowest level that has the event: a higher one adds an event for each catch and finally.
      * .NET 8 knows only the first keyword for allocations. */
     static const struct dotnet_provider needs[KIND_COUNT] = {
+        [KIND_WALL] = {.keywords = KEYWORD_GC, .level = LEVEL_INFORMATION},
         [KIND_ALLOC] = {.keywords = KEYWORD_GC | KEYWORD_ALLOCATION_SAMPLING,
                         .level = LEVEL_VERBOSE},
         [KIND_CONTENTION] = {.keywords = KEYWORD_CONTENTION, .level = LEVEL_INFORMATION},

@@ -32,8 +32,8 @@ struct dotnet_providers dotnet_providers_names(void);
 /* The runtime's own sampler alone, to be switched on and off beside the lasting stream. */
 struct dotnet_providers dotnet_providers_burst(void);
 
-/* The runtime's events for those of `kinds` that are in KINDS_OF_EVENTS. The stream needs stack
- * walks. Its count is 0 if there are none. */
+/* The runtime's events for those of `kinds` that are in KINDS_OF_EVENTS, which need stack walks,
+ * and its pauses for wall time. Its count is 0 if there are none. */
 struct dotnet_providers dotnet_providers_kinds(unsigned kinds);
 
 /* A session that is stopped at once, for the names of the methods that are loaded already. */

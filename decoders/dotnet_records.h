@@ -1,8 +1,9 @@
 /* The readers of .NET's event payloads, and the names that they share with the providers that
- * ask for those events. A reader keeps no state, and returns false if the payload is malformed. */
+ * ask for those events. A reader returns false if the payload is malformed. */
 #ifndef DECODERS_DOTNET_RECORDS_H
 #define DECODERS_DOTNET_RECORDS_H
 
+#include "decoders/dotnet_counts.h"
 #include "decoders/nettrace.h"
 
 #define DOTNET_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
@@ -23,10 +24,23 @@
 
 #define DOTNET_ROUTING_LOGGER "Microsoft.AspNetCore.Routing.EndpointRoutingMiddleware"
 
+/* The runtime stops walking a stack here. */
+#define DOTNET_MAX_DEPTH 100
+
+/* Type arguments come with their namespaces, so a raw name is far longer than a tidy one. */
+#define DOTNET_MAX_RAW_TYPE 8192
+
 struct dotnet_output {
     struct event_sink sink;
     uint32_t pid; /* as the target sees it, or 0 if unknown */
+    uint32_t pointer_size;
+    struct dotnet_counts *counts;
 };
+
+static inline bool dotnet_is_truncated(const struct nettrace_stack *stack)
+{
+    return stack->depth == DOTNET_MAX_DEPTH || stack->cut;
+}
 
 /* Emits `event` with the thread and time of `record`, unless its payload has failed. */
 static inline bool dotnet_emit(const struct dotnet_output *output,
@@ -46,6 +60,19 @@ bool dotnet_read_method_unload(const struct dotnet_output *output, struct nettra
 bool dotnet_read_method_present(const struct dotnet_output *output, struct nettrace_record *record);
 bool dotnet_read_entry_point(const struct dotnet_output *output, struct nettrace_record *record);
 bool dotnet_read_module(const struct dotnet_output *output, struct nettrace_record *record);
+
+/* dotnet_counts.c */
+bool dotnet_read_allocation_tick(const struct dotnet_output *output,
+                                 struct nettrace_record *record);
+bool dotnet_read_allocation_sample(const struct dotnet_output *output,
+                                   struct nettrace_record *record);
+bool dotnet_read_exception(const struct dotnet_output *output, struct nettrace_record *record);
+bool dotnet_read_contention_start(const struct dotnet_output *output,
+                                  struct nettrace_record *record);
+bool dotnet_read_contention_stop(const struct dotnet_output *output,
+                                 struct nettrace_record *record);
+bool dotnet_read_suspension(const struct dotnet_output *output, struct nettrace_record *record);
+bool dotnet_read_restart(const struct dotnet_output *output, struct nettrace_record *record);
 
 /* dotnet_spans.c */
 bool dotnet_read_switch(const struct dotnet_output *output, struct nettrace_record *record);

@@ -7,15 +7,13 @@
 #include "core/util.h"
 #include "decoders/dotnet_records.h"
 
-/* The runtime stops walking a stack here. */
-#define RUNTIME_MAX_DEPTH 100
-
 #define SAMPLE_IN_MANAGED_CODE 2
 #define BY_NAME UINT32_MAX
 
 struct eventpipe {
     struct nettrace *reader;
     struct event_sink sink;
+    struct dotnet_counts counts;
     struct event
         sample; /* the last one; clearing a new event for each run would show in the profile */
 };
@@ -32,10 +30,17 @@ static const struct {
     const char *name; /* where the id differs between runtimes */
     bool (*read)(const struct dotnet_output *output, struct nettrace_record *record);
 } rows[] = {
+    {DOTNET_RUNTIME, 3, NULL, dotnet_read_restart},
+    {DOTNET_RUNTIME, 9, NULL, dotnet_read_suspension},
+    {DOTNET_RUNTIME, 10, NULL, dotnet_read_allocation_tick},
+    {DOTNET_RUNTIME, 80, NULL, dotnet_read_exception},
+    {DOTNET_RUNTIME, 81, NULL, dotnet_read_contention_start},
+    {DOTNET_RUNTIME, 91, NULL, dotnet_read_contention_stop},
     {DOTNET_RUNTIME, 143, NULL, dotnet_read_method_load},
     {DOTNET_RUNTIME, 144, NULL, dotnet_read_method_unload},
     {DOTNET_RUNTIME, 152, NULL, dotnet_read_module},
     {DOTNET_RUNTIME, 159, NULL, dotnet_read_entry_point},
+    {DOTNET_RUNTIME, 303, NULL, dotnet_read_allocation_sample},
     {DOTNET_RUNDOWN, 143, NULL, dotnet_read_method_present},
     {DOTNET_RUNDOWN, 144, NULL, dotnet_read_method_present},
     {DOTNET_RUNDOWN, 153, NULL, dotnet_read_module},
@@ -89,7 +94,7 @@ static size_t read_samples(struct eventpipe *decoder, const struct nettrace_reco
         event->sample.stack_key = stack->key;
         event->sample.depth = stack->depth;
         event->sample.state = where == SAMPLE_IN_MANAGED_CODE ? SAMPLE_RUNNING : SAMPLE_EXTERNAL;
-        event->sample.truncated = stack->depth == RUNTIME_MAX_DEPTH || stack->cut;
+        event->sample.truncated = dotnet_is_truncated(stack);
         decoder->sink.emit(decoder->sink.context, event);
     }
     return malformed;
@@ -103,7 +108,8 @@ static size_t read_records(void *context, uint32_t kind, struct nettrace_record 
     if (kind == KIND_SAMPLE)
         return read_samples(decoder, records, count);
 
-    struct dotnet_output output = {decoder->sink, nettrace_pid(decoder->reader)};
+    struct dotnet_output output = {decoder->sink, nettrace_pid(decoder->reader),
+                                   nettrace_pointer_size(decoder->reader), &decoder->counts};
     size_t malformed = 0;
     for (size_t i = 0; i < count; i++)
         malformed += !rows[kind - KIND_FIRST_ROW].read(&output, &records[i]);
@@ -129,8 +135,10 @@ struct eventpipe *eventpipe_create(struct event_sink sink)
 
 void eventpipe_destroy(struct eventpipe *decoder)
 {
-    if (decoder)
-        nettrace_destroy(decoder->reader);
+    if (!decoder)
+        return;
+    nettrace_destroy(decoder->reader);
+    dotnet_counts_free(&decoder->counts);
     free(decoder);
 }
 

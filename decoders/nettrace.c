@@ -338,6 +338,11 @@ bool nettrace_finish(struct nettrace *reader, struct error *error)
     return report(reader, error);
 }
 
+uint32_t nettrace_pointer_size(const struct nettrace *reader)
+{
+    return reader->pointer_size;
+}
+
 uint32_t nettrace_pid(const struct nettrace *reader)
 {
     return reader->pid;

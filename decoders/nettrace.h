@@ -59,4 +59,7 @@ bool nettrace_finish(struct nettrace *reader, struct error *error);
 /* As in EVENT_HEADER, and 0 before it. */
 uint32_t nettrace_pid(const struct nettrace *reader);
 
+/* The bytes of a pointer in a payload. */
+uint32_t nettrace_pointer_size(const struct nettrace *reader);
+
 #endif

@@ -52,7 +52,7 @@ static uint64_t take(int64_t *carried, int64_t weight, int64_t period)
 /* The weight that one count stands for, or 0 to count the recorded samples. */
 static int64_t divisor(const struct profile *profile, int64_t period)
 {
-    if (!profile_is_of_time(profile))
+    if (!profile_is_of_time(profile) || kind_is_of_events(profile->kind))
         return 1;
     return period || !counted_is_set(&profile->counted) ? period : 1;
 }

@@ -23,8 +23,8 @@ struct counts {
     uint64_t total;
 };
 
-/* With a `period` of 0 it counts the recorded samples. Events and bytes are their own counts.
- * False, and empty, when out of memory. */
+/* With a `period` of 0 it counts the recorded samples. Events, bytes and the nanoseconds of
+ * contention are their own counts. False, and empty, when out of memory. */
 bool counts_make(struct counts *counts, const struct profile *profile, int64_t period);
 void counts_free(struct counts *counts);
 

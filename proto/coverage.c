@@ -5,6 +5,17 @@
 #include "proto/fields.h"
 #include "proto/reply.h"
 
+static char **make_kinds(struct arena *arena, unsigned kinds, size_t *count)
+{
+    char **names = arena_alloc(arena, KIND_COUNT * sizeof(char *));
+
+    for (enum kind kind = KIND_CPU; names && kind < KIND_COUNT; kind++) {
+        if (kinds & KIND_BIT(kind))
+            names[(*count)++] = (char *)kind_name(kind);
+    }
+    return names;
+}
+
 Flametap__V1__Window *coverage_make_window(struct arena *arena, struct plan_window window)
 {
     Flametap__V1__Window *message =
@@ -12,11 +23,7 @@ Flametap__V1__Window *coverage_make_window(struct arena *arena, struct plan_wind
 
     if (!message)
         return NULL;
-    message->kinds = arena_alloc(arena, KIND_COUNT * sizeof(char *));
-    for (enum kind kind = KIND_CPU; message->kinds && kind < KIND_COUNT; kind++) {
-        if (window.kinds & KIND_BIT(kind))
-            message->kinds[message->n_kinds++] = (char *)kind_name(kind);
-    }
+    message->kinds = make_kinds(arena, window.kinds, &message->n_kinds);
     message->until = window.until == TIME_LATEST ? 0 : (uint64_t)window.until;
     message->demanded = window.demanded;
     message->held = window.held;
@@ -26,6 +33,7 @@ Flametap__V1__Window *coverage_make_window(struct arena *arena, struct plan_wind
 void coverage_fill_target(struct arena *arena, Flametap__V1__Target *message,
                           const struct target_info *info)
 {
+    message->kinds = make_kinds(arena, info->kinds, &message->n_kinds);
     message->window = coverage_make_window(arena, info->window);
     message->schedule = (char *)(info->schedule ? info->schedule : "");
     message->has_stints = info->has_stints;

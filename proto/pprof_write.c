@@ -174,6 +174,19 @@ static void add_notes(struct writer *writer, struct buffer *comments)
     buffer_free(&notes);
 }
 
+/* Backends know a kind by these words, which are those of Go's own profiles. */
+static void describe_period(struct writer *writer, Pprof__ValueType *period)
+{
+    static const char *const words[KIND_COUNT][2] = {
+        [KIND_ALLOC] = {"space", "bytes"}, [KIND_CONTENTION] = {"contentions", "count"}};
+    const char *const *own = words[writer->profile->kind];
+
+    if (own[0]) {
+        period->type = tables_string(&writer->tables, own[0]);
+        period->unit = tables_string(&writer->tables, own[1]);
+    }
+}
+
 static void pack(struct writer *writer, struct buffer *out)
 {
     const struct profile *profile = writer->profile;
@@ -190,9 +203,11 @@ static void pack(struct writer *writer, struct buffer *out)
     weight.unit = tables_string(tables, profile_unit(profile));
     add_notes(writer, &comments);
 
+    Pprof__ValueType period = weight;
+    describe_period(writer, &period);
     message.n_sample_type = 1 + writer->counts;
     message.sample_type = types + !writer->counts;
-    message.period_type = &weight;
+    message.period_type = &period;
     message.period = writer->counts ? writer->options->period : 0;
     message.time_nanos = profile_is_dated(profile) ? profile->start : 0;
     message.duration_nanos = profile->end - profile->start;

@@ -34,8 +34,9 @@ void ranking_make(struct buffer *ranking, const struct profile *profile)
         const struct profile_row *row = profile_row(profile, i);
         const struct profile_stack *stack = profile_stack(profile, row->stack);
         uint32_t leaf = stack->depth - 1;
+        enum frame_kind kind = profile_frame(profile, stack->frames[leaf])->kind;
 
-        leaf -= leaf && frame_kind_is_state(profile_frame(profile, stack->frames[leaf])->kind);
+        leaf -= leaf && (frame_kind_is_state(kind) || kind == FRAME_TYPE);
         weight_add(&functions[stack->frames[leaf]].self, row->weight);
         for (uint32_t j = 0; j < stack->depth; j++) {
             struct ranked_function *function = &functions[stack->frames[j]];
@@ -51,6 +52,25 @@ void ranking_make(struct buffer *ranking, const struct profile *profile)
     ranking->size = count * sizeof *functions;
 }
 
+/* They come by their total, as no type has a weight of its own. */
+static void write_types(struct buffer *out, const struct profile *profile,
+                        const struct buffer *ranking, size_t lines)
+{
+    double whole = (double)MAX(profile_total(profile).time, 1);
+    size_t written = 0;
+
+    for (size_t i = 0; i < BUFFER_COUNT(ranking, struct ranked_function) && written < lines; i++) {
+        const struct ranked_function *type = &BUFFER_ITEMS(ranking, struct ranked_function)[i];
+
+        if (type->frame->kind != FRAME_TYPE)
+            continue;
+        if (!written++)
+            buffer_printf(out, "\n%6s %8s  TYPE\n", "TOTAL%", "TOTAL");
+        buffer_printf(out, "%5.1f%% %8s  %s\n", 100 * (double)type->total / whole,
+                      counted_write(&profile->counted, type->total).text, type->frame->name);
+    }
+}
+
 void ranking_write(struct buffer *out, const struct profile *profile, size_t lines)
 {
     double whole = (double)MAX(profile_total(profile).time, 1);
@@ -64,6 +84,8 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
     for (size_t i = 0; i < MIN(lines, BUFFER_COUNT(&ranking, struct ranked_function)); i++) {
         const struct ranked_function *function = &BUFFER_ITEMS(&ranking, struct ranked_function)[i];
 
+        if (function->frame->kind == FRAME_TYPE)
+            continue;
         if (!function->self.time && ++callers > MAX_MERE_CALLERS)
             break;
         buffer_printf(out, "%5.1f%% %8s %5.1f%% %8s", 100 * (double)function->self.time / whole,
@@ -75,6 +97,7 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
         buffer_printf(out, "  %s%s\n", function->frame->name,
                       function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
     }
+    write_types(out, profile, &ranking, lines);
     out->failed |= ranking.failed;
     buffer_free(&ranking);
 }

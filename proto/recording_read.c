@@ -145,6 +145,12 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
         if (loss < LOSS_COUNT)
             info.losses.count[loss] = from->losses[i]->value;
     }
+    for (size_t i = 0; i < from->n_kinds; i++) {
+        enum kind kind;
+
+        if (kind_read(from->kinds[i], &kind, &(struct error){0}))
+            info.kinds |= KIND_BIT(kind);
+    }
     read_stints(reader, from, &info);
     require(reader, info.history.start < info.history.end);
     return info;
@@ -235,10 +241,11 @@ static void read_records(struct reader *reader, const Flametap__V1__Records *row
     size_t stacks = BUFFER_COUNT(&reader->target->stacks, struct recorded_stack);
     size_t count = rows->n_start;
     const char *pushed = text_after(rows->kind, RECORDING_PUSHED);
-    enum kind kind = KIND_DEFAULT;
+    enum kind kind = KIND_PAUSES;
     int64_t start = 0;
 
-    if (!kind_read(pushed ? pushed : rows->kind, &kind, &(struct error){0})) {
+    if (strcmp(rows->kind, RECORDING_PAUSES) != 0 &&
+        !kind_read(pushed ? pushed : rows->kind, &kind, &(struct error){0})) {
         reader->skipped += count;
         return;
     }
@@ -259,6 +266,8 @@ static void read_records(struct reader *reader, const Flametap__V1__Records *row
         require(reader,
                 sample.duration > 0 && sample.stack <= stacks && rows->samples[i] <= UINT16_MAX &&
                     (pushed ? rows->state[i] == SAMPLE_PUSHED : rows->state[i] <= SAMPLE_QUEUED));
+        require(reader, kind <= KIND_WALL || sample.state == SAMPLE_RUNNING);
+        require(reader, !kind_is_of_events(kind) || sample.duration == 1);
         BUFFER_PUSH(&reader->target->samples, sample);
     }
 }

@@ -141,6 +141,8 @@ static void write_ticks(struct writer *writer, const int64_t *times, size_t coun
 
 static const char *kind_of(const struct recorded_sample *sample)
 {
+    if (sample->kind == KIND_PAUSES)
+        return RECORDING_PAUSES;
     if (sample->state != SAMPLE_PUSHED)
         return kind_name(sample->kind);
     return sample->kind == KIND_CPU ? RECORDING_PUSHED "cpu" : RECORDING_PUSHED "wall";

@@ -205,9 +205,13 @@ static Flametap__V1__Timeline *make_timeline(struct arena *arena, const struct t
     message->n_weight = message->n_losses = count;
     message->weight = arena_alloc(arena, count * sizeof(uint64_t));
     message->losses = arena_alloc(arena, count * sizeof(uint64_t));
+    message->paused = arena_alloc(arena, count * sizeof(uint64_t));
     for (size_t i = 0; i < count && !arena->failed; i++) {
         message->weight[i] = (uint64_t)timeline_bar(timeline, i)->weight;
         message->losses[i] = timeline_bar(timeline, i)->losses;
+        message->paused[i] = (uint64_t)timeline_bar(timeline, i)->paused;
+        if (message->paused[i])
+            message->n_paused = count;
     }
     return message;
 }
@@ -235,6 +239,7 @@ static void add_profile(struct arena *arena, Flametap__V1__Reply *reply,
         return;
     reply->profile = message;
     message->kind = (char *)kind_name(profile->kind);
+    message->unit = (char *)profile_unit(profile);
     message->start = (uint64_t)profile->start;
     message->end = (uint64_t)profile->end;
     message->transactions = profile->transactions;

@@ -215,6 +215,11 @@ bool sentry_chunk_check(const struct profile *profile, const struct format_optio
     uint64_t count = sentry_samples_count(profile, options);
 
     (void)notes;
+    if (kind_is_of_events(profile->kind))
+        return error_set(error, ERROR_INVALID,
+                         "Sentry's formats hold samples of time, and not the kind %s; use pprof "
+                         "or otlp",
+                         kind_name(profile->kind));
     if (!profile_is_of_time(profile))
         return error_set(
             error, ERROR_INVALID,

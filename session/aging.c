@@ -24,9 +24,11 @@ static void fold(struct session *session, struct transaction *transaction, int64
 {
     struct query everything = {0};
 
-    for (enum kind kind = KIND_CPU; kind <= KIND_WALL && from < to; kind++) {
+    for (enum kind kind = KIND_CPU; kind < KIND_COUNT && from < to; kind++) {
         struct profile **folded = &transaction->extra->folded[kind - KIND_CPU];
 
+        if (!((KINDS_OF_TIME | session->history.kinds) & KIND_BIT(kind)))
+            continue;
         if (!*folded)
             *folded = profile_create(kind, LIMIT_FOLDED);
         transaction->incomplete |= !*folded;

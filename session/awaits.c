@@ -2,6 +2,7 @@
 #include "session/awaits.h"
 
 #include "core/util.h"
+#include "session/pauses.h"
 
 #define AWAITING "[awaiting]"
 
@@ -17,6 +18,7 @@ static void add_wait(struct tally *tally, const char *span, int64_t from, int64_
 /* How far the children have been read. Time only moves on, so no gap reads them all again. */
 struct sweep {
     const struct transaction *transaction;
+    const struct buffer *pauses;
     size_t begun;
     size_t open; /* the position of the last of those that has not ended, plus one */
 };
@@ -30,7 +32,7 @@ static void sweep_to(struct sweep *sweep, int64_t time)
         sweep->open--;
 }
 
-static void add_gap(struct tally *tally, struct sweep *sweep, int64_t from, int64_t to)
+static void add_spans(struct tally *tally, struct sweep *sweep, int64_t from, int64_t to)
 {
     while (from < to) {
         sweep_to(sweep, from);
@@ -46,10 +48,19 @@ static void add_gap(struct tally *tally, struct sweep *sweep, int64_t from, int6
     }
 }
 
-void awaits_add(struct tally *tally, const struct transaction *transaction, int64_t from,
-                int64_t to)
+static void add_gap(struct tally *tally, struct sweep *sweep, int64_t from, int64_t to)
 {
-    struct sweep sweep = {.transaction = transaction};
+    for (struct time_range left = {from, to}; left.start < left.end;) {
+        struct time_range part = pauses_take_awaiting(tally, sweep->pauses, &left);
+
+        add_spans(tally, sweep, part.start, part.end);
+    }
+}
+
+void awaits_add(struct tally *tally, const struct transaction *transaction, int64_t from,
+                int64_t to, const struct buffer *pauses)
+{
+    struct sweep sweep = {.transaction = transaction, .pauses = pauses};
 
     if (tally->query->threads.size)
         return;

@@ -168,6 +168,8 @@ bool consumer_begin_profile(struct consumer *consumer)
     /* The kind may have been open until the first target came. */
     if (consumer->kind != KIND_DEFAULT)
         consumer->profile->kind = consumer->kind;
+    if (kind_is_of_events(consumer->kind))
+        consumer->profile->counted = kind_counted(consumer->kind);
     return true;
 }
 

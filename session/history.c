@@ -29,6 +29,7 @@ void history_init(struct history *history, size_t stack_limit)
     *history = (struct history){.stacks.limit = stack_limit,
                                 .horizon = TIME_EARLIEST,
                                 .last_tick = TIME_EARLIEST,
+                                .last_event = TIME_EARLIEST,
                                 .last_sample = TIME_EARLIEST,
                                 .period = MILLISECOND,
                                 .interrupted = true};
@@ -143,8 +144,13 @@ void history_add_record(struct history *history, const struct record *record)
 void history_add_tickless(struct history *history, const struct record *record)
 {
     provide_chunk(history, record_end(record));
-    if (!history->tick_count)
+    /* An event may come long before the ticks of its time, and must not move them. */
+    if (record->kind > KIND_WALL) {
+        history->kinds |= KIND_BIT(record->kind);
+        history->last_event = MAX(history->last_event, record_end(record));
+    } else if (!history->tick_count) {
         history->last_tick = MAX(history->last_tick, record_end(record));
+    }
     history_add_record(history, record);
 }
 

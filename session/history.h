@@ -10,6 +10,8 @@
  *
  * A sample that the target pushed is an instant too, of either kind, with the weight that it gave.
  *
+ * What a runtime counts is in session/counting.h.
+ *
  * All intervals are open at the start and closed at the end: (start, end]. */
 #ifndef SESSION_HISTORY_H
 #define SESSION_HISTORY_H
@@ -22,7 +24,7 @@
 
 struct record {
     int64_t start;
-    int64_t weight; /* nanoseconds: the duration for wall, the time on a CPU for CPU */
+    int64_t weight; /* the duration for wall, the time on a CPU for CPU, or what its kind counts */
     uint32_t duration;
     uint32_t thread;
     uint32_t stack;
@@ -55,6 +57,8 @@ struct history {
     int64_t last_tick; /* TIME_EARLIEST before the first */
     int64_t period;    /* the recent mean distance between ticks */
     uint64_t samples;  /* ever taken in */
+    unsigned kinds;    /* those beyond wall that it has ever had records of */
+    int64_t last_event; /* the end of the latest of those, or TIME_EARLIEST */
     struct losses losses;
 
     struct buffer open; /* struct record, each with a reference: those that last to `open_until` */
@@ -109,6 +113,12 @@ void history_count_losses(const struct history *history, int64_t from, int64_t t
 
 /* Frees the oldest chunk, which must not be the last, and moves the horizon to its end. */
 void history_evict(struct history *history);
+
+/* When its last sample or event was, or TIME_EARLIEST. */
+static inline int64_t history_latest(const struct history *history)
+{
+    return history->last_event > history->last_tick ? history->last_event : history->last_tick;
+}
 
 static inline size_t history_chunk_count(const struct history *history)
 {

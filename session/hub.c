@@ -16,6 +16,7 @@
 #define ANSWERS_PER_STEP 16
 #define EVICTION_SPREAD (100 * MILLISECOND)
 #define TRIMS_PER_STEP 256
+#define MOST_UNSORTED_CHUNKS 512
 
 /* Whatever else takes memory, history and the kept may each have one such part of the limit. */
 #define LEAST_PART 10
@@ -345,6 +346,11 @@ static int64_t next_to_age(const struct session *session, int64_t now)
     /* What is not final yet is still needed to estimate CPU time, or to meet its marks. */
     if (session_is_live(session) && now - time < 60 * SECOND &&
         (time > session_final(session, NEED_CPU) || time > marks_final(&session->marks)))
+        time = TIME_LATEST;
+    /* A saved trace has each thread's events in runs, so older ones may be still to come. */
+    if (!session_is_live(session) && session->sources[SOURCE_SAMPLES].decoder &&
+        time > session->sources[SOURCE_SAMPLES].watermark &&
+        history_chunk_count(&session->history) < MOST_UNSORTED_CHUNKS)
         time = TIME_LATEST;
     return MIN(time, session->ended);
 }

@@ -3,6 +3,7 @@
 
 #include "core/util.h"
 #include "session/awaits.h"
+#include "session/pauses.h"
 #include "session/sampled.h"
 #include "session/times.h"
 
@@ -87,6 +88,8 @@ static void join_range_of(struct tally *tally, enum kind kind, int64_t from, int
 /* The profile is of the target's own samples from this time on, and of ours up to it. */
 static int64_t pushed_since(const struct tally *tally)
 {
+    if (kind_is_of_events(tally->profile->kind))
+        return TIME_LATEST;
     return tally->session
         ->pushed_since[session_pushed_kind(tally->session, tally->profile->kind) - KIND_CPU];
 }
@@ -240,7 +243,7 @@ static int64_t close_piece_of_intervals(struct tally *tally, const struct piece 
     return rest > ROUNDING ? rest : 0;
 }
 
-static void add_pushed(struct tally *tally, struct piece *piece, const struct record *record)
+static void add_whole(struct tally *tally, struct piece *piece, const struct record *record)
 {
     (void)piece;
     tally_add(tally, record, record->start, (struct weight){1, record->weight, 0});
@@ -254,6 +257,8 @@ struct meeting {
 
 static struct meeting choose_meeting(const struct tally *tally)
 {
+    if (kind_is_of_events(tally->profile->kind))
+        return (struct meeting){add_whole, NULL};
     if (tally_has_intervals(tally) || tally->session->unsampled)
         return (struct meeting){add_interval, close_piece_of_intervals};
     if (tally->session->kernel_sampled)
@@ -302,7 +307,7 @@ static void join_pieces(struct tally *tally, struct buffer *pieces, struct meeti
                                    .from = range.start,
                                    .to = range.end},
              meeting);
-    for (size_t i = 0; i < BUFFER_COUNT(pieces, struct piece); i++) {
+    for (size_t i = 0; meeting.close && i < BUFFER_COUNT(pieces, struct piece); i++) {
         const struct piece *piece = &BUFFER_ITEMS(pieces, struct piece)[i];
 
         tally->profile->link = piece->link;
@@ -317,7 +322,7 @@ static void join_pushed_pieces(struct tally *tally, struct buffer *pieces)
 
     if (pieces->size)
         meet(tally, pieces, walk_pushed(tally, range.start, range.end),
-             (struct meeting){add_pushed, NULL});
+             (struct meeting){add_whole, NULL});
 }
 
 static void add_piece(struct buffer *pieces, struct slice slice, int64_t from, int64_t to,
@@ -335,9 +340,21 @@ struct harvest {
     struct buffer pieces;
     struct buffer waitless; /* of exact wall time, from when only the CPU was sampled */
     struct buffer pushed;
+    struct buffer pauses; /* for a wall profile; see pauses_gather() */
 };
 
-static void cut_slice(const struct tally *tally, struct slice slice, struct time_range time,
+/* What pauses held up goes straight to the profile. */
+static void add_unpaused(struct tally *tally, struct slice slice, struct time_range left,
+                         struct harvest *harvest)
+{
+    while (left.start < left.end) {
+        struct time_range part = pauses_take_running(tally, &harvest->pauses, slice.thread, &left);
+
+        add_piece(&harvest->pieces, slice, part.start, part.end, tally->profile->link);
+    }
+}
+
+static void cut_slice(struct tally *tally, struct slice slice, struct time_range time,
                       struct harvest *harvest)
 {
     int64_t since = pushed_since(tally);
@@ -346,7 +363,7 @@ static void cut_slice(const struct tally *tally, struct slice slice, struct time
 
     add_piece(&harvest->pushed, slice, MAX(time.start, since), time.end, link);
     if (!tally_has_intervals(tally)) {
-        add_piece(&harvest->pieces, slice, left.start, left.end, link);
+        add_unpaused(tally, slice, left, harvest);
         return;
     }
 
@@ -354,7 +371,7 @@ static void cut_slice(const struct tally *tally, struct slice slice, struct time
     for (struct time_range part; stints_take(&tally->session->stints, KIND_WALL, &left, &part);
          done = part.end) {
         add_piece(&harvest->waitless, slice, done, part.start, link);
-        add_piece(&harvest->pieces, slice, part.start, part.end, link);
+        add_unpaused(tally, slice, part, harvest);
     }
     add_piece(&harvest->waitless, slice, done, left.end, link);
 }
@@ -375,7 +392,7 @@ static void join_part(struct tally *tally, const struct transaction *transaction
             cut_slice(tally, slice, time, harvest);
     }
     if (tally->profile->kind == KIND_WALL)
-        awaits_add(tally, transaction, time.start, time.end);
+        awaits_add(tally, transaction, time.start, time.end, &harvest->pauses);
 }
 
 /* So that the wall time of a transaction that reaches into a rest still adds up to its length. */
@@ -389,12 +406,24 @@ static void mark_rest(struct tally *tally, int64_t from, int64_t to)
                            from + tally->session->wall_offset, to - from);
 }
 
+static struct time_range time_of(struct transaction *const *transactions, size_t count)
+{
+    struct time_range time = {TIME_LATEST, TIME_EARLIEST};
+
+    for (size_t i = 0; i < count; i++)
+        time = (struct time_range){MIN(time.start, transactions[i]->start),
+                                   MAX(time.end, transactions[i]->end)};
+    return time;
+}
+
 void join_transactions(struct tally *tally, struct transaction *const *transactions, size_t count,
                        int64_t to)
 {
     const struct session *session = tally->session;
     struct harvest harvest = {0};
 
+    if (tally->profile->kind == KIND_WALL)
+        pauses_gather(&harvest.pauses, &tally->session->history, time_of(transactions, count));
     for (size_t i = 0; i < count; i++) {
         const struct transaction *transaction = transactions[i];
         enum kind kind = sampled_by(session, tally->profile->kind, transaction);
@@ -425,4 +454,5 @@ void join_transactions(struct tally *tally, struct transaction *const *transacti
     buffer_free(&harvest.pieces);
     buffer_free(&harvest.waitless);
     buffer_free(&harvest.pushed);
+    buffer_free(&harvest.pauses);
 }

@@ -4,6 +4,7 @@
 #include "core/util.h"
 #include "session/join.h"
 #include "session/linking.h"
+#include "session/pauses.h"
 #include "session/sampled.h"
 #include "session/times.h"
 
@@ -128,7 +129,7 @@ static void read_stretch(struct reader *reader, int64_t until)
     const struct session *session = reader_session(reader);
     const struct history *history = &session->history;
     int64_t start = reader->cursor;
-    int64_t end = MIN(until, session_is_live(session) ? session->ended : history->last_tick);
+    int64_t end = MIN(until, session_is_live(session) ? session->ended : history_latest(history));
 
     if (start == TIME_EARLIEST && history_chunk_count(history))
         start = history_chunk(history, 0)->start;
@@ -143,6 +144,7 @@ static void read_stretch(struct reader *reader, int64_t until)
     reader->tally.linking = linking.target ? &linking : NULL;
     reader->tally.profile->link = linking.target;
     join_range(&reader->tally, reader->cursor, until);
+    pauses_add_to_timeline(&reader->tally, reader->cursor, until);
     reader->tally.linking = NULL;
     linking_free(&linking);
     reader->cursor = until;
@@ -165,10 +167,11 @@ bool reader_step(struct reader *reader, int64_t to, size_t most)
     } else if (until <= reader->cursor || (until < to && until - reader->cursor < STEP_TIME)) {
         return false;
     } else {
-        int64_t step = MAX(STEP_TIME, session->history.last_tick / MAX_TIME_STEPS -
-                                          session_oldest(session) / MAX_TIME_STEPS);
+        int64_t latest = history_latest(&session->history);
+        int64_t step =
+            MAX(STEP_TIME, latest / MAX_TIME_STEPS - session_oldest(session) / MAX_TIME_STEPS);
         bool long_way = session_is_live(session) && until - reader->cursor > step &&
-                        reader->cursor < session->history.last_tick;
+                        reader->cursor < latest;
 
         read_stretch(reader, long_way ? reader->cursor + step : until);
     }
@@ -210,7 +213,11 @@ void reader_set_flags(struct reader *reader, int64_t from, int64_t to)
     if (!reader->by_transaction)
         add_hint(reader);
 
-    profile->counted = session->target.counted;
+    if (!kind_is_of_events(profile->kind))
+        profile->counted = session->target.counted;
+    else if (!(session_kinds(session) & KIND_BIT(profile->kind)) &&
+             !kind_counts(profile->kind, &session->target.counted))
+        profile->flags |= PROFILE_NO_SUCH_KIND;
     if (!session_is_live(session) && !session->kernel_sampled)
         profile->flags |= PROFILE_SAVED_TRACE;
     if (session->kernel_sampled && !session->has_intervals && profile->kind == KIND_WALL &&
@@ -259,6 +266,8 @@ void reader_finish(struct reader *reader, int64_t from, int64_t to)
         from = profile->start - session->wall_offset;
         to = profile->end - session->wall_offset;
     }
+    if (reader->by_transaction)
+        pauses_add_to_timeline(&reader->tally, from, to);
     if (profile->timeline.step)
         add_losses_to_timeline(reader, from, to);
     history_count_losses(&session->history, from, to, TIME_LATEST, &losses);

@@ -325,13 +325,15 @@ static void copy_records(struct task *task, struct recorded_target *target, stru
     int64_t until = MIN(task->cursor + step, task->to);
     int64_t next = task->to;
 
-    for (enum kind kind = KIND_CPU; kind <= KIND_WALL; kind++) {
+    for (enum kind kind = KIND_CPU; kind <= KIND_PAUSES; kind++) {
         struct history_walk walk = {
             .history = history, .kind = kind, .from = task->cursor, .to = until};
 
-        copy_walk(task, target, arena, walk);
+        if ((KINDS_OF_TIME | history->kinds) & KIND_BIT(kind))
+            copy_walk(task, target, arena, walk);
         walk.pushed = true;
-        copy_walk(task, target, arena, walk);
+        if (KINDS_OF_TIME & KIND_BIT(kind))
+            copy_walk(task, target, arena, walk);
     }
 
     /* Time in which nothing was sampled takes no steps, however long it is. */

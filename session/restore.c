@@ -70,6 +70,8 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
             MAX(session->transactions.dropped_until, target->crowded_until - offset);
     if (target->withheld_until)
         session->withheld_until = MAX(session->withheld_until, target->withheld_until - offset);
+    if (session->demands)
+        session->demands->kinds = target->info.kinds & KINDS_OF_EVENTS;
     if (session->demands && target->info.on_demand) {
         session->demands->bursts.signal = -1; /* there is no tap to wake */
         session->demands->bursts.on_demand = true;

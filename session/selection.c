@@ -317,6 +317,7 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
         .labels = labels,
         .label_count = labels ? BUFFER_COUNT(&target->labels, struct tag) : 0,
         .counted = target->counted,
+        .kinds = session_kinds(session),
         .losses = session->history.losses};
 
     sampled_describe(session, (struct time_range){session_oldest(session), end}, arena, &info);

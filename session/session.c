@@ -6,6 +6,7 @@
 #include "core/heap.h"
 #include "core/util.h"
 #include "decoders/eventpipe.h"
+#include "session/counting.h"
 #include "session/intervals.h"
 
 /* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
@@ -46,6 +47,7 @@ void session_drop_code(struct session *session)
     if (!session->remote)
         codemap_destroy(session->code);
     session->code = NULL;
+    table_free(&session->types);
 }
 
 void session_destroy(struct session *session)
@@ -73,7 +75,7 @@ void session_destroy(struct session *session)
 
 size_t session_bytes(const struct session *session)
 {
-    return history_bytes(&session->history) +
+    return history_bytes(&session->history) + table_bytes(&session->types) +
            (session->code && !session->remote ? codemap_bytes(session->code) : 0) +
            marks_bytes(&session->marks) + transactions_bytes(&session->transactions);
 }
@@ -194,6 +196,15 @@ static void take_instant(struct source *source, const struct event *event)
                         &event->sample);
 }
 
+static void take_counted(struct source *source, const struct event *event)
+{
+    struct session *session = source->session;
+
+    if (event->time < source->final || event->time <= session->history.horizon)
+        lose(session, LOSS_LATE, MAX(event->time, session->history.horizon + 1));
+    counting_add(&session->history, session->code, &session->types, event);
+}
+
 static void take_other(struct source *source, const struct event *foreign)
 {
     struct session *session = source->session;
@@ -215,7 +226,11 @@ static void take_other(struct source *source, const struct event *foreign)
         history_add_unsampled(&session->history, event.time, &event.unsampled);
         break;
     case EVENT_COUNTED:
+        take_counted(source, &event);
+        break;
     case EVENT_PAUSE:
+        event.pause.since -= lead;
+        counting_add_pause(&session->history, &event);
         break;
     case EVENT_WINDOW:
         stints_switch(&session->stints, session->began, event.time, &event.window);

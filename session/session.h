@@ -66,6 +66,7 @@ struct session {
 
     struct history history;
     struct codemap *code;
+    struct table types; /* see session/counting.h */
     struct thread_names thread_names;
     struct transactions transactions;
     struct spans spans;
@@ -122,7 +123,8 @@ static inline bool session_is_on_demand(const struct session *session)
 /* The set of those that it could be asked to sample. */
 static inline unsigned session_kinds(const struct session *session)
 {
-    return KINDS_OF_TIME | (session->demands ? session->demands->kinds : 0);
+    return KINDS_OF_TIME | (session->demands ? session->demands->kinds : 0) |
+           (session->history.kinds & KINDS_OF_EVENTS);
 }
 
 /* The source says nothing of the time up to `time`, or nothing that a query should wait for. */

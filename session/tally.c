@@ -5,6 +5,7 @@
 
 #include "core/util.h"
 #include "session/naming.h"
+#include "session/pauses.h"
 
 #define MAX_ENTRIES (1 << 20)
 #define MAX_STRETCHES (1 << 19)
@@ -45,6 +46,10 @@ bool tally_has_intervals(const struct tally *tally)
 
 enum kind tally_record_kind(const struct tally *tally)
 {
+    if (kind_counts(tally->profile->kind, &tally->session->target.counted))
+        return KIND_CPU;
+    if (kind_is_of_events(tally->profile->kind))
+        return tally->profile->kind;
     if (tally->session->kernel_sampled && !tally_has_intervals(tally))
         return KIND_CPU;
     return session_is_live(tally->session) ? tally->profile->kind : KIND_WALL;
@@ -53,6 +58,7 @@ enum kind tally_record_kind(const struct tally *tally)
 void tally_note_rests(struct tally *tally, int64_t from, int64_t to)
 {
     if ((!tally->session->kernel_sampled || tally_has_intervals(tally)) &&
+        !kind_is_of_events(tally->profile->kind) &&
         session_was_resting(tally->session, from, to))
         tally->profile->flags |= PROFILE_SAMPLER_OFF;
 }
@@ -162,7 +168,7 @@ void tally_add(struct tally *tally, const struct record *record, int64_t start,
 
 static bool is_wait(enum sample_state state)
 {
-    return state == SAMPLE_BLOCKED || state == SAMPLE_QUEUED;
+    return state == SAMPLE_BLOCKED || state == SAMPLE_QUEUED || state == SAMPLE_PAUSED;
 }
 
 /* Whether the entry is exact time that other entries are to give stacks to. */
@@ -186,12 +192,15 @@ static uint32_t write_frames(const struct tally *tally, const struct entry *entr
     else if (!is_wait(entry->state))
         frames[depth++] = *profile_frame(tally->profile, 0);
     /* A stack that a CPU sample lent may end in the kernel, which says nothing about the wait. */
-    while (entry->state == SAMPLE_QUEUED && depth && frames[depth - 1].kind == FRAME_KERNEL)
+    while ((entry->state == SAMPLE_QUEUED || entry->state == SAMPLE_PAUSED) && depth &&
+           frames[depth - 1].kind == FRAME_KERNEL)
         depth--;
     if (entry->state == SAMPLE_BLOCKED)
         frames[depth++] = frame_make("[blocked]", "", FRAME_BLOCKED);
     if (entry->state == SAMPLE_QUEUED)
         frames[depth++] = frame_make("[waiting for CPU]", "", FRAME_QUEUED);
+    if (entry->state == SAMPLE_PAUSED)
+        frames[depth++] = frame_make(GC_PAUSE, "", FRAME_PAUSED);
     return depth;
 }
 

@@ -46,7 +46,7 @@ struct child_span {
  * then in its fold and all the later ones. */
 struct transaction_extra {
     struct buffer children;    /* struct child_span, in order of start */
-    struct profile *folded[2]; /* by kind - KIND_CPU */
+    struct profile *folded[KIND_COUNT - KIND_CPU]; /* by kind - KIND_CPU */
     uint32_t children_begun;
     int64_t folded_until; /* for a traced one */
     struct transaction *earlier;

@@ -1,5 +1,6 @@
 using System.Globalization;
 using System.Net;
+using System.Text.Json;
 
 namespace Workload;
 
@@ -13,6 +14,9 @@ internal static class Program
             case ["console", var ms, var code]:
                 Work.Startup(int.Parse(ms, CultureInfo.InvariantCulture));
                 return int.Parse(code, CultureInfo.InvariantCulture);
+            case ["events"]:
+                Console.WriteLine(JsonSerializer.Serialize(Events.RunAll()));
+                return 0;
             case ["hello"]:
                 Console.WriteLine("hello");
                 return 0;
@@ -21,7 +25,7 @@ internal static class Program
                 Serve(logging: args is not ["--no-logging"]);
                 return Environment.ExitCode;
             default:
-                Console.Error.WriteLine("usage: Service.dll [--no-logging | --marker WORD | hello | console MS CODE]");
+                Console.Error.WriteLine("usage: Service.dll [--no-logging | --marker WORD | hello | events | console MS CODE]");
                 return 2;
         }
     }
