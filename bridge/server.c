@@ -16,6 +16,9 @@
 /* Besides connections: the listeners, the timer, the mailbox, and those of libwebsockets. */
 #define OTHER_DESCRIPTORS 16
 
+/* Proxies close a stream that is idle for a minute. */
+#define LONGEST_PING_SECONDS 30
+
 /* Browsers send every cookie that any program on localhost has set. */
 #define MAX_HEADER_BYTES (32 * KIB)
 
@@ -162,12 +165,19 @@ static struct lws_context *create_context(struct lws_context_creation_info *info
     return context;
 }
 
+/* A little over that many times --client-timeout. Two of them fit the library's 16 bits. */
+static uint16_t whole_seconds(int factor, const struct limits *limits)
+{
+    int64_t timeout = MIN(limits->client_timeout, UINT16_MAX * SECOND);
+
+    return (uint16_t)MIN(factor * timeout / SECOND + 1, UINT16_MAX / 2);
+}
+
 static bool start_library(struct server *server)
 {
     const struct limits *limits = &server->visitors.limits;
-    int64_t stall = LIMIT_STALL_FACTOR * limits->client_timeout;
     /* Its own timeouts come after those of bridge/visitors.h. */
-    uint16_t seconds = (uint16_t)MIN(stall / SECOND + 1, UINT16_MAX / 2);
+    uint16_t seconds = whole_seconds(LIMIT_STALL_FACTOR, limits);
     struct lws_context_creation_info info = {.port = CONTEXT_PORT_NO_LISTEN_SERVER,
                                              .protocols = protocols,
                                              .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
@@ -181,9 +191,9 @@ static bool start_library(struct server *server)
                                              .keepalive_timeout = seconds,
                                              .retry_and_idle_policy = &server->pinging};
 
-    /* A peer that is gone answers no ping. Pings also keep a proxy from closing an idle stream. */
-    server->pinging.secs_since_valid_ping = (uint16_t)MAX(seconds / 2, 1);
-    server->pinging.secs_since_valid_hangup = server->pinging.secs_since_valid_ping + seconds;
+    /* A peer that is gone answers no ping. */
+    server->pinging.secs_since_valid_ping = MIN(MAX(seconds / 2, 1), LONGEST_PING_SECONDS);
+    server->pinging.secs_since_valid_hangup = server->pinging.secs_since_valid_ping + whole_seconds(LIMIT_PONG_FACTOR, limits);
     if (server->identity)
         info.options |=
             LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;

@@ -79,6 +79,8 @@ LIMIT(LIMIT_BACKLOG, 96, MB, "All that waits for one client", "Errors take room 
       "Disconnected.")
 LIMIT(LIMIT_STALL_FACTOR, 6, N, "A client's pause in reading, in times `--client-timeout`",
       "It outlasts a network's hiccup.", "Disconnected.")
+LIMIT(LIMIT_PONG_FACTOR, 30, N, "A WebSocket's time to answer a ping, in times `--client-timeout`",
+      "A client may read only when it wants a reply.", "Disconnected.")
 LIMIT(LIMIT_PROBES, 64, N, "Connections to `--health-listen`", "Only probes and scrapers come.",
       "Refused.")
 LIMIT(LIMIT_MARKS, 1, MB, "An SDK's batch of marks", "SDKs send far smaller ones.",

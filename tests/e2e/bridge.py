@@ -139,11 +139,11 @@ class Bridge(Running):
         super().__init__("serve", "--listen", "127.0.0.1:0", *arguments,
                          env={"FLAMETAP_TOKEN": TOKEN, **(env or {})}, **options)
         try:
-            self.port = int(self.wait_for_output(r"^listening on http://127\.0\.0\.1:(\d+)/\n")[1])
+            listening = self.wait_for_output(r"^listening on (https?://127\.0\.0\.1:(\d+)/)\n")
         except BaseException:
             self.stop(signal.SIGKILL)
             raise
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.url, self.port = listening[1], int(listening[2])
 
     def get(self, path: str, **parameters: object) -> Response:
         """A parameter whose value is a list is repeated."""

@@ -90,7 +90,8 @@ class Client:
 
     A reply with a profile gains "ms" and "samples": its rows as Stacks with those weights."""
 
-    def __init__(self, port: int, subprotocol: str = JSON, **options: Any) -> None:
+    def __init__(self, port: int, subprotocol: str = JSON, token: str = TOKEN, prefix: str = "",
+                 **options: Any) -> None:
         self.subprotocol = subprotocol
         self.frames: list[dict[str, str]] = []
         self.stacks: list[tuple[int, ...]] = []
@@ -101,8 +102,9 @@ class Client:
 
         async def connect() -> Any:
             return await websockets.connect(
-                f"ws://127.0.0.1:{port}/v1/stream", subprotocols=[subprotocol], max_size=None,
-                extra_headers={"Authorization": f"Bearer {TOKEN}"}, ping_interval=None,
+                f"{'wss' if 'ssl' in options else 'ws'}://127.0.0.1:{port}{prefix}/v1/stream",
+                subprotocols=[subprotocol], max_size=None,
+                extra_headers={"Authorization": f"Bearer {token}"}, ping_interval=None,
                 open_timeout=TIMEOUT, close_timeout=1, **options)
         try:
             self.socket = self._run(connect())

@@ -5,11 +5,7 @@ import http.client
 from bridge import TOKEN, Bridge, flametap
 from case import Tapped
 from harness import TIMEOUT, get
-
-BEARER = {"Authorization": f"Bearer {TOKEN}"}
-UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-           "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
-           "Sec-WebSocket-Protocol": "flametap.v1.json"}
+from raw_client import BEARER, UPGRADE
 
 
 class AccessTest(Tapped):
