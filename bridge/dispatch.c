@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "bridge/commands.h"
+#include "bridge/logging.h"
+#include "core/clock.h"
 #include "core/heap.h"
 #include "core/limit.h"
 #include "core/log.h"
@@ -51,11 +53,12 @@ static int run(const struct subcommand *command, char **words)
     int status = 0;
     bool valid = settings_read(&settings, command->program, words, &error);
 
+    logging_begin(&settings, command->program);
     if (heap_failures()) {
         error_no_memory(&error);
         status = command_fail(&error);
     } else if (!valid) {
-        log_line("%s (see 'flametap %s --help')", error.text, command->name);
+        log_error("%s (see 'flametap %s --help')", error.text, command->name);
         status = STATUS_USAGE;
     } else if (settings.help) {
         write_help(command);
@@ -63,7 +66,8 @@ static int run(const struct subcommand *command, char **words)
     } else {
         status = command->run(&settings);
         if (heap_failures())
-            log_line("warning: it ran out of memory, so what it gave may be incomplete");
+            log_warning("it ran out of memory, so what it gave may be incomplete");
+        log_own_up(TIME_LATEST);
     }
     settings_free(&settings);
     return status;
@@ -98,7 +102,7 @@ int dispatch(const struct subcommand *commands, size_t count, int argc, char **a
         return printed();
     }
     if (argc > 1)
-        log_line("there is no command '%.64s' (see 'flametap --help')", word);
+        log_error("there is no command '%.64s' (see 'flametap --help')", word);
     else
         write_overview(commands, count, stderr);
     return STATUS_USAGE;

@@ -401,6 +401,7 @@ struct targets_state targets_poll(struct targets *targets)
         (void)child_is_running(&targets->state.command);
     if (targets->roster)
         count_targets(targets);
+    log_own_up(clock_now());
     return targets->state;
 }
 

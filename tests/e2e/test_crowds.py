@@ -40,7 +40,7 @@ class Crowded(Case):
 
     def assert_still_profiles(self):
         self.assertAccounts(self.bridge.during(lambda: self.workload.cue("split", 100)), 100)
-        self.assertEqual(self.bridge.targets()[0]["losses"]["lost_records"], 0)
+        self.assertEqual(self.bridge.targets()[0]["losses"], {})
 
 
 class TimeoutTest(Crowded):

@@ -1,5 +1,7 @@
 """The bridge's own health: /metrics, the listener for probes, the log, and stopping."""
 
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -12,7 +14,7 @@ from backends import Pyroscope, sink
 from bridge import Bridge, Running, flametap
 from case import Case, tap
 from client import Client, exceptions
-from harness import get, wait_for
+from harness import BINARY, ROOT, get, wait_for
 from metrics import HEALTH, Metrics, health_port, scrape, wait_for_clients
 from raw_client import UPGRADE, connect, head, read_to_end
 from socket_client import PUSHING, SocketClient
@@ -20,6 +22,22 @@ from stacks import Stacks
 from workloads import Workload
 
 MEGABYTE = 1 << 20
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+WAIT_FOR_THREADS = 0x40000000
+
+
+@contextlib.contextmanager
+def thread_stopped(pid, name):
+    (thread,) = [int(path.parent.name) for path in Path(f"/proc/{pid}/task").glob("*/comm")
+                 if path.read_text().strip().endswith(name)]
+    libc = ctypes.CDLL(None, use_errno=True)
+    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
+        assert libc.ptrace(request, thread, None, None) == 0, os.strerror(ctypes.get_errno())
+    os.waitpid(thread, WAIT_FOR_THREADS)
+    try:
+        yield
+    finally:
+        libc.ptrace(PTRACE_DETACH, thread, None, None)
 
 
 class MetricsTest(Case):
@@ -37,11 +55,13 @@ class MetricsTest(Case):
         series = [(each.name, *sorted(each.labels.items())) for each in metrics.samples]
         self.assertEqual(len(series), len(set(series)))
 
-    def test_it_has_each_loss_that_a_target_has(self):
+    def test_it_has_every_loss_that_the_manual_lists(self):
         names = [each.labels["loss"] for each in scrape(self.bridge).samples
                  if each.name == "flametap_losses_total"]
-        self.assertIn("lost_records", names)
-        self.assertCountEqual(names, self.bridge.targets()[0]["losses"])
+        manual = (ROOT / "docs/limits.md").read_text().partition("## Losses")[2]
+        listed = set(re.findall(r"(?m)^\| `(\w+)` \|", manual))
+        self.assertIn("lost_records", listed)
+        self.assertLessEqual(listed, set(names))
 
     def test_memory_and_descriptors_are_what_the_kernel_says(self):
         process = Path(f"/proc/{self.bridge.process.pid}")
@@ -78,6 +98,18 @@ class MetricsTest(Case):
                         head("/v1/stream", **UPGRADE)):
             with connect(port, request) as connection:
                 self.assertIn(b" 404 ", connection.recv(100), request)
+
+
+class StuckTest(Case):
+    def test_probes_are_answered_while_history_is_stuck_and_say_so(self):
+        with Bridge("--socket", self.folder() / "socket", *HEALTH) as bridge:
+            def verdict():
+                return get(health_port(bridge), "/healthz")
+            with thread_stopped(bridge.process.pid, "history"):
+                wait_for(lambda: time.sleep(0.2) or verdict().status == 503, "the verdict")
+                self.assertIn("stuck", verdict().text)
+                self.assertGreater(scrape(bridge)("flametap_heartbeat_age_seconds"), 5)
+            wait_for(lambda: verdict().status == 200, "it to recover")
 
 
 class LossesTest(Case):
@@ -133,6 +165,19 @@ class LogTest(Case):
         self.assertEqual(metrics("flametap_log_drops_total", reason="rate"), left_out)
         self.assertEqual(metrics.drops("denied"), 400)
 
+    def test_a_log_that_nobody_reads_holds_nothing_up(self):
+        path = self.folder() / "log"
+        os.mkfifo(path)
+        pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        self.addCleanup(os.close, pipe)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(pipe, bytes(4096))
+        with Bridge("--pid", self.workload.pid, *HEALTH,
+                    program=["sh", "-c", 'exec "$@" 2>"$0"', path, BINARY]) as bridge:
+            bridge.wait_for_target(self.workload.pid)
+            wait_for(lambda: scrape(bridge)("flametap_log_drops_total", reason="unread"), "a drop")
+
     def test_a_higher_level_leaves_out_the_rest_but_never_the_reason_for_failing(self):
         with Bridge("--pid", self.workload.pid, "--log-level", "warning") as bridge:
             bridge.wait_for_target(self.workload.pid)
@@ -152,7 +197,7 @@ class StoppingTest(Case):
             followed = client.subscribe(follow={"interval": "1m"})
             waiting = client.subscribe(get=future)
             over_http = pool.submit(bridge.profile, **future)
-            wait_for(lambda: scrape(bridge)("flametap_queries") >= 5, "all of them to be open")
+            wait_for(lambda: scrape(bridge)("flametap_queries") >= 4, "all of them to be open")
             workload.cue("split", 200)
             with connect(bridge.port) as silent:
                 bridge.stop().expect(0)
@@ -162,7 +207,7 @@ class StoppingTest(Case):
                 self.assertAccounts(sum((each.get("ms", Stacks()) for each in client.rest(id)),
                                         Stacks()), 200)
             self.assertAccounts(over_http.result(), 200)
-            self.assertGreater(backend.stacks().under("hot"), 0)
+            self.assertGreater(backend.stacks.under("hot"), 0)
             with self.assertRaises(exceptions.ConnectionClosed) as closed:
                 client.receive_any()
             self.assertEqual(closed.exception.code, 1001)

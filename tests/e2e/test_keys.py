@@ -77,10 +77,14 @@ class TokenTest(Keyed):
         for action in ({"follow": {"interval": "1m"}}, {"watch": {}}):
             id = viewer.send(viewer.subscribe(**action), cancel={})
             self.assertEqual(viewer.rest(id)[-1]["message"], "cancelled")
-        for action in ({"attach": {}}, {"detach": {}}):
+        for action in ({"attach": {}}, {"detach": {}}, {"demand": {"kind": "wall"}}):
             self.assertIn("can only read",
                           viewer.receive(viewer.send(**action))["error"]["message"])
         self.assertEqual(bridge.transactions(), [])
+        for token, status in ((VIEWER, 403), (TOKEN, 200)):
+            demand = head("/v1/demand?kind=wall&duration=1s", Authorization=f"Bearer {token}")
+            with connect(bridge.port, demand.replace(b"GET", b"POST")) as connection:
+                self.assertEqual(status_of(connection), status)
 
     def test_a_ticket_may_do_what_its_token_may(self):
         bridge = self.enterContext(tap(self.workload.pid, env={"FLAMETAP_VIEWER_TOKEN": VIEWER}))
@@ -172,7 +176,7 @@ class TlsTest(Keyed):
         self.assertIn("needs --tls-cert", self.complaint("--tls-key", self.key))
 
     def test_beyond_loopback_it_takes_tls_or_the_flag(self):
-        """In a network of its own, where nobody can come."""
+        # In a network of its own, where nobody can come.
         apart = ["unshare", "--map-current-user", "--net"]
         if subprocess.run([*apart, "true"], capture_output=True).returncode:
             raise missing("a network namespace")
