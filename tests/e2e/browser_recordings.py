@@ -21,7 +21,7 @@ ON_CPU = 2
 
 
 @functools.cache
-def _block_class() -> Any:
+def block_class() -> Any:
     with tempfile.TemporaryDirectory() as folder:
         schemas = Path(folder, "schemas")
         subprocess.run(["protoc", "--include_imports", f"--descriptor_set_out={schemas}",
@@ -32,7 +32,7 @@ def _block_class() -> Any:
 
 def block(extra: bytes = b"", **fields: object) -> bytes:
     """One uncompressed block. `extra` is appended to its protobuf."""
-    body: bytes = b"\0" + _block_class()(**fields).SerializeToString() + extra
+    body: bytes = b"\0" + block_class()(**fields).SerializeToString() + extra
     return struct.pack("<II", len(body), zlib.crc32(body)) + body
 
 
