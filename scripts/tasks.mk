@@ -6,13 +6,14 @@
 #                                     lack each that begins with a minus
 #   make sanitize|races|faults|coverage   see scripts/instrumented.mk
 #   make fuzz [ONLY='target...'] [FUZZ_SECONDS=600], make fuzz-quick   see tests/fuzz/fuzz.mk
+#   make windows                      a thousand changes of window, which must leak nothing
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
 #   make packages                     the SDKs' packages, in build/packages
 #
 # Each task builds in a make of its own, which starts only when scripts/setup has finished.
 
-TASKS := demo test e2e sanitize races faults coverage fuzz fuzz-quick lint bench packages
+TASKS := demo test e2e windows sanitize races faults coverage fuzz fuzz-quick lint bench packages
 LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
 .PHONY: $(TASKS) workloads bench-programs
@@ -119,7 +120,9 @@ test:
 	@$(MAKE) --no-print-directory unit
 	$(call run_e2e,$(BUILD))
 
-e2e:
+windows: export WINDOW_CHANGES := 1000
+windows: ONLY ?= test_window_changes
+e2e windows:
 	@scripts/setup test
 	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
 	$(call run_e2e,$(BUILD))

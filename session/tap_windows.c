@@ -58,7 +58,8 @@ static bool switch_on(struct tap *tap, enum source_id source, unsigned kinds, st
     return true;
 }
 
-/* The runtime stops sampling as it hears of it, though it answers only after its next flush. */
+/* The runtime stops sampling as it hears of it, though it answers only after its next flush. The
+ * next window waits for that answer. */
 static void switch_off(struct tap *tap, enum source_id source)
 {
     struct error ignored;
@@ -67,8 +68,6 @@ static void switch_off(struct tap *tap, enum source_id source)
     tap->switched[source].kinds = 0;
     if (is_told_with_stream(tap, source))
         tell_window(tap, source, 0, clock_now());
-    agenda_report(tap->demands->agenda, &tap->follower,
-                  tap->switched[SOURCE_BURSTS].kinds | tap->switched[SOURCE_EVENTS].kinds);
     (void)tap_stop_stream(tap, source, clock_now() + TAP_STOP_TIME, &ignored);
     inlet_close(tap_inlet(tap, source));
 }
