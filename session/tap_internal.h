@@ -97,6 +97,9 @@ void tap_pace_requests(struct tap *tap);
 void tap_begin_windows(struct tap *tap);
 void tap_end_windows(struct tap *tap);
 
+/* Gives its samplers new streams, after a stall. */
+void tap_reopen_windows(struct tap *tap);
+
 /* Stops and starts samplers as the window says. False if one would not start.
  *
  * A burst outlasts its transactions by a turn or two. Stopping it keeps the runtime from starting

@@ -175,6 +175,7 @@ bool tap_resume_after_stall(struct tap *tap)
     if (!inlet_open(tap_inlet(tap, SOURCE_SAMPLES), clock_now()) ||
         !tap_start_lasting_stream(tap, &ignored))
         return false;
+    tap_reopen_windows(tap);
     tap_report_loss(tap, stall.start);
     tap_take_rundown(tap);
     return true;

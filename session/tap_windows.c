@@ -79,7 +79,7 @@ static bool take_breakage(struct tap *tap, enum source_id source)
 
     /* The session has counted what damage lost. */
     if (!tap_take_damage(tap, source)) {
-        if (tap_is_flowing(tap, source) || (!stalled && tap_is_being_left(tap)))
+        if (tap_is_flowing(tap, source) || tap_is_being_left(tap))
             return false;
         tap_report_loss(tap, stalled ? tap->stall.start : clock_now() - SECOND - TAP_TURN);
     }
@@ -145,6 +145,17 @@ bool tap_follow_agenda(struct tap *tap, struct error *error)
         }
     }
     return fine;
+}
+
+void tap_reopen_windows(struct tap *tap)
+{
+    struct error ignored;
+
+    for (enum source_id source = SOURCE_BURSTS; source <= SOURCE_EVENTS; source++) {
+        if (tap->switched[source].kinds)
+            switch_off(tap, source);
+    }
+    (void)tap_follow_agenda(tap, &ignored);
 }
 
 void tap_begin_windows(struct tap *tap)
