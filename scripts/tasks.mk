@@ -50,6 +50,7 @@ OPTIMISED := $(BUILD)/workloads/optimised
 ODDITIES  := $(BUILD)/workloads/oddities
 DENY_PERF := $(BUILD)/workloads/deny_perf
 PRELOADS  := $(BUILD)/workloads/stuck_dns.so $(BUILD)/workloads/faults.so
+PRELOADS  += $(BUILD)/workloads/stepped_clock.so
 JAVA      := $(BUILD)/workloads/workload/Split.class
 ERLANG    := $(BUILD)/workloads/split.beam
 

@@ -2,6 +2,7 @@
 #include "timing.h"
 #include "work.h"
 
+#include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +10,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -118,13 +121,22 @@ static long cue_park(char *words)
     return 0;
 }
 
+static pid_t fork_as(pid_t pid)
+{
+    struct clone_args wish = {
+        .exit_signal = SIGCHLD, .set_tid = (unsigned long)&pid, .set_tid_size = 1};
+
+    return (pid_t)syscall(SYS_clone3, &wish, sizeof wish);
+}
+
 static long cue_fork(char *words)
 {
+    pid_t wanted = (pid_t)take_number(&words);
     int ends[2];
 
     require(!*words && worker_count < MAX_WORKERS, "fork");
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "socketpair");
-    pid_t pid = fork();
+    pid_t pid = wanted ? fork_as(wanted) : fork();
     require(pid >= 0, "fork");
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -148,6 +160,22 @@ static long cue_worker(char *words)
     dprintf(fileno(workers[index]), "%s\n", words + 1);
     require(fgets(answer, sizeof answer, workers[index]) != NULL, "worker");
     return strtol(answer, NULL, 10);
+}
+
+static long cue_reap(char *words)
+{
+    pid_t pid = (pid_t)take_number(&words);
+
+    require(pid > 0 && kill(pid, SIGKILL) == 0, "kill");
+    return waitpid(pid, NULL, 0);
+}
+
+static long cue_jail(char *words)
+{
+    uid_t user = (uid_t)take_number(&words);
+
+    require(chroot(words + 1) == 0 && chdir("/") == 0 && setuid(user) == 0, "jail");
+    return 0;
 }
 
 static long cue_exec(char *words)
@@ -187,8 +215,10 @@ static const struct {
     {"thread", cue_thread},     /* MS: splits on a new thread, and gives its id */
     {"requests", cue_requests}, /* COUNT: a short-lived thread for each, one after the other */
     {"park", cue_park},         /* COUNT [PAUSE_MS]: threads that stay, and work between pauses */
-    {"fork", cue_fork},         /* a worker, which ends with us; gives its pid */
+    {"fork", cue_fork},         /* [PID]: a worker, which ends with us; gives its pid */
     {"worker", cue_worker},     /* INDEX CUE: passes the cue on */
+    {"reap", cue_reap},         /* PID: kills that worker, and frees its pid */
+    {"jail", cue_jail},         /* USER ROOT: moves into that root, and becomes that user */
     {"exec", cue_exec},         /* PATH */
     {"exit", cue_exit},         /* STATUS */
     {"slots", cue_slots},       /* [JITDUMP]: gives the address of the first slot */

@@ -1,0 +1,137 @@
+"""A target that stops or is replaced, a bridge without descriptors, and company on one target."""
+
+import os
+import resource
+import secrets
+import signal
+import subprocess
+
+from aides import frozen
+from bridge import Bridge, flametap, span_of
+from case import Case, request, tap, work
+from client import Client
+from harness import BINARY, TIMEOUT, Service, wait_for
+from jit_files import PerfMap
+from workloads import NATIVE, Workload, installed, remove_jit_litter
+
+MS = 100
+NO_DESCRIPTORS = r"descriptors|open files"
+
+
+def burning(bridge, service, number):
+    """Whether the bridge sees the service at work, by name."""
+    profile = bridge.during(lambda: service.get(f"/burn/{number}?ms={MS}"))
+    return work(f"Burn{number}") in profile.frames
+
+
+class StoppedTest(Case):
+    def test_a_stopped_target_has_no_cpu_time_and_stays_stopped(self):
+        with Workload() as workload, frozen(workload.pid), tap(workload.pid) as bridge:
+            self.assertEqual(bridge.profile(seconds="0.2").total, 0)
+            os.kill(workload.pid, signal.SIGCONT)
+            self.assertIn("hot", bridge.during(lambda: workload.cue("split", MS)).frames)
+
+    def test_dotnet_is_stopped_continued_and_restarted_under_each_sampler(self):
+        marker = secrets.token_hex(16)
+        first = self.enterContext(Service(10, "--marker", marker))
+        bridges = [self.enterContext(Bridge("--match", f"Service.dll --marker {marker}",
+                                            "--sampler", sampler))
+                   for sampler in ("perf", "eventpipe")]
+        for bridge in bridges:
+            wait_for(lambda: burning(bridge, first, 0), "samples")
+        with frozen(first.pid):
+            for bridge in bridges:
+                self.assertLess(bridge.profile(seconds="0.3", kind="cpu").total, 30)
+        for bridge in bridges:
+            self.assertTrue(burning(bridge, first, 1))
+
+        first.stop()
+        second = self.enterContext(Service(10, "--marker", marker))
+        for bridge in bridges:
+            bridge.wait_for_tap(second.pid)
+            wait_for(lambda: burning(bridge, second, 2), "samples of the second")
+            self.assertNotIn(work("Burn2"), bridge.profile(pid=first.pid).frames)
+            self.assertEqual({each["pid"]: each["state"] for each in bridge.targets()},
+                             {first.pid: "ended", second.pid: "running"})
+        with frozen(second.pid):
+            for bridge in bridges:
+                bridge.process.terminate()
+            for bridge in bridges:
+                bridge.wait().expect(0)
+        second.get("/exit?code=3")
+        self.assertEqual(second.process.wait(TIMEOUT), 3)
+
+
+class DescriptorsTest(Case):
+    def test_with_too_few_from_the_start_it_says_so_or_gives_a_true_profile(self):
+        workload = self.enterContext(Workload())
+        workload.cue("park", 1, 1)
+        refused = 0
+        for limit in range(5, 200):
+            outcome = flametap("record", "--pid", workload.pid, "--rate", 4000, "--duration", "50ms",
+                               program=("prlimit", f"--nofile={limit}", BINARY))
+            if outcome.status == 0 and "run_parked" in outcome.stdout:
+                break
+            with self.subTest(limit):
+                self.assertIn(outcome.status, (0, 1), outcome)
+                self.assertRegex(outcome.stderr, NO_DESCRIPTORS)
+            refused += 1
+        self.assertBetween(1, refused, 190)
+
+    def test_what_happens_while_there_are_none_is_marked_and_then_it_recovers(self):
+        with Workload() as workload, tap(workload.pid) as bridge, Client(bridge.port) as client:
+            perf_map = PerfMap(workload)
+            limits = resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE)
+            resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE, (8, limits[1]))
+            workload.send("exec", NATIVE)
+            workload.expect_ready()
+            perf_map = PerfMap(workload)
+            perf_map.append(perf_map.line(0, "compiled"))
+            during = client.ask(get=span_of(lambda: workload.cue("split", 3 * MS)))
+            self.assertGreater(during["ms"].total, MS, during)
+            print(during["ms"], during["profile"]["notes"], during["profile"]["losses"], bridge.stderr)
+            self.assertRegex(bridge.stderr, NO_DESCRIPTORS)
+
+            resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE, limits)
+            wait_for(lambda: "hot" in bridge.during(lambda: workload.cue("split", MS)).frames,
+                     "native names", 8)
+            wait_for(lambda: "compiled" in bridge.during(lambda: workload.cue("run 0", MS)).frames,
+                     "the map's names", 8)
+
+
+class CompanyTest(Case):
+    def test_two_bridges_each_see_all_and_one_outlives_the_other(self):
+        with Workload() as workload, tap(workload.pid) as first, tap(workload.pid) as second:
+            span = span_of(lambda: workload.cue("split", 2 * MS))
+            for bridge in first, second:
+                self.assertAccounts(bridge.profile(**span).through("outer"), 2 * MS)
+            first.stop(signal.SIGKILL)
+            self.assertAccounts(second.during(lambda: workload.cue("split", 2 * MS)), 2 * MS)
+
+    def test_two_bridges_and_dotnet_trace_share_a_service(self):
+        trace = self.folder() / "beside.nettrace"
+        service = self.enterContext(Service())
+        bridges = [self.enterContext(Bridge("--pid", service.pid, "--sampler", sampler,
+                                            "--requests")) for sampler in ("perf", "eventpipe")]
+        tracer = self.enterContext(subprocess.Popen(
+            [installed("dotnet-trace"), "collect", "--process-id", str(service.pid), "-o", trace],
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL))
+        self.addCleanup(tracer.kill)
+        wait_for(lambda: trace.exists() and trace.stat().st_size > 0, "dotnet-trace to attach")
+
+        def check(number):
+            trace_id = request(service, f"/burn/{number}?ms={2 * MS}")
+            for bridge in bridges:
+                frames = bridge.profile(trace_id=trace_id).frames
+                self.assertEqual({frame for frame in frames if "Work.Burn" in frame},
+                                 {work(f"Burn{number}")})
+        check(0)
+        tracer.send_signal(signal.SIGINT)
+        self.assertEqual(tracer.wait(TIMEOUT), 0)
+        self.assertIn(work("Burn0"), flametap("convert", trace).folded().frames)
+        check(1)
+        bridges.pop().stop().expect(0)
+        self.assertTrue(burning(bridges[0], service, 2))
+        check(3)
+        service.get("/exit?code=3")
+        self.assertEqual(service.process.wait(TIMEOUT), 3)
