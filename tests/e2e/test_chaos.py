@@ -5,6 +5,7 @@ import resource
 import secrets
 import signal
 import subprocess
+import time
 
 from aides import frozen
 from bridge import Bridge, flametap, span_of
@@ -27,7 +28,7 @@ def burning(bridge, service, number):
 class StoppedTest(Case):
     def test_a_stopped_target_has_no_cpu_time_and_stays_stopped(self):
         with Workload() as workload, frozen(workload.pid), tap(workload.pid) as bridge:
-            self.assertEqual(bridge.profile(seconds="0.2").total, 0)
+            self.assertEqual(bridge.during(lambda: time.sleep(0.2)).total, 0)
             os.kill(workload.pid, signal.SIGCONT)
             self.assertIn("hot", bridge.during(lambda: workload.cue("split", MS)).frames)
 
@@ -41,7 +42,7 @@ class StoppedTest(Case):
             wait_for(lambda: burning(bridge, first, 0), "samples")
         with frozen(first.pid):
             for bridge in bridges:
-                self.assertLess(bridge.profile(seconds="0.3", kind="cpu").total, 30)
+                self.assertLess(bridge.during(lambda: time.sleep(0.3), kind="cpu").total, 30)
         for bridge in bridges:
             self.assertTrue(burning(bridge, first, 1))
 
