@@ -25,7 +25,9 @@
     X(LOSS_TAGS, "overflowed_tags",                                                                \
       "tags were dropped or cut, or had a value that shows as [other]")                            \
     X(LOSS_BATCHES, "missing_batches",                                                             \
-      "stretches of a target's time have not arrived from the fleet")
+      "stretches of a target's time have not arrived from the fleet")                              \
+    X(LOSS_DESCRIPTORS, "descriptor_shortages",                                                    \
+      "times descriptors were short, so names and threads may be missing; raise ulimit -n")
 
 #define LOSS_CONSTANT(constant, name, meaning) constant,
 enum loss {

@@ -201,7 +201,8 @@ struct drain *drain_start(const struct engine *engine, struct error *error)
     drain->release = eventfd(0, EFD_CLOEXEC);
     drain->watchdog = watchdog_create(drain->epoll);
     drain->idle = true;
-    if (epoll_ctl(drain->epoll, EPOLL_CTL_ADD, drain->release,
+    if (drain->epoll < 0 || drain->release < 0 ||
+        epoll_ctl(drain->epoll, EPOLL_CTL_ADD, drain->release,
                   &(struct epoll_event){EPOLLIN, {.fd = drain->release}}) != 0)
         error_set(error, ERROR_FAILED, "cannot create an epoll descriptor: %s", strerror(errno));
     else if (!drain->watchdog)

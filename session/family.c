@@ -184,6 +184,8 @@ struct family *family_attach(struct commons *commons, pid_t pid, struct error *e
         tune_for(family, first->namer.runtime);
 
         int cause = family_probe_all(family, survey);
+        if (!cause && !first->threads.by_id.count && descriptors_are_short())
+            cause = EMFILE;
         if (!cause) {
             /* It may have mapped more before its probes were there to say so. */
             subject_remap(first, first->began);
@@ -279,7 +281,7 @@ static bool has_only_changed_user(const struct subject *member)
     struct process process;
     struct error ignored;
 
-    if (!process_open(&process, member->process.pid, &ignored))
+    if (!subject_open(member, &process, &ignored))
         return false;
 
     bool lives = !process_is_exiting(&process) && process_is_alive(&process);

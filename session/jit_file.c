@@ -13,6 +13,7 @@
 #include "core/util.h"
 #include "session/live_code.h"
 #include "session/paths.h"
+#include "session/process.h"
 
 #define DEFAULT_RATION (1024 * MIB)
 
@@ -39,8 +40,11 @@ struct jit_file {
     enum jit_format format;
     int folder;
     int fd;
-    struct stat seen;   /* the open file, at the last poll */
-    struct stat denied; /* a file that we were not allowed to open */
+    struct stat seen;    /* the open file, at the last poll */
+    struct stat denied;  /* a file that we were not allowed to open */
+    struct stat alien;   /* one that was not the writer's */
+    int64_t wall_offset; /* as it was when `writer` was made */
+    bool superseded;     /* its name has passed to another process */
     bool rewind;
     bool undated; /* the next reading is to take effect at once */
     struct write_watch *watch;
@@ -105,19 +109,50 @@ bool jit_writer_owns(const struct jit_writer *writer, const struct stat *status)
            clock_of_file(status->st_mtim) + FILE_CLOCK_LAG >= writer->started;
 }
 
+static bool is_unchanged(const struct stat *now, const struct stat *before)
+{
+    return is_same_file(now, before) &&
+           clock_of_file(now->st_ctim) == clock_of_file(before->st_ctim);
+}
+
+/* Once the wall clock has been set back, a new file may seem older than its writer. */
+static bool is_writers(struct jit_file *file, const struct stat *status)
+{
+    struct jit_writer writer = file->writer;
+
+    if (!is_unchanged(status, &file->alien))
+        writer.started += MIN(clock_wall_offset() - file->wall_offset, 0);
+    if (jit_writer_owns(&writer, status))
+        return true;
+    file->alien = *status;
+    return false;
+}
+
+static bool has_heir(const struct jit_writer *writer)
+{
+    int64_t now = clock_now();
+    struct process process;
+    struct error ignored;
+
+    if (!writer->pid || !process_open(&process, writer->pid, &ignored))
+        return false;
+
+    bool is_later = now - process_age(&process) > writer->known;
+    process_close(&process);
+    return is_later;
+}
+
 /* Turns to the file that now has our name, which `status` describes, if we may. */
 static bool open_named(struct jit_file *file, struct stat *status)
 {
-    if (!jit_writer_owns(&file->writer, status) ||
-        (is_same_file(status, &file->denied) &&
-         clock_of_file(status->st_ctim) == clock_of_file(file->denied.st_ctim)))
+    if (!is_writers(file, status) || is_unchanged(status, &file->denied))
         return false;
 
     int handle = openat(file->folder, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     int fd = path_open_plain(handle, status);
     if (fd < 0 && errno == EACCES)
         file->denied = *status;
-    if (fd < 0 || !jit_writer_owns(&file->writer, status)) {
+    if (fd < 0 || !is_writers(file, status)) {
         descriptor_close(&fd);
         return false;
     }
@@ -199,10 +234,12 @@ static void follow(struct jit_file *file, const struct stat *status)
     write_watch_take(file->watch, file->watched, &stamps);
     if (file->undated)
         buffer_free(&stamps);
-    if (file->rewind || !read_dated(file, status->st_size, &stamps)) {
+    file->superseded = !reading->offset && has_heir(&file->writer);
+    if (!file->superseded && (file->rewind || !read_dated(file, status->st_size, &stamps))) {
+        file->superseded = has_heir(&file->writer);
         file->written =
             stamps.size ? BUFFER_ITEMS(&stamps, struct write_stamp)->since : TIME_EARLIEST;
-        if (begin_reading(file))
+        if (!file->superseded && begin_reading(file))
             file->rewind = !read_on(file, status->st_size);
     }
     buffer_free(&stamps);
@@ -241,7 +278,7 @@ void jit_file_poll(struct jit_file *file, uint64_t round, int64_t settled)
     jit_ration_fill(&file->ration, file->now, file->status.behind);
     file->status.behind = false;
 
-    if (look(file, &status))
+    if (!file->superseded && look(file, &status))
         follow(file, &status);
     file->status.malformed = MAX(file->status.malformed, file->findings.malformed);
     jit_file_advance(file, settled);
@@ -298,7 +335,7 @@ struct jit_file *jit_files_get(struct jit_files *files, enum jit_format format, 
     uint64_t place[] = {status.st_dev, status.st_ino, format, writer->user};
     uint64_t key = hash_text(name, hash_bytes(place, sizeof place, 0));
     struct jit_file *file = table_get_pointer(&files->by_name, key);
-    if (file) {
+    if (file && !file->superseded && !has_heir(&file->writer)) {
         add_writer(file, writer);
         return jit_file_hold(file);
     }
@@ -310,6 +347,7 @@ struct jit_file *jit_files_get(struct jit_files *files, enum jit_format format, 
     *file = (struct jit_file){.status.newest = TIME_EARLIEST,
                               .ration.most = files->ration ? files->ration : DEFAULT_RATION,
                               .writer = *writer,
+                              .wall_offset = clock_wall_offset(),
                               .format = format,
                               .watch = files->watch,
                               .folder = descriptor_copy(folder),
@@ -334,7 +372,8 @@ void jit_files_put(struct jit_files *files, struct jit_file *file)
 {
     if (!file || --file->references)
         return;
-    table_remove(&files->by_name, file->key);
+    if (table_get_pointer(&files->by_name, file->key) == file)
+        table_remove(&files->by_name, file->key);
     destroy(file);
 }
 

@@ -23,6 +23,10 @@ struct jit_writer {
     int64_t clock_lead; /* how far its clock is ahead of ours */
     dev_t held_device;
     ino_t held_inode; /* or 0 */
+    /* A file is not read from its start while a process that began after `known` has this pid: by
+     * then the name is that one's. */
+    pid_t pid; /* or 0 */
+    int64_t known;
 };
 
 bool jit_writer_owns(const struct jit_writer *writer, const struct stat *status);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -16,6 +17,7 @@
 #include "core/text.h"
 #include "core/util.h"
 
+#define DESCRIPTORS_TO_FIND 4
 #define MAX_DETOURS 40 /* links and steps back in one path */
 
 /* A path is walked a name at a time, so that no file system is entered before it is known. */
@@ -232,6 +234,20 @@ void descriptors_keep_room(int fd)
         limit.rlim_cur < limit.rlim_max)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     errno = cause;
+}
+
+bool descriptors_are_short(void)
+{
+    int spare[DESCRIPTORS_TO_FIND] = {eventfd(0, EFD_CLOEXEC)};
+    size_t last = 0;
+
+    while (spare[last] >= 0 && last + 1 < COUNT_OF(spare))
+        spare[++last] = descriptor_copy(spare[0]);
+
+    bool lacking = spare[last] < 0 && (errno == EMFILE || errno == ENFILE);
+    for (size_t i = 0; i <= last; i++)
+        descriptor_close(&spare[i]);
+    return lacking;
 }
 
 void descriptor_close(int *fd)

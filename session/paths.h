@@ -32,6 +32,9 @@ int descriptor_copy(int fd);
  * because the commands that we start inherit the limit. Leaves errno as it was. */
 void descriptors_keep_room(int fd);
 
+/* Whether we could not now open as many as it takes to find and read a target's file. */
+bool descriptors_are_short(void);
+
 /* Closes *fd unless it is -1, and leaves -1 there. */
 void descriptor_close(int *fd);
 

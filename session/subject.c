@@ -71,10 +71,15 @@ static struct jit_writer writer_of(const struct subject *subject)
     int64_t since = subject->execs
                         ? subject->began + clock_wall_offset() + FILE_CLOCK_LAG - USUAL_TICK
                         : started(subject);
+    int64_t now = clock_now();
 
-    return (struct jit_writer){.user = subject->process.user,
-                               .started = since,
-                               .clock_lead = identity_clock_lead(&subject->process)};
+    /* A launched command is dated from before it began. */
+    return (struct jit_writer){
+        .user = subject->process.user,
+        .pid = subject->process.pid,
+        .known = subject->is_first || process_is_alive(&subject->process) ? now : subject->began,
+        .started = since,
+        .clock_lead = identity_clock_lead(&subject->process)};
 }
 
 static void follow_map(struct subject *subject)
@@ -127,10 +132,6 @@ void subject_look(struct subject *subject)
     subject->temporary = path_find(subject->root, "/tmp", O_DIRECTORY);
 
     subject->half_seen = error.code == ERROR_LIMIT || (subject->temporary < 0 && errno == EMFILE);
-    if (subject->half_seen && commons_is_news(subject->commons, "descriptors"))
-        log_warning(
-            "there are no descriptors left, so process %d and others lack names; raise ulimit -n",
-            subject->process.pid);
     if (subject->temporary < 0 && errno == EREMOTE && commons_is_news(subject->commons, "FUSE"))
         log_line("hint: process %d: its /tmp is on FUSE, which could stall us, so its perf map is "
                  "not read",
@@ -302,6 +303,8 @@ static bool look_again(struct subject *subject)
     process_close(&subject->process);
     subject->process = process;
     if (subject->half_seen) {
+        jvm_destroy(subject->jvm);
+        subject->jvm = NULL;
         close_folders(subject);
         subject->looked_at = false;
         subject_look(subject);
@@ -309,6 +312,23 @@ static bool look_again(struct subject *subject)
     if (process.user != user && !jit_channel_has_own_map(&subject->namer.jit))
         follow_map(subject);
     return true;
+}
+
+/* Any file that was wanted meanwhile may have stayed closed, so afterwards all are tried afresh. */
+static void weather_shortage(struct subject *subject, int64_t complete, bool checking)
+{
+    struct event_loss loss = {LOSS_DESCRIPTORS, 1, subject->commons->settled};
+
+    if (subject->commons->lacks_descriptors) {
+        subject->starved = true;
+    } else if (subject->starved && checking && process_is_alive(&subject->process)) {
+        namer_forget_regions(&subject->namer, complete);
+        subject_remap(subject, complete);
+        subject->starved = false;
+        subject->stale = true;
+    }
+    if (subject->starved)
+        batch_add(&subject->batch, &(struct event){EVENT_LOSS, 0, complete, .loss = loss});
 }
 
 /* A process that began as root may have written its map as another user. */
@@ -332,6 +352,7 @@ void subject_end_round(struct subject *subject, int64_t complete)
         subject->next_check = complete + CHECK_INTERVAL;
     if ((checking || misses_map(subject)) && !look_again(subject))
         subject->gone_at = MIN(subject->gone_at, clock_now());
+    weather_shortage(subject, complete, checking);
 
     int64_t stacked = subject_send_switches(subject, complete);
     if (checking || subject->active || subject->catching_up) {

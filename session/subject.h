@@ -31,6 +31,7 @@ struct commons {
     bool borrows_stacks;     /* for the waits of .NET processes, from their own sampler */
     size_t sessions;         /* ever begun */
 
+    bool lacks_descriptors; /* in this round */
     uint64_t round;
     int64_t peeking_time;     /* that may be spent */
     int64_t settled;          /* all records up to here were in earlier rounds */
@@ -69,6 +70,7 @@ struct subject {
     /* These belong to the program that it runs. */
     bool looked_at;
     bool half_seen; /* descriptors ran out then */
+    bool starved;   /* they have been short since its mappings were read */
     int root;
     int temporary;
     int working;

@@ -10,6 +10,7 @@
 #include "core/thread.h"
 #include "core/util.h"
 #include "session/family.h"
+#include "session/paths.h"
 #include "session/subject_audit.h"
 #include "session/subject_samples.h"
 
@@ -174,6 +175,10 @@ static void run_round(struct tracker *tracker, const struct letter *hauls, int64
 
     commons->round++;
     take_records(tracker, hauls, complete);
+    commons->lacks_descriptors = !TAILQ_EMPTY(&tracker->families) && descriptors_are_short();
+    if (commons->lacks_descriptors && commons_is_news(commons, "descriptors"))
+        log_warning(
+            "descriptors have run out, so names and threads may be missing; raise ulimit -n");
     commons->peeking_time =
         MIN(commons->peeking_time + (complete - commons->settled) / PEEKING_SHARE, PEEKING_SAVED);
     for (struct family *family = TAILQ_FIRST(&tracker->families), *next; family; family = next) {

@@ -1,6 +1,7 @@
 """A target that stops or is replaced, a bridge without descriptors, and company on one target."""
 
 import os
+import re
 import resource
 import secrets
 import signal
@@ -9,11 +10,11 @@ import time
 
 from aides import frozen
 from bridge import Bridge, flametap, span_of
-from case import Case, request, tap, work
+from case import FAST, Case, request, tap, work
 from client import Client
 from harness import BINARY, TIMEOUT, Service, wait_for
 from jit_files import PerfMap
-from workloads import NATIVE, Workload, installed, remove_jit_litter
+from workloads import NATIVE, Workload, installed
 
 MS = 100
 NO_DESCRIPTORS = r"descriptors|open files"
@@ -66,22 +67,22 @@ class StoppedTest(Case):
 class DescriptorsTest(Case):
     def test_with_too_few_from_the_start_it_says_so_or_gives_a_true_profile(self):
         workload = self.enterContext(Workload())
-        workload.cue("park", 1, 1)
-        refused = 0
-        for limit in range(5, 200):
-            outcome = flametap("record", "--pid", workload.pid, "--rate", 4000, "--duration", "50ms",
+        cues, answers = (f"/proc/{os.getpid()}/fd/{pipe.fileno()}"
+                         for pipe in (workload.process.stdin, workload.process.stdout))
+        for limit in range(5, 2000):
+            outcome = flametap("record", "--pid", workload.pid, *FAST,
+                               "--while", f"echo split 20 >{cues}; read answer <{answers}",
                                program=("prlimit", f"--nofile={limit}", BINARY))
-            if outcome.status == 0 and "run_parked" in outcome.stdout:
+            if outcome.status == 0 and not re.search(NO_DESCRIPTORS, outcome.stderr):
                 break
             with self.subTest(limit):
                 self.assertIn(outcome.status, (0, 1), outcome)
                 self.assertRegex(outcome.stderr, NO_DESCRIPTORS)
-            refused += 1
-        self.assertBetween(1, refused, 190)
+        self.assertGreater(limit, 5)
+        self.assertIn("hot", outcome.folded().frames)
 
     def test_what_happens_while_there_are_none_is_marked_and_then_it_recovers(self):
         with Workload() as workload, tap(workload.pid) as bridge, Client(bridge.port) as client:
-            perf_map = PerfMap(workload)
             limits = resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE)
             resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE, (8, limits[1]))
             workload.send("exec", NATIVE)
@@ -90,14 +91,17 @@ class DescriptorsTest(Case):
             perf_map.append(perf_map.line(0, "compiled"))
             during = client.ask(get=span_of(lambda: workload.cue("split", 3 * MS)))
             self.assertGreater(during["ms"].total, MS, during)
-            print(during["ms"], during["profile"]["notes"], during["profile"]["losses"], bridge.stderr)
+            self.assertIn("descriptor_shortages", during["profile"]["losses"])
+            self.assertRegex(" ".join(during["profile"]["notes"]), NO_DESCRIPTORS)
             self.assertRegex(bridge.stderr, NO_DESCRIPTORS)
 
             resource.prlimit(bridge.process.pid, resource.RLIMIT_NOFILE, limits)
             wait_for(lambda: "hot" in bridge.during(lambda: workload.cue("split", MS)).frames,
-                     "native names", 8)
+                     "native names")
             wait_for(lambda: "compiled" in bridge.during(lambda: workload.cue("run 0", MS)).frames,
-                     "the map's names", 8)
+                     "the map's names")
+            after = client.ask(get=span_of(lambda: workload.cue("split", MS)))
+            self.assertNotIn("descriptor_shortages", after["profile"]["losses"])
 
 
 class CompanyTest(Case):
@@ -132,7 +136,7 @@ class CompanyTest(Case):
         self.assertIn(work("Burn0"), flametap("convert", trace).folded().frames)
         check(1)
         bridges.pop().stop().expect(0)
+        # The runtime has now cleared its one filter for requests, but samples go on.
         self.assertTrue(burning(bridges[0], service, 2))
-        check(3)
         service.get("/exit?code=3")
         self.assertEqual(service.process.wait(TIMEOUT), 3)

@@ -3,12 +3,15 @@
 import os
 import signal
 import subprocess
+import unittest
 
 from aides import KEEPER, WATCHDOG, aide, aides, frozen, open_files, state
-from bridge import Bridge, flametap, span_of
+from bridge import Bridge, Running, flametap, span_of
 from case import Case, request, tap, work
 from client import Client
 from harness import TIMEOUT, Service, get, read_line, service_command, wait_for
+from sdk_dotnet import driver_command
+from sdk_kit import HELPER, SANITIZED, Driver, SdkCase
 from workloads import Workload
 
 
@@ -29,7 +32,7 @@ class Frozen:
         first = aide(pid, WATCHDOG)
         os.kill(first, signal.SIGKILL)
         watchdog = aide(pid, WATCHDOG, other_than=first)
-        wait_for(lambda: len(open_files(watchdog)) == 3, "it to hold its link and both streams")
+        wait_for(lambda: len(open_files(watchdog)) >= 3, "it to hold its link and the streams")
 
         def freeze():
             with frozen(pid, group=True):
@@ -59,6 +62,48 @@ class FrozenUnderEventPipeTest(Frozen, Case):
 
 class FrozenUnderPerfTest(Frozen, Case):
     sampler = "perf"
+
+
+class FrozenElsewhereTest(SdkCase):
+    def test_record_holds_up_no_exit_whichever_streams_are_open(self):
+        with Service() as service, \
+                Running("record", "--pid", service.pid, "--sampler", "eventpipe", "--requests",
+                        "--kind", "alloc") as running:
+            pid = running.process.pid
+            watchdog = aide(pid, WATCHDOG)
+            running.wait_for_tap(service.pid)
+            # Its link; names, requests, and events with their stacks.
+            wait_for(lambda: len(open_files(watchdog)) >= 4, "it to hold the streams")
+            with frozen(pid):
+                fill_streams(service)
+                service.get("/exit?code=3")
+                self.assertEqual(service.process.wait(TIMEOUT), 3)
+            running.wait().expect(0)
+
+    def test_the_streams_of_a_window_are_shut_and_the_window_goes_on(self):
+        with Service() as service, Bridge("--pid", service.pid, "--sampler", "eventpipe",
+                                          "--schedule", "wall+alloc:10m") as bridge:
+            def sampled():
+                return work("Burn0") in bridge.during(lambda: service.get("/burn/0?ms=100")).frames
+            wait_for(sampled, "the window")
+            watchdog = aide(bridge.process.pid, WATCHDOG)
+            wait_for(lambda: len(open_files(watchdog)) >= 4, "its link, names, samples and events")
+            with frozen(bridge.process.pid):
+                wait_for(lambda: len(open_files(watchdog)) == 1, "it to shut the streams")
+            wait_for(sampled, "the window to go on")
+            self.assertGreater(bridge.targets()[0]["losses"]["broken_streams"], 0)
+
+    @unittest.skipIf(SANITIZED, "the static helper has no sanitizer")
+    def test_the_static_helper_has_a_watchdog_too(self):
+        program, runs = self.script(f'exec "{HELPER}" "$@"')
+        driver = self.enterContext(Driver(driver_command(10), {"FLAMETAP_HELPER": str(program)}))
+        wait_for(lambda: "work_0" in driver.block(50), "names")
+        helper = int(runs()[-1][1])
+        watchdog = aide(helper, WATCHDOG)
+        with frozen(helper):
+            wait_for(lambda: len(open_files(watchdog)) == 1, "it to shut the streams")
+            self.assertEqual(driver.finish(), 0)
+        wait_for(lambda: state(helper) == state(watchdog) == "Z", "both to end")
 
 
 class AidesTest(Case):
