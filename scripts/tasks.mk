@@ -9,11 +9,13 @@
 #   make windows                      a thousand changes of window, which must leak nothing
 #   make lint [SKIP=lint-...]         every check below; each lint-* target also runs alone
 #   make bench [ONLY='row...'] [RUNS=n]
+#   make soak [MINUTES=30] [IDLE=30]  memory and descriptors under ever-new work, then idleness
 #   make packages                     the SDKs' packages, in build/packages
 #
 # Each task builds in a make of its own, which starts only when scripts/setup has finished.
 
-TASKS := demo test e2e windows sanitize races faults coverage fuzz fuzz-quick lint bench packages
+TASKS := demo test e2e windows sanitize races faults coverage fuzz fuzz-quick lint bench soak \
+    packages
 LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
 .PHONY: $(TASKS) workloads bench-programs
@@ -144,6 +146,12 @@ bench:
 	@$(MAKE) $(SUBMAKE_FLAGS) all bench-programs $(SERVICE) $(NATIVE) $(OPTIMISED) $(PEER)
 	@TEST_BINARY=$(BUILD)/flametap PYTHONPATH=tests/e2e scripts/with-dotnet \
 	    $(PYTHON) tests/bench $(if $(RUNS),--runs $(RUNS)) $(ONLY)
+
+soak:
+	@scripts/setup test
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(SERVICE)
+	@TEST_BINARY=$(BUILD)/flametap PYTHONPATH=tests/e2e scripts/with-dotnet \
+	    $(PYTHON) tests/soak $(if $(MINUTES),--minutes $(MINUTES)) $(if $(IDLE),--idle $(IDLE))
 
 sources = $(sort $(shell find $(FOLDERS) $(wildcard sdk) scripts tests -name '$(1)'))
 C_FILES ?= $(call sources,*.[ch])

@@ -1,0 +1,138 @@
+"""--memory is a ceiling on the resident size, whatever fills it."""
+
+import contextlib
+import itertools
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from bridge import Bridge, Running, flametap
+from case import Case
+from harness import BINARY, wait_for
+from holdings import megabytes
+from jit_files import PerfMap
+from sdk_kit import SANITIZED
+from socket_client import BEGIN, END, FRAME, PUSHED, PUSHING, SAMPLE, TAG, SocketClient, mark
+from workloads import Workload
+
+HELPER = BINARY.with_name("flametap-helper")
+SAMPLES = 1000
+DEPTH = 100
+FORMATS = ("folded", "speedscope", "pprof", "otlp", "flametap", "svg")
+numbers = itertools.count(1)
+
+
+def least_memory(*command):
+    complaint = flametap(*command, "--memory", "1MB").complaint(2)
+    return int(re.search(r"--memory: it must be at least (\d+)MB", complaint)[1])
+
+
+def flood(client, batches, ends=True):
+    """Each batch has over a megabyte of new names, stacks and transactions."""
+    for _ in range(batches):
+        marks = [mark(FRAME, 0, f"{next(numbers)}".encode().ljust(200, b"f")) for _ in range(256)]
+        for _ in range(SAMPLES):
+            key = next(numbers)
+            frames = bytearray(2 * DEPTH)
+            frames[::2] = os.urandom(DEPTH)
+            marks += [mark(BEGIN, key, bytes(32) + b"job %d" % key, flags=1),
+                      mark(TAG, key, b"order\0%d" % key), mark(SAMPLE, 10_000_000, frames, flags=1)]
+            marks += [mark(END, key, flags=1)] if ends else []
+        client.mark(*marks, mark(PUSHED, 0))
+
+
+class MemoryTest(Case):
+    def serve(self, *arguments):
+        self.address = self.folder() / "socket"
+        self.ceiling = least_memory("serve", "--socket", self.address) + 16
+        return self.enterContext(Bridge("--socket", self.address, "--memory", f"{self.ceiling}MB",
+                                        *arguments))
+
+    def pusher(self):
+        client = self.enterContext(SocketClient(self.address))
+        self.assertIn("welcome", client.ask(hello=PUSHING))
+        return client
+
+    def assertWithin(self, running):
+        """It also shows that the flood was enough to matter."""
+        if not SANITIZED:
+            self.assertBetween(self.ceiling / 2, megabytes(running.process.pid, "VmHWM"),
+                               self.ceiling)
+
+    def assertAnswers(self, client):
+        """A query may be refused for a moment, until history has given way."""
+        def answers():
+            with contextlib.suppress(AssertionError):
+                return b"afterwards" in client.export(client.transact("small", "afterwards"))
+        wait_for(answers, "a whole answer")
+
+    def test_too_little_is_refused_with_the_least_that_works(self):
+        with Workload() as workload:
+            least = least_memory("serve", "--pid", workload.pid)
+            flametap("serve", "--pid", workload.pid, "--memory", f"{least - 1}MB").complaint(2)
+            with Bridge("--pid", workload.pid, "--memory", f"{least}MB") as bridge:
+                self.assertGreater(bridge.during(lambda: workload.cue("split", 200)).under("hot"), 0)
+
+    def test_floods_and_large_queries_at_once(self):
+        bridge = self.serve()
+        clients = [self.pusher() for _ in range(3)]
+        began = time.time()
+
+        def ask(form):
+            return [bridge.get("/v1/profile", kind="wall", format=form) for _ in range(2)]
+        flood(clients[0], 15)
+        with ThreadPoolExecutor(2 * len(FORMATS)) as pool:
+            asked = pool.map(ask, 2 * FORMATS)
+            for client in 8 * clients:
+                flood(client, 2)
+            responses = [response for pair in asked for response in pair]
+        for response in responses:
+            if response.status != 200:
+                self.assertEqual(response.status, 503, response.text)
+                self.assertRegex(response.text, "--memory|ask again soon")
+        self.assertAnswers(clients[0])
+        self.assertWithin(bridge)
+        wait_for(lambda: bridge.get("/v1/profile", pid=clients[0].pid, to=f"{began + 0.001:.6f}",
+                                    last="1ms").status == 410, "history to be shortened")
+
+    def test_transactions_that_never_end_are_dropped_and_counted(self):
+        bridge = self.serve()
+        clients = [self.pusher() for _ in range(6)]
+        for client in clients:
+            flood(client, 35, ends=False)
+        wait_for(lambda: any(each["losses"].get("dropped_transactions")
+                             for each in self.targets(bridge)), "a counted drop")
+        self.assertWithin(bridge)
+
+    def targets(self, bridge):
+        response = bridge.get("/v1/targets")
+        return response.json() if response.status == 200 else []
+
+    def test_live_code_leaves_room_for_answers_and_goes_back_to_the_system(self):
+        workload = self.enterContext(Workload())
+        perf_map = PerfMap(workload)
+        perf_map.append("".join(f"{(1 << 44) + 16 * number:x} 10 {number:x>900}\n"
+                                for number in range(60_000)))
+        bridge = self.serve("--pid", workload.pid)
+        if SANITIZED:
+            self.skipTest("a sanitizer's memory would count")
+        workload.cue("run", 0, 100)
+        wait_for(lambda: self.targets(bridge)[0]["losses"].get("dropped_names"), "a counted drop")
+        self.assertAnswers(self.pusher())
+        self.assertWithin(bridge)
+        workload.stop()
+        wait_for(lambda: megabytes(bridge.process.pid, "RssAnon") < 8, "memory to go back")
+
+    def test_the_helper_has_the_ceiling_too(self):
+        program = [HELPER if HELPER.exists() else BINARY]
+        self.ceiling = least_memory("helper", "--pid", os.getpid())
+        with Running("helper", "--pid", os.getpid(), program=program,
+                     env={"FLAMETAP_MEMORY": f"{self.ceiling}MB"}) as helper:
+            self.address = helper.wait_for_output(r"^ready (.*)\n")[1]
+            client = self.pusher()
+            for form in FORMATS:
+                flood(client, 6)
+                client.ask(export={"query": {"kind": "wall"}, "format": form})
+            self.assertAnswers(client)
+            self.assertWithin(helper)
