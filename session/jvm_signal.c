@@ -9,13 +9,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/cursor.h"
 #include "core/text.h"
 #include "core/util.h"
+#include "decoders/jvm_counters.h"
 #include "session/paths.h"
 #include "session/runtime_table.h"
 
-#define COUNTERS_MAGIC 0xc0c0feca
 #define LARGEST_COUNTERS (256 * KIB)
 #define FIRST_TO_REOPEN 14 /* an older JVM never makes its socket a second time */
 #define RESTART_LISTENING "restart it with -XX:+StartAttachListener"
@@ -24,12 +23,6 @@ enum {
     THREAD_SIGNALS = 1,
     THREAD_SERVICE = 2, /* starts after the attach mechanism is set up */
     THREAD_LISTENER = 4,
-};
-
-/* What its hsperfdata file says. Zeroed is nothing. */
-struct counters {
-    char capabilities[8]; /* the first is 1 if it may be attached to */
-    char version[8];
 };
 
 static unsigned find_threads(const struct process *process, struct buffer *file)
@@ -68,44 +61,10 @@ static bool is_launcher(const struct process *process)
     return rest && (!*rest || strcmp(rest, " (deleted)") == 0);
 }
 
-static void read_counter(struct cursor entry, const char *wanted, char value[8])
-{
-    struct cursor name = entry;
-    struct cursor data = entry;
-
-    cursor_skip(&entry, 4);
-    cursor_skip(&name, cursor_u32(&entry));
-    cursor_skip(&entry, 8);
-    cursor_skip(&data, cursor_u32(&entry));
-
-    const uint8_t *text = cursor_bytes(&name, strlen(wanted) + 1);
-    if (!entry.failed && text && memcmp(text, wanted, strlen(wanted) + 1) == 0)
-        cursor_copy(&data, value, MIN(cursor_left(&data), 7));
-}
-
-static void parse_counters(struct cursor file, struct counters *counters)
-{
-    struct cursor header = file;
-
-    if (cursor_u32(&header) != COUNTERS_MAGIC)
-        return;
-    cursor_skip(&header, 20);
-    cursor_skip(&file, cursor_u32(&header));
-    for (uint32_t left = cursor_u32(&header); left; left--) {
-        struct cursor peek = file;
-        struct cursor entry = cursor_slice(&file, cursor_u32(&peek));
-
-        if (!cursor_left(&entry))
-            return;
-        read_counter(entry, "sun.rt.jvmCapabilities", counters->capabilities);
-        read_counter(entry, "java.property.java.vm.specification.version", counters->version);
-    }
-}
-
 /* The folder's name holds the user's, as the JVM's own system knows it, so its maps must tell. */
-static struct counters read_counters(const struct process *process, struct buffer *file)
+static struct jvm_counters read_counters(const struct process *process, struct buffer *file)
 {
-    struct counters counters = {0};
+    struct jvm_counters counters = {0};
     struct stat status;
     char path[320];
 
@@ -122,7 +81,7 @@ static struct counters read_counters(const struct process *process, struct buffe
     if (fd >= 0 && status.st_uid == process->user && buffer_reserve(file, LARGEST_COUNTERS)) {
         ssize_t size = read(fd, file->data, LARGEST_COUNTERS);
 
-        parse_counters(cursor_over(file->data, (size_t)MAX(size, 0)), &counters);
+        jvm_counters_read(&counters, cursor_over(file->data, (size_t)MAX(size, 0)));
     }
     descriptor_close(&fd);
     return counters;
@@ -159,7 +118,7 @@ static enum jvm_readiness check(const struct process *process, struct buffer *fi
         return say(JVM_NOT_YET, "it has not finished starting, or is no HotSpot JVM", error);
 
     bool catches = (threads & THREAD_SIGNALS) && catches_quit(file);
-    struct counters counters = read_counters(process, file);
+    struct jvm_counters counters = read_counters(process, file);
     unsigned flags = read_flags(process, file);
     if (counters.capabilities[0] ? counters.capabilities[0] != '1' : !(flags & FLAG_ATTACH))
         return say(JVM_NEVER,

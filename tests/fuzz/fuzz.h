@@ -26,9 +26,9 @@ struct fuzz_target {
     struct fuzz_part parts[FUZZ_MAX_PARTS];
 };
 
-extern const struct fuzz_target binaries_target, code_target, imports_target, names_target,
-    nettrace_target, recordings_target, replies_target, requests_target, settings_target,
-    socket_target;
+extern const struct fuzz_target backends_target, binaries_target, code_target, imports_target,
+    names_target, nettrace_target, processes_target, recordings_target, replies_target,
+    requests_target, settings_target, socket_target;
 
 void sow(struct seeds *seeds, uint8_t choice, const void *bytes, size_t size);
 
@@ -73,5 +73,8 @@ const char *file_of(struct cursor input);
 
 /* Declares the mock that the linker puts in place of a function; see fuzz.mk. */
 #define MOCK(function) __typeof__(function) __wrap_##function
+
+/* Declares the function that a mock has replaced. */
+#define REAL(function) __typeof__(function) __real_##function
 
 #endif

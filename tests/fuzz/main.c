@@ -20,8 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t most, unsigned seed);
 
 static const struct fuzz_target *const targets[] = {
-    &binaries_target,   &code_target,    &imports_target,  &names_target,    &nettrace_target,
-    &recordings_target, &replies_target, &requests_target, &settings_target, &socket_target};
+    &backends_target, &binaries_target, &code_target,      &imports_target,
+    &names_target,    &nettrace_target, &processes_target, &recordings_target,
+    &replies_target,  &requests_target, &settings_target,  &socket_target};
 
 static const struct fuzz_target *target;
 static size_t part_count;
