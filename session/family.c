@@ -423,7 +423,11 @@ void family_end_round(struct family *family, int64_t complete)
     }
     if (!family->probed || !family->lineage.kinds)
         return;
-    if (tuning_review(&family->lineage.tuning, family_keeps_inheriting(family), complete) &&
+
+    bool may_recover = family->starved && !family->commons->lacks_descriptors &&
+                       complete > family->probed_at + MEND_INTERVAL;
+    if ((tuning_review(&family->lineage.tuning, family_keeps_inheriting(family), complete) ||
+         may_recover) &&
         !TAILQ_EMPTY(&family->members))
         retune(family, complete);
     /* Few waits then have a stack, and only those that span a round can be peeked at. */

@@ -12,6 +12,7 @@ struct family {
     TAILQ_ENTRY(family) link;
     TAILQ_HEAD(subject_list, subject) members;
     struct commons *commons;
+    bool starved;         /* a probe was refused for lack of descriptors */
     bool inherited;       /* how it is probed */
     struct buffer probes; /* struct probe *: the inherited ones, which outlast their threads */
 

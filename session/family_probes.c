@@ -92,6 +92,7 @@ int family_probe_thread(struct family *family, struct subject_thread *thread)
     retire(family, &earlier, cause ? &thread->probes : NULL);
     /* Some of its threads are better than none, and the others' time shows as unsampled. */
     if ((cause == ENOBUFS || cause == EMFILE) && family->commons->probes.descriptors) {
+        family->starved |= cause == EMFILE;
         say_short(family->commons, cause);
         return 0;
     }
@@ -123,6 +124,7 @@ int family_probe_all(struct family *family,
     TAILQ_FOREACH (member, &family->members, link)
         survey(family, member);
     family->probes = (struct buffer){0};
+    family->starved = false;
     family->generation++;
     family->inherited = may_inherit(family);
     family->lone_copy = probes_lone_copy(&family->commons->probes, count_threads(family));
