@@ -229,10 +229,13 @@ static void dispatch(struct exchange *exchange, const char *path)
 static int begin_exchange(struct lws *connection, const char *path)
 {
     struct exchange *exchange = heap_malloc(sizeof *exchange);
+    struct visitor *visitor = server_visitor(connection);
 
     end_exchange(connection);
     if (!exchange)
         return -1;
+    if (visitor)
+        visitor->plain = true;
     *exchange = (struct exchange){.call.answered = answered,
                                   .connection = connection,
                                   .request = {.options.period = server_of(connection)->period},
@@ -243,7 +246,7 @@ static int begin_exchange(struct lws *connection, const char *path)
     if (exchange->response.status)
         respond(exchange);
     else
-        server_await(connection, AWAIT_NOTHING);
+        server_await(connection, AWAIT_ANSWER);
     return 0;
 }
 

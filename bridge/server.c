@@ -2,6 +2,7 @@
 #include "bridge/server.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -57,15 +58,6 @@ void server_await(struct lws *connection, enum awaited awaited)
     visitors_await(&server_of(connection)->visitors, connection, awaited);
 }
 
-static void set_listening(struct lws *listener, bool listening)
-{
-    if (listener)
-        (void)lws_rx_flow_control(listener, LWS_RXFLOW_REASON_USER_BOOL |
-                                                LWS_RXFLOW_REASON_FLAG_PROCESS_NOW |
-                                                (listening ? LWS_RXFLOW_REASON_APPLIES_ENABLE
-                                                           : LWS_RXFLOW_REASON_APPLIES_DISABLE));
-}
-
 /* A listener that cannot accept would stay readable and spin, so it rests until the next turn. */
 static void accept_connections(struct server *server, enum entrance entrance)
 {
@@ -73,10 +65,10 @@ static void accept_connections(struct server *server, enum entrance entrance)
 
     if (!visitors_accept(&server->visitors, lws_get_socket_fd(listener), entrance, server->vhost,
                          server->identity && entrance == ENTRANCE_MAIN))
-        set_listening(listener, false);
+        visitors_set_reading(listener, false);
 }
 
-/* The descriptors that are no connection: the listeners, the timer, and the mailbox of answers.
+/* The descriptors that are no connection: the listeners, the timer, the parking, and the answers.
  * libwebsockets has timers of its own, but it spins through the last millisecond of each. */
 static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reason, void *user,
                          void *bytes, size_t size)
@@ -92,6 +84,8 @@ static int on_descriptor(struct lws *descriptor, enum lws_callback_reasons reaso
         accept_connections(server, ENTRANCE_MAIN);
     else if (descriptor == server->listeners[ENTRANCE_HEALTH])
         accept_connections(server, ENTRANCE_HEALTH);
+    else if (descriptor == server->parking)
+        visitors_attend_parked(&server->visitors);
     else if (descriptor == server->timer)
         server->turn_over =
             read(lws_get_socket_fd(descriptor), &(uint64_t){0}, sizeof(uint64_t)) > 0;
@@ -193,7 +187,8 @@ static bool start_library(struct server *server)
 
     /* A peer that is gone answers no ping. */
     server->pinging.secs_since_valid_ping = MIN(MAX(seconds / 2, 1), LONGEST_PING_SECONDS);
-    server->pinging.secs_since_valid_hangup = server->pinging.secs_since_valid_ping + whole_seconds(LIMIT_PONG_FACTOR, limits);
+    server->pinging.secs_since_valid_hangup =
+        server->pinging.secs_since_valid_ping + whole_seconds(LIMIT_PONG_FACTOR, limits);
     if (server->identity)
         info.options |=
             LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;
@@ -213,7 +208,11 @@ bool server_open(struct server *server, const int listeners[ENTRANCE_COUNT], str
         else if (listeners[i] >= 0)
             fine = (server->listeners[i] = watch_descriptor(server, listeners[i])) != NULL;
     }
-    if (fine)
+    if (fine) {
+        server->visitors.parking = epoll_create1(EPOLL_CLOEXEC);
+        server->parking = watch_descriptor(server, server->visitors.parking);
+    }
+    if (server->parking)
         server->timer =
             watch_descriptor(server, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     if (server->timer &&
@@ -234,15 +233,17 @@ void server_close(struct server *server)
 
 void server_run(struct server *server, int64_t duration)
 {
-    for (int i = 0; i < ENTRANCE_COUNT; i++)
-        set_listening(server->listeners[i], true);
+    for (int i = 0; i < ENTRANCE_COUNT; i++) {
+        if (server->listeners[i])
+            visitors_set_reading(server->listeners[i], true);
+    }
     server->turn_over = false;
     (void)timerfd_settime(lws_get_socket_fd(server->timer), 0,
                           &(struct itimerspec){.it_value = {duration / SECOND, duration % SECOND}},
                           NULL);
     while (!server->turn_over && lws_service(server->context, 0) >= 0)
         continue;
-    visitors_close_overdue(&server->visitors, clock_now());
+    visitors_tend(&server->visitors, clock_now());
     log_own_up(clock_now());
 }
 

@@ -30,6 +30,7 @@ struct server {
     lws_retry_bo_t pinging;
     struct lws *listeners[ENTRANCE_COUNT];
     struct lws *timer;
+    struct lws *parking;
     bool turn_over;
     size_t streams; /* WebSockets */
     bool stopping;  /* it is winding down */

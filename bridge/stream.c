@@ -43,11 +43,12 @@ static void has_reply(void *context)
 
 static int open_stream(struct lws *connection)
 {
-    const struct visitor *visitor = server_visitor(connection);
+    struct visitor *visitor = server_visitor(connection);
     struct stream *stream = visitor && visitor->role ? heap_calloc(1, sizeof *stream) : NULL;
 
     if (!stream)
         return -1;
+    visitor->plain = false;
     stream->connection = connection;
     stream->encoding = (enum wire_encoding)lws_get_protocol(connection)->id;
     stream->conversation = conversation_create(&server_of(connection)->board, stream->encoding,

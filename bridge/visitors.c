@@ -4,14 +4,20 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "bridge/allowance.h"
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/log.h"
+#include "core/util.h"
 
 #define ACCEPTS_PER_TURN 64
+#define EVENTS_PER_TURN 64
+
+/* One that has left looks like one that has only shut its sending half, and awaits its answer. */
+#define HALF_CLOSED_PATIENCE (2 * SECOND)
 
 /* Under TLS there is no way to say why without the cost of a handshake. */
 static void turn_away(int fd, bool tls, enum mishap mishap, const char *reason)
@@ -50,7 +56,7 @@ static void take_in(struct visitors *visitors, int fd, enum entrance entrance,
         lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
         return;
     }
-    *visitor = (struct visitor){connection, entrance, ROLE_NONE, TIME_LATEST};
+    *visitor = (struct visitor){.connection = connection, .entrance = entrance};
     visitors->count[entrance]++;
     visitors_await(visitors, connection, AWAIT_REQUEST);
 }
@@ -81,15 +87,70 @@ struct visitor *visitors_find(const struct visitors *visitors, const struct lws 
     return table_get_pointer(&visitors->all, (uintptr_t)connection);
 }
 
+void visitors_set_reading(struct lws *connection, bool reading)
+{
+    (void)lws_rx_flow_control(connection, LWS_RXFLOW_REASON_USER_BOOL |
+                                              LWS_RXFLOW_REASON_FLAG_PROCESS_NOW |
+                                              (reading ? LWS_RXFLOW_REASON_APPLIES_ENABLE
+                                                       : LWS_RXFLOW_REASON_APPLIES_DISABLE));
+}
+
+static void park(const struct visitors *visitors, struct visitor *visitor, uint32_t until)
+{
+    struct epoll_event event = {.events = until | EPOLLONESHOT, .data.ptr = visitor->connection};
+
+    visitor->parked = epoll_ctl(visitors->parking, EPOLL_CTL_ADD,
+                                lws_get_socket_fd(visitor->connection), &event) == 0;
+    if (visitor->parked)
+        visitors_set_reading(visitor->connection, false);
+}
+
+static void park_if_choked(const struct visitors *visitors, struct visitor *visitor)
+{
+    if (visitor->plain && !visitor->parked && lws_send_pipe_choked(visitor->connection))
+        park(visitors, visitor, EPOLLOUT);
+}
+
+static void unpark(const struct visitors *visitors, struct visitor *visitor)
+{
+    if (!visitor->parked)
+        return;
+    visitor->parked = false;
+    (void)epoll_ctl(visitors->parking, EPOLL_CTL_DEL, lws_get_socket_fd(visitor->connection), NULL);
+    visitors_set_reading(visitor->connection, true);
+}
+
+void visitors_attend_parked(struct visitors *visitors)
+{
+    struct epoll_event events[EVENTS_PER_TURN];
+    int count = epoll_wait(visitors->parking, events, EVENTS_PER_TURN, 0);
+
+    for (int i = 0; i < count; i++) {
+        struct visitor *visitor = visitors_find(visitors, events[i].data.ptr);
+
+        if (visitor && events[i].events & EPOLLOUT)
+            unpark(visitors, visitor);
+        else if (visitor)
+            visitor->deadline = MIN(visitor->deadline, clock_now() + HALF_CLOSED_PATIENCE);
+    }
+}
+
 void visitors_await(struct visitors *visitors, struct lws *connection, enum awaited awaited)
 {
     struct visitor *visitor = visitors_find(visitors, connection);
     int64_t patience = visitors->limits.client_timeout;
 
     lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
-    if (visitor && awaited == AWAIT_NOTHING)
+    if (!visitor)
+        return;
+    unpark(visitors, visitor);
+    if (awaited == AWAIT_ANSWER)
+        park(visitors, visitor, EPOLLRDHUP);
+    else
+        park_if_choked(visitors, visitor);
+    if (awaited == AWAIT_NOTHING || awaited == AWAIT_ANSWER)
         visitor->deadline = TIME_LATEST;
-    else if (visitor)
+    else
         visitor->deadline =
             clock_now() + (awaited == AWAIT_READING ? LIMIT_STALL_FACTOR : 1) * patience;
 }
@@ -131,10 +192,14 @@ static size_t close_some(struct visitors *visitors, int64_t now, enum role role)
     return count;
 }
 
-void visitors_close_overdue(struct visitors *visitors, int64_t now)
+void visitors_tend(struct visitors *visitors, int64_t now)
 {
     size_t count = close_some(visitors, now, ROLE_NONE);
+    size_t position = 0;
 
+    /* The library sends what it has buffered without a word to us. */
+    for (struct table_slot *slot; (slot = table_next(&visitors->all, &position));)
+        park_if_choked(visitors, table_pointer(slot->value));
     mishap_add(MISHAP_TIMEOUT, count);
     if (count)
         log_debug("closed %zu connections that were silent, or were not being read", count);

@@ -1,5 +1,9 @@
 /* The server's connections, from their acceptance on: how many there may be, and how long each may
- * keep us waiting. Every connection has one deadline, which covers its handshake too. */
+ * keep us waiting. Every connection has one deadline, which covers its handshake too.
+ *
+ * libwebsockets 4.1 does not read an HTTP connection while it is being answered, yet polls it. So
+ * the client's next request, or its leaving, would make the loop spin. Such a connection is
+ * therefore parked: the library ignores it, and we watch it for room to write and for its end. */
 #ifndef BRIDGE_VISITORS_H
 #define BRIDGE_VISITORS_H
 
@@ -17,6 +21,7 @@ enum entrance {
 
 enum awaited {
     AWAIT_NOTHING,
+    AWAIT_ANSWER, /* ours, to its HTTP request */
     AWAIT_REQUEST,
     AWAIT_READING,
 };
@@ -26,11 +31,14 @@ struct visitor {
     enum entrance entrance;
     enum role role; /* of its latest request */
     int64_t deadline;
+    bool plain; /* it has made an HTTP request, and is no WebSocket */
+    bool parked;
 };
 
-/* Set `limits`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct visitors {
     struct limits limits;
+    int parking;      /* an epoll descriptor; call visitors_attend_parked() when it is readable */
     struct table all; /* the address of a connection -> struct visitor */
     size_t count[ENTRANCE_COUNT];
 };
@@ -43,14 +51,20 @@ bool visitors_accept(struct visitors *visitors, int listener, enum entrance entr
 /* NULL for what is no visitor, such as a listener. */
 struct visitor *visitors_find(const struct visitors *visitors, const struct lws *connection);
 
+/* Whether libwebsockets reads it. It may be a listener too. */
+void visitors_set_reading(struct lws *connection, bool reading);
+
 /* Starts its time anew. */
 void visitors_await(struct visitors *visitors, struct lws *connection, enum awaited awaited);
+
+void visitors_attend_parked(struct visitors *visitors);
 
 /* When libwebsockets destroys any connection. */
 void visitors_forget(struct visitors *visitors, const struct lws *connection);
 
-/* These two close connections at once, so no callback may call them. */
-void visitors_close_overdue(struct visitors *visitors, int64_t now);
+/* These two close connections at once, so no callback may call them. The first closes the overdue,
+ * and is to be called several times a second. */
+void visitors_tend(struct visitors *visitors, int64_t now);
 void visitors_close_role(struct visitors *visitors, enum role role);
 
 /* Once all connections are closed. */

@@ -53,11 +53,11 @@ def status_of(connection: socket.socket) -> int:
 
 def read_to_end(connection: socket.socket) -> bytes:
     """All that comes until the bridge closes the connection."""
-    received = b""
+    received = bytearray()
     with contextlib.suppress(ConnectionResetError):
         while more := connection.recv(65536):
             received += more
-    return received
+    return bytes(received)
 
 
 def vanish(connection: socket.socket) -> None:

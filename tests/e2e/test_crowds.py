@@ -4,6 +4,8 @@ import contextlib
 import os
 import select
 import socket
+import time
+from pathlib import Path
 
 from bridge import flametap
 from case import Case, tap
@@ -164,6 +166,33 @@ class CrowdTest(Crowded):
         first.close()
         wait_for_clients(bridge, websocket=1)
         self.assertTrue(bridge.targets())
+
+
+class PatienceTest(Crowded):
+    def test_bytes_that_must_wait_for_an_answer_to_go_out_do_not_keep_the_bridge_busy(self):
+        bridge = self.start()
+        long_wait = head("/debug/pprof/profile?seconds=600")
+        self.connect(long_wait * 2)
+        late = self.connect(long_wait)
+        wait_for(lambda: scrape(bridge)("flametap_queries") == 2, "both to wait")
+        late.sendall(long_wait)
+        unread = self.connect(head("/ui/flame.js") * 600)
+
+        def rests():
+            """A thread that spins is always running or ready to, however busy the machine."""
+            stat = Path(f"/proc/{bridge.process.pid}/task/{bridge.process.pid}/stat")
+            return all(time.sleep(0.01) or stat.read_text().rpartition(") ")[2][0] == "S"
+                       for _ in range(5))
+        wait_for(rests, "the server's thread to sleep")
+        wait_for_clients(bridge, http=3)
+        unread.sendall(head("/healthz", Connection="close"))
+        self.assertEqual(read_to_end(unread).count(b"HTTP/1.1 200"), 601)
+
+    def test_a_client_that_shuts_its_sending_half_still_gets_its_answer(self):
+        self.start()
+        connection = self.connect(head("/v1/targets"))
+        connection.shutdown(socket.SHUT_WR)
+        self.assertEqual(status_of(connection), 200)
 
 
 class MessageTest(Crowded):
