@@ -68,3 +68,11 @@ enum code_role dotnet_roles_find(const char *name)
         return find(interop, COUNT_OF(interop), rest);
     return find(others, COUNT_OF(others), name);
 }
+
+bool dotnet_roles_is_means(enum kind kind, const char *name)
+{
+    if (kind == KIND_CONTENTION)
+        return text_after(name, "System.Threading.Monitor.") ||
+               text_after(name, "System.Threading.Lock.");
+    return kind == KIND_EXCEPTION && text_after(name, "System.Runtime.EH.");
+}

@@ -7,4 +7,8 @@
 /* `name` is tidy (decoders/dotnet_names.h). */
 enum code_role dotnet_roles_find(const char *name);
 
+/* Whether the method only does the throwing or the waiting that a profile of `kind` counts. Some
+ * runtimes show such methods at the leaf, where they would hide the one that a user can change. */
+bool dotnet_roles_is_means(enum kind kind, const char *name);
+
 #endif

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/util.h"
+#include "decoders/dotnet_roles.h"
 #include "session/naming.h"
 #include "session/pauses.h"
 
@@ -177,6 +178,19 @@ static bool is_bare(const struct tally *tally, const struct entry *entry)
     return tally_has_intervals(tally) && entry->stack == STACK_OTHER;
 }
 
+/* Returns the new depth. A type stays at the leaf. */
+static uint32_t drop_means(enum kind kind, struct frame *frames, uint32_t depth)
+{
+    uint32_t typed = frames[depth - 1].kind == FRAME_TYPE;
+    uint32_t kept = depth - typed;
+
+    while (kept > 1 && dotnet_roles_is_means(kind, frames[kept - 1].name))
+        kept--;
+    if (typed)
+        frames[kept] = frames[depth - 1];
+    return kept + typed;
+}
+
 /* Writes its frames, root first, and returns how many. */
 static uint32_t write_frames(const struct tally *tally, const struct entry *entry,
                              struct frame *frames, struct arena *text)
@@ -191,6 +205,8 @@ static uint32_t write_frames(const struct tally *tally, const struct entry *entr
                             entry->time, tally->query->lines ? text : NULL, frames);
     else if (!is_wait(entry->state))
         frames[depth++] = *profile_frame(tally->profile, 0);
+    if (depth && tally_record_kind(tally) > KIND_WALL)
+        depth = drop_means(tally->profile->kind, frames, depth);
     /* A stack that a CPU sample lent may end in the kernel, which says nothing about the wait. */
     while ((entry->state == SAMPLE_QUEUED || entry->state == SAMPLE_PAUSED) && depth &&
            frames[depth - 1].kind == FRAME_KERNEL)

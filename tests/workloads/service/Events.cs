@@ -6,12 +6,13 @@ namespace Workload;
 /// <summary>Allocates, throws, waits for locks and collects, and tells how much of each it did.</summary>
 internal static class Events
 {
-    private const int SmallSize = 100;
+    private const int SmallSize = 128;
+    private const int ArrayHeader = 24;
     private static object? s_latest;
 
     public static Dictionary<string, long[]> RunAll() => new()
     {
-        ["allocate"] = Allocate(600, SmallSize),
+        ["allocate"] = Allocate(1500, SmallSize),
         ["throw"] = Throw(500),
         ["contend"] = Contend(5),
         ["collect"] = Collect(3),
@@ -25,7 +26,7 @@ internal static class Events
     {
         // In a fixed order, the two could keep step with the ticks of .NET 8.
         var random = new Random(1);
-        var turn = Math.Max(size, 4000);
+        var turn = Math.Max(size, 4096);
         var before = GC.GetTotalAllocatedBytes(precise: true);
         long much = 0, little = 0;
         while (much + little < megabytes * 1_000_000L)
@@ -106,7 +107,7 @@ internal static class Events
     {
         for (var made = 0; made < bytes; made += SmallSize)
         {
-            s_latest = new byte[SmallSize];
+            s_latest = new byte[SmallSize - ArrayHeader];
         }
     }
 
@@ -115,7 +116,7 @@ internal static class Events
     {
         for (var made = 0; made < bytes; made += size)
         {
-            s_latest = new char[size / 2];
+            s_latest = new char[(size - ArrayHeader) / 2];
         }
     }
 

@@ -32,7 +32,7 @@ internal static class Routes
         app.MapGet("/work", WorkAsync);
         app.MapGet("/park", (int threads) => Threads.Park(threads));
         app.MapGet("/spawn", SpawnAsync);
-        app.MapGet("/allocate", (int mb = 100, int size = 100) => Events.Allocate(mb, size));
+        app.MapGet("/allocate", (int mb = 100, int size = 128) => Events.Allocate(mb, size));
         app.MapGet("/throw", (int times = 10) => Events.Throw(times));
         app.MapGet("/contend", (int times = 5) => Events.Contend(times));
         app.MapGet("/collect", (int times = 5) => Events.Collect(times));
