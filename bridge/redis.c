@@ -7,12 +7,19 @@
 #include "bridge/redis_socket.h"
 #include "core/buffer.h"
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
 
 #define DEFAULT_PORT 6379
 #define MAX_REPLY (256 * MIB)
+
+#if HIREDIS_MAJOR < 1
+typedef int list_length;
+#else
+typedef size_t list_length;
+#endif
 
 struct redis {
     struct redis_options options;
@@ -23,6 +30,10 @@ struct redis {
     struct buffer queue; /* commands that have not been sent */
     size_t queued;       /* their number */
     size_t unanswered;   /* of those that have been */
+
+    const redisReplyObjectFunctions *stock; /* how hiredis makes the parts of a reply */
+    redisReplyObjectFunctions makers;       /* the same, with make_list() */
+    uint64_t values;                        /* that the lists of this reply have announced */
 };
 
 struct redis *redis_create(struct redis_options options, struct error *error)
@@ -104,11 +115,21 @@ void redis_queue_words(struct redis *redis, size_t count, const char **words)
     take_command(redis, command, size);
 }
 
+/* hiredis makes room for as many values as a list announces, and each takes twenty times its bytes. */
+static void *make_list(const redisReadTask *task, list_length length)
+{
+    struct redis *redis = task->privdata;
+
+    redis->values += (uint64_t)length;
+    return redis->values <= LIMIT_REDIS_VALUES ? redis->stock->createArray(task, length) : NULL;
+}
+
 static redisReply *receive(struct redis *redis, struct error *error)
 {
     char bytes[64 * KIB];
     void *next = NULL;
 
+    redis->values = 0;
     for (size_t total = 0; redisReaderGetReply(redis->reader, &next) == REDIS_OK;) {
         redisReply *reply = next;
 
@@ -133,7 +154,10 @@ static redisReply *receive(struct redis *redis, struct error *error)
             return NULL;
         (void)redisReaderFeed(redis->reader, bytes, size);
     }
-    error_set(error, ERROR_FAILED, "its reply is not Redis's: %s", redis->reader->errstr);
+    if (redis->values > LIMIT_REDIS_VALUES)
+        error_set(error, ERROR_LIMIT, "its reply has more than %d values", LIMIT_REDIS_VALUES);
+    else
+        error_set(error, ERROR_FAILED, "its reply is not Redis's: %s", redis->reader->errstr);
     return NULL;
 }
 
@@ -181,6 +205,11 @@ static bool reconnect(struct redis *redis, struct error *error)
     redis->reader = redisReaderCreate();
     if (!redis->reader)
         return error_no_memory(error);
+    redis->stock = redis->reader->fn;
+    redis->makers = *redis->stock;
+    redis->makers.createArray = make_list;
+    redis->reader->fn = &redis->makers;
+    redis->reader->privdata = redis;
     (void)snprintf(database, sizeof database, "%u", redis->database);
     return redis_socket_open(&redis->socket, &redis->peer, error) && log_in(redis, error) &&
            (!redis->database || run_first(redis, 2, (const char *[]){"SELECT", database}, error));

@@ -6,6 +6,7 @@
 #include "core/util.h"
 
 #define MAX_RANGES 4096
+#define LONGEST (INT64_C(1) << 62)
 
 static void add_range(struct buffer *list, struct time_range range)
 {
@@ -37,16 +38,21 @@ static void add_range(struct buffer *list, struct time_range range)
     list->size -= (end - first - 1) * sizeof range;
 }
 
+void coverage_count(struct coverage *coverage, int64_t time, int64_t sampled)
+{
+    coverage->time += MIN(time, LONGEST - coverage->time);
+    coverage->sampled += MIN(sampled, LONGEST - coverage->sampled);
+}
+
 void coverage_add(struct coverage *coverage, struct time_range range)
 {
-    coverage->sampled += range.end - range.start;
+    coverage_count(coverage, 0, range.end - range.start);
     add_range(&coverage->ranges, range);
 }
 
 void coverage_merge(struct coverage *coverage, const struct coverage *other)
 {
-    coverage->time += other->time;
-    coverage->sampled += other->sampled;
+    coverage_count(coverage, other->time, other->sampled);
     coverage->not_profiled += other->not_profiled;
     for (size_t i = 0; i < BUFFER_COUNT(&other->ranges, struct time_range); i++)
         add_range(&coverage->ranges, BUFFER_ITEMS(&other->ranges, struct time_range)[i]);

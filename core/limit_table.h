@@ -92,6 +92,8 @@ LIMIT(LIMIT_BATCH, 32, MB, "A fleet's batch", "A host's interval takes far less.
       "Refused and counted.")
 LIMIT(LIMIT_BATCH_UNPACKED, 128, MB, "A fleet's batch, unpacked",
       "Whoever can write to Redis chooses it.", "Refused and counted.")
+LIMIT(LIMIT_REDIS_VALUES, 262144, N, "Values in one reply of Redis", "A batch takes five.",
+      "Fewer entries are asked for; one that is too large alone is passed over.")
 
 LIMIT(LIMIT_UNREAD_RECORDS, 32, MB, "The kernel's records that wait to be read",
       "It outlasts the loading of a large program's symbols.",

@@ -83,6 +83,9 @@ enum profile_seed {
     PROFILE_SEED_TAGS,
 };
 
+/* 36 years, or an exabyte. Only made-up records add up to more, and they must overflow no sum. */
+#define PROFILE_HEAVIEST (INT64_C(1) << 60)
+
 struct profile {
     enum kind kind;
     struct counted counted; /* if it is set, each `time` is an amount of that */
@@ -97,6 +100,7 @@ struct profile {
     size_t idle_threads; /* that were hidden */
     struct losses losses;
     struct coverage coverage;
+    int64_t weighed;   /* what history has added to it; see PROFILE_HEAVIEST */
     int64_t unsampled; /* time in slices that no sample fell in; 0 once finished */
 
     struct buffer frames;  /* struct frame */

@@ -57,7 +57,7 @@ void sampled_count_stretch(const struct session *session, struct time_range time
     time = within_session(session, time);
     if (!has_part(session, kind, time))
         return;
-    profile->coverage.time += time.end - time.start;
+    coverage_count(&profile->coverage, time.end - time.start, 0);
     for (struct time_range part; stints_take(&session->stints, kind, &time, &part);)
         coverage_add(&profile->coverage, in_unix_time(session, part));
 }
@@ -72,8 +72,7 @@ void sampled_count_transaction(const struct session *session, const struct trans
     profile->coverage.not_profiled += sampled_misses(session, profile->kind, transaction);
     if (!has_part(session, kind, time) || transaction_is_open(transaction))
         return;
-    profile->coverage.time += time.end - time.start;
-    profile->coverage.sampled += stints_sum(&session->stints, kind, time);
+    coverage_count(&profile->coverage, time.end - time.start, stints_sum(&session->stints, kind, time));
 }
 
 void sampled_count_bars(const struct session *session, struct time_range time,

@@ -159,6 +159,11 @@ void tally_add(struct tally *tally, const struct record *record, int64_t start,
 {
     if (!query_wants_thread(tally->query, record->thread))
         return;
+    if (weight.time > PROFILE_HEAVIEST - tally->profile->weighed) {
+        tally->profile->losses.count[LOSS_MALFORMED]++;
+        return;
+    }
+    tally->profile->weighed += weight.time;
     if (tally->profile->timeline.step)
         add_to_timeline(tally, record, start, weight.time);
     else if (tally->linking)

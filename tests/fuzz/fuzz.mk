@@ -1,7 +1,8 @@
 # The fuzzer: one program for all the targets of tests/fuzz. docs/testing.md describes it.
 
 FUZZ_MOCKS   := client_run client_send dotnet_socket_connect engine_greet engine_mark sdk_desk_ask \
-    libcurl_load proc_read redis_queue redis_queue_words redis_reply watchdog_guard
+    getaddrinfo libcurl_load proc_read process_pattern_compile redis_socket_is_abandoned \
+    redis_socket_open redis_socket_read redis_socket_write watchdog_guard
 FUZZ_HELPERS := decoders/assembly decoders/code_transcript decoders/payloads decoders/transcript \
     decoders/writer session/elf_image session/rig session/sdk_rig
 FUZZ_OBJECTS := $(call objects,tests/fuzz)

@@ -5,15 +5,16 @@
 #include "bridge/fleet_feed.h"
 #include "bridge/fleet_stream.h"
 #include "bridge/libcurl.h"
-#include "bridge/redis.h"
+#include "bridge/redis_socket.h"
 #include "bridge/sink_spec.h"
 #include "core/recording.h"
 #include "tests/fuzz/script.h"
 
 MOCK(libcurl_load);
-MOCK(redis_queue);
-MOCK(redis_queue_words);
-MOCK(redis_reply);
+MOCK(redis_socket_is_abandoned);
+MOCK(redis_socket_open);
+MOCK(redis_socket_read);
+MOCK(redis_socket_write);
 
 #define SECRET "0123456789"
 #define LONGEST_PAUSE (86400 * SECOND)
@@ -195,29 +196,42 @@ static void sow_http(struct seeds *seeds)
     }
 }
 
-static redisReader *replies;
+/* What Redis has yet to say, and how much of it comes at once. */
+static struct cursor unsaid;
+static size_t piece_size;
 
-void __wrap_redis_queue(struct redis *redis, const char *format, ...)
+bool __wrap_redis_socket_open(struct redis_socket *socket, const struct redis_peer *peer,
+                              struct error *error)
 {
-    REQUIRE(redis && format[0]);
+    (void)socket, (void)peer, (void)error;
+    return true;
 }
 
-/* What a server has said comes back to it as a position, and must be no more than that. */
-void __wrap_redis_queue_words(struct redis *redis, size_t count, const char **words)
+bool __wrap_redis_socket_is_abandoned(const struct redis_socket *socket)
 {
-    REQUIRE(redis && words[count - 1][0]);
-    REQUIRE(strspn(words[count - 1], "0123456789-") == strlen(words[count - 1]));
+    (void)socket;
+    return false;
 }
 
-redisReply *__wrap_redis_reply(struct redis *redis, int64_t deadline, int interrupt,
+bool __wrap_redis_socket_write(struct redis_socket *socket, const void *bytes, size_t size,
                                struct error *error)
 {
-    void *reply = NULL;
+    (void)socket, (void)error;
+    REQUIRE(!memchr(bytes, 0, size));
+    return true;
+}
 
-    (void)redis, (void)deadline, (void)interrupt;
-    if (redisReaderGetReply(replies, &reply) != REDIS_OK || !reply)
-        error_set(error, ERROR_LIMIT, "no reply");
-    return reply;
+size_t __wrap_redis_socket_read(struct redis_socket *socket, void *bytes, size_t capacity,
+                                struct error *error)
+{
+    size_t size = MIN(cursor_left(&unsaid), MIN(piece_size, capacity));
+
+    (void)socket;
+    if (size)
+        cursor_copy(&unsaid, bytes, size);
+    else
+        error_set(error, ERROR_FAILED, "it hung up");
+    return size;
 }
 
 static void run_redis(struct cursor input, uint8_t choice)
@@ -227,16 +241,14 @@ static void run_redis(struct cursor input, uint8_t choice)
         fleet_feed_create("redis://localhost?stream=a&stream=b", choice * SECOND, &error);
     struct buffer batches = {0};
 
-    replies = redisReaderCreate();
-    REQUIRE(feed && replies);
-    replies->maxelements = 1000;
-    REQUIRE(redisReaderFeed(replies, (const char *)input.at, cursor_left(&input)) == REDIS_OK);
+    REQUIRE(feed);
+    unsaid = input;
+    piece_size = 1 + (size_t)choice;
     for (int i = 0; i < 6; i++)
         REQUIRE(fleet_feed_read(feed, &batches, -1, &error) != FEED_FAILED || is_explained(&error));
     for (size_t i = 0; i < BUFFER_COUNT(&batches, struct recording); i++)
         recording_free(&BUFFER_ITEMS(&batches, struct recording)[i]);
     buffer_free(&batches);
-    redisReaderFree(replies);
     fleet_feed_destroy(feed);
 }
 
@@ -250,6 +262,7 @@ static void sow_redis(struct seeds *seeds)
                   "%s*1\r\n*2\r\n$1\r\nb\r\n*1\r\n*2\r\n$3\r\n5-0\r\n*2\r\n$%zu\r\n%s\r\n$8\r\n"
                   "FLAMETAP\r\n*-1\r\n:1\r\n%s",
                   time, strlen(FLEET_FIELD), FLEET_FIELD, time);
+    sow(seeds, 0, said.data, said.size);
     sow_buffer(seeds, 60, &said);
 }
 

@@ -117,11 +117,14 @@ static void sow_blocks(struct seeds *seeds)
     for (enum sampling sampling = 0; sampling < SAMPLING_COUNT; sampling++) {
         target->sampling = sampling;
         for (size_t i = 0; i < BUFFER_COUNT(&target->samples, struct recorded_sample); i++) {
-            if (sampling == SAMPLING_INTERVALS)
-                BUFFER_ITEMS(&target->samples, struct recorded_sample)[i].state = 2 + i % 5;
+            struct recorded_sample *sample = &BUFFER_ITEMS(&target->samples, struct recorded_sample)[i];
+
+            if (sampling == SAMPLING_INTERVALS && sample->kind <= KIND_WALL)
+                sample->state = 2 + i % 5;
         }
 
         struct buffer script = script_from_recording(recording);
+        sow(seeds, 3, script.data, script.size);
         sow_buffer(seeds, (uint8_t)(sampling << 4), &script);
     }
     rig_close(&rig);
@@ -192,7 +195,7 @@ static void sow_fleets(struct seeds *seeds)
 }
 
 const struct fuzz_target recordings_target = {"recordings",
-                                              3 * KIB,
+                                              4 * KIB,
                                               {{survey_file, sow_file, false},
                                                {run_blocks, sow_blocks, true},
                                                {run_fleet, sow_fleets, true}}};

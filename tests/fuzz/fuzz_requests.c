@@ -26,6 +26,10 @@ static const char *const requests[] = {
     "{\"id\":\"1\",\"export\":{\"query\":{\"name\":\"b\"},\"format\":\"sentry\","
     "\"options\":{\"rate\":\"1000\",\"release\":\"r\"}}}\n",
     "{\"id\":\"1\",\"hello\":{\"sdk\":\"c\",\"pushes\":[\"wall\"],\"push_delay\":\"1s\"}}\n",
+    "{\"id\":\"1\",\"watch_windows\":{\"pid\":[7]}}\n{\"id\":\"2\",\"demand\":{\"kind\":\"wall+alloc\","
+    "\"duration\":\"1s\",\"pid\":[7],\"tags\":{\"service\":\"shop\"}}}\n{\"id\":\"1\",\"cancel\":{}}\n",
+    "{\"id\":\"1\",\"get\":{\"last\":\"3s\",\"step\":\"100ms\",\"kind\":\"alloc\"}}\n"
+    "{\"id\":\"2\",\"get\":{\"name\":\"b\",\"kind\":\"contention\"}}\n",
     NULL};
 
 struct exchange {
@@ -227,7 +231,7 @@ static void answer_url(struct route_request *request)
 static void run_url(struct cursor input, uint8_t choice)
 {
     static const char *const paths[] = {"/v1/profile", "/debug/pprof/profile", "/v1/targets",
-                                        "/v1/transactions"};
+                                        "/v1/transactions", "/v1/demand"};
     struct route_request request = {0};
     struct error error;
     char *text = text_of(input);
@@ -246,6 +250,7 @@ static void run_url(struct cursor input, uint8_t choice)
 
 static void sow_urls(struct seeds *seeds)
 {
+    static const char demand[] = "kind=cpu alloc&duration=2s&pid=7&tag=service:shop";
     char url[64];
 
     SOW_TEXTS(seeds, "kind=wall&from=1970-01-01T01:16:40+01:00&to=1000.5&thread=1&rate=1/60s",
@@ -254,9 +259,11 @@ static void sow_urls(struct seeds *seeds)
               "format=svg&title=t&nodes=3&focus=B&max_stacks=2&lines=1&idle=0&min_duration=1.5ms",
               "format=sentry&name=b&release=r&environment=e&platform=p&in_app=A,B&thread_id=2&"
               "event_id=4bf92f3577b34da6a3ce929d0e0e4736");
-    for (size_t i = 0; format_at(i); i++)
-        sow(seeds, 0, url,
-            (size_t)snprintf(url, sizeof url, "name=b&format=%s", format_at(i)->name));
+    sow(seeds, 4, demand, strlen(demand));
+    for (size_t i = 0; format_at(i); i++) {
+        for (enum kind kind = KIND_WALL; kind < KIND_COUNT; kind++)
+            sow(seeds, 0, url, (size_t)snprintf(url, sizeof url, "name=b&kind=%s&format=%s", kind_name(kind), format_at(i)->name));
+    }
 }
 
 const struct fuzz_target requests_target = {

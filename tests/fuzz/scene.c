@@ -4,6 +4,33 @@
 #include "proto/format.h"
 #include "tests/fuzz/fuzz.h"
 
+static void switch_window(struct rig *rig, int64_t time, unsigned sampled)
+{
+    session_emit(rig->session, SOURCE_SYSTEM, &(struct event){EVENT_WINDOW, 0, time, .window = {KINDS_ALL, sampled, MS(1)}});
+}
+
+/* Its schedule has a rest, and it has one event of each other kind. */
+static void add_kinds(struct rig *rig)
+{
+    struct plan plan = {.period = MS(1)};
+    uint64_t frames[RIG_MAX_DEPTH];
+    uint32_t depth = rig_addresses("AB", frames);
+
+    REQUIRE(schedule_read("wall+alloc:1s,sleep:1s", &plan.schedule, &(struct error){0}));
+    rig->session->demands->agenda = agenda_create(&plan, 0);
+    rig->session->demands->kinds = KINDS_OF_EVENTS;
+    switch_window(rig, 0, KINDS_ALL);
+    switch_window(rig, MS(7), 0);
+    switch_window(rig, MS(8), KINDS_ALL);
+    for (enum kind kind = KIND_ALLOC; kind < KIND_COUNT; kind++) {
+        struct event event = {EVENT_COUNTED, 2, MS(4), .counted = {.kind = kind, .type = kind == KIND_CONTENTION ? "" : "T"}};
+
+        event.counted.sample = (struct event_sample){.frames = frames, .depth = depth, .weight = 9};
+        session_emit(rig->session, SOURCE_SAMPLES, &event);
+    }
+    session_emit(rig->session, SOURCE_SAMPLES, &(struct event){EVENT_PAUSE, 1, MS(5), .pause.since = MS(3)});
+}
+
 void scene_open(struct rig *rig)
 {
     struct event tagged = {EVENT_SPAN_UPDATE, 2, MS(6),
@@ -14,6 +41,7 @@ void scene_open(struct rig *rig)
                                     .tag_count = 1}};
 
     rig_open(rig, 10 * SECOND, 64 * MIB);
+    add_kinds(rig);
     rig_request(rig, 1, MS(1), MS(4), 1, "a");
     rig_span(rig, EVENT_SPAN_BEGIN, 2, MS(3), 2, 0, SPAN_REQUEST, "b");
     rig_span(rig, EVENT_SPAN_BEGIN, 2, MS(5), 3, 2, SPAN_CALL, "call");

@@ -80,6 +80,7 @@ static void check_profile(const struct profile *profile)
             REQUIRE(profile_stack(profile, row->stack)->frames[j] < frames);
     }
     REQUIRE(profile->start <= profile->end);
+    REQUIRE(profile->coverage.sampled >= 0 && profile->coverage.sampled <= profile->coverage.time);
 }
 
 void check_answer(const struct answer *answer)
@@ -169,6 +170,13 @@ static void ask_for_profile(struct survey *survey, struct query query, int64_t e
     check_format(format, answer->profile, choice);
 }
 
+/* Most inputs have no events of these kinds, so only one choice in four asks. */
+static void ask_for_other_kinds(struct survey *survey, struct query query, int64_t end, uint8_t choice)
+{
+    for (query.kind = KIND_ALLOC; choice % 4 == 3 && query.kind < KIND_COUNT; query.kind++)
+        ask_for_profile(survey, query, end, choice);
+}
+
 void survey_all(struct survey *survey, int64_t end, uint8_t choice)
 {
     struct query query = {.kind = choice & 2 ? KIND_CPU : KIND_WALL, .alone = true};
@@ -176,6 +184,7 @@ void survey_all(struct survey *survey, int64_t end, uint8_t choice)
 
     REQUIRE(survey_ask(survey, (struct command){.type = COMMAND_TARGETS}, end));
     ask_for_profile(survey, query, end, choice);
+    ask_for_other_kinds(survey, query, end, choice);
 
     const struct answer *answer = survey_ask(survey, list, end);
     if (!answer || !answer->transactions.size)
@@ -189,6 +198,7 @@ void survey_all(struct survey *survey, int64_t end, uint8_t choice)
         memcpy(query.trace_id, first->trace_id, sizeof query.trace_id);
     query.min_duration = !query_has_id(&query);
     ask_for_profile(survey, query, end, choice);
+    ask_for_other_kinds(survey, query, end, choice);
 }
 
 void survey_file(struct cursor file, uint8_t choice)
