@@ -3,10 +3,11 @@
 #define BRIDGE_READING_H
 
 #include "bridge/input.h"
+#include "core/limit.h"
 #include "core/util.h"
 
 /* For a session's distinct stacks, its names and its transactions. */
-#define READING_MEMORY (1024 * MIB)
+#define READING_MEMORY ((size_t)LIMIT_FILE_STACKS)
 
 struct reading {
     struct input *input;

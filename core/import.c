@@ -5,11 +5,11 @@
 #include <stdio.h>
 
 #include "core/text.h"
+#include "core/limit.h"
 #include "core/util.h"
 
 #define KERNEL_SUFFIX "_[k]"
 
-#define MAX_SITE_BYTES (256 * MIB)
 #define MAX_RECENT (1 << 20)
 
 /* What a recording can hold, and far from overflowing whatever is added up. */
@@ -102,7 +102,7 @@ static uint32_t enter(struct import *import, struct import_site entry)
 
     if (site)
         return site;
-    if (import->sites.size + import->text.bytes < MAX_SITE_BYTES) {
+    if (import->sites.size + import->text.bytes < LIMIT_FILE_NAMES) {
         function->name = arena_text(&import->text, function->name);
         function->module = arena_text(&import->text, function->module);
         function->place = copy_place(&import->text, function->place);

@@ -28,11 +28,13 @@ SETTING(message_rate, "max-message-rate", 50000, N, "A connection's requests in 
 SETTING(client_timeout, "client-timeout", 10, s, "A client's time to send a request, or its hello",
         "A silent connection holds a place.", "Closed.")
 SETTING(unpacked, "max-unpacked", 8, GB, "What a gzip or LZ4 file unpacks to",
-        "A small file can unpack to a thousand times its size.", "An error.")
+        "A small file can unpack to a thousand times its size.",
+        "An error; or for a stream of samples, the profile up to there and a warning.")
 
 LIMIT(LIMIT_DEPTH, 1024, N, "Frames in a stack", "Only runaway recursion is deeper.",
-      "It loses its root end, and shows `[truncated]` there.")
-LIMIT(LIMIT_NAME, 1023, B, "A function's name", "Only generated names are longer.", "Cut.")
+      "One that reaches it loses its root end, and shows `[truncated]` there.")
+LIMIT(LIMIT_NAME, 1023, B, "A function's name", "Only generated names are longer.",
+      "It is cut, and one that fills the space ends in `\u2026`.")
 LIMIT(LIMIT_TAGS, 32, N, "Tags of a transaction, labels of a target", "Backends take no more.",
       "Refused, or counted as dropped.")
 LIMIT(LIMIT_TEXT, 255, B, "A tag's key or value, a transaction's name", "Backends take no more.",
@@ -63,8 +65,8 @@ LIMIT(LIMIT_RECORDINGS, 2, N, "Recordings being made", "Each may copy all of his
       "Error `limit`.")
 LIMIT(LIMIT_STINTS, 4096, N, "A target's remembered windows of one kind",
       "Kept transactions need them long after history.", "The oldest time counts as sampled.")
-LIMIT(LIMIT_DEMAND_SECONDS, 600, s, "A demand for a kind", "A client may vanish, and sampling costs.",
-      "Refused.")
+LIMIT(LIMIT_DEMAND_SECONDS, 600, s, "A demand for a kind",
+      "A client may vanish, and sampling costs.", "Refused.")
 LIMIT(LIMIT_WINDOW_WATCHES, 16384, N, "Requests that wait for a change of window",
       "Each SDK that samples has one.", "Error `limit`.")
 LIMIT(LIMIT_CONSUMERS, 100000, N, "Queries and attached transactions in all",
@@ -109,6 +111,12 @@ LIMIT(LIMIT_TRACE_STACKS, 128, MB, "Stacks of a .NET trace between sequence poin
       "Runtimes write one every 10 MB.", "An error, or events counted as malformed.")
 LIMIT(LIMIT_CONFIG, 1, MB, "A configuration file", "It is read whole.", "Refused.")
 LIMIT(LIMIT_LINE, 16, MB, "A line of a text file",
-      "It holds the deepest stack of the longest names.", "An error.")
+      "It holds the deepest stack of the longest names.", "It is left out, and reported by number.")
+LIMIT(LIMIT_FILE_NAMES, 256, MB, "The distinct names of a file",
+      "The largest programs have far less.", "`[unknown]`, counted.")
+LIMIT(LIMIT_FILE_STACKS, 1024, MB, "The distinct stacks of a file",
+      "It holds millions of deep ones.", "`[other]`, counted.")
+LIMIT(LIMIT_FILE_PROCESSES, 1024, N, "The processes of a file", "Each has tables of its own.",
+      "The rest share process 0.")
 LIMIT(LIMIT_PPROF, 256, MB, "A pprof file, unpacked", "It is read whole.", "An error.")
 LIMIT(LIMIT_RECORDING_GB, 2, GB, "A recording's file, in memory", "It is read whole.", "An error.")

@@ -8,11 +8,11 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/limit.h"
 #include "core/util.h"
 #include "session/restore.h"
 
 /* Further processes share the session of pid 0. */
-#define MAX_PROCESSES 1024
 
 #define FULL_CHUNK 1024 /* records */
 
@@ -51,7 +51,7 @@ static struct process *find_process(struct importer *importer, const struct impo
     uint32_t pid = sample->pid;
     struct process *process = table_get_pointer(&importer->processes, pid);
 
-    if (!process && importer->processes.count >= MAX_PROCESSES) {
+    if (!process && importer->processes.count >= LIMIT_FILE_PROCESSES) {
         pid = 0;
         process = table_get_pointer(&importer->processes, pid);
     }
