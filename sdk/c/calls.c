@@ -42,10 +42,23 @@ int flametap_wait(struct flametap_status *status, unsigned timeout_ms)
     return error;
 }
 
-static void write_export(struct call *call, const char *span_id,
-                         const struct flametap_request *request)
+/* NULL if there is no such kind, and for the default. */
+static const char *name_of_kind(unsigned kind)
 {
-    static const char *const kinds[] = {[FLAMETAP_CPU] = "cpu", [FLAMETAP_WALL] = "wall"};
+    static const char *const names[] = {
+        [FLAMETAP_CPU] = "cpu",
+        [FLAMETAP_WALL] = "wall",
+        [FLAMETAP_ALLOC] = "alloc",
+        [FLAMETAP_CONTENTION] = "contention",
+        [FLAMETAP_EXCEPTION] = "exception",
+    };
+
+    return kind <= FLAMETAP_EXCEPTION ? names[kind] : NULL;
+}
+
+/* The caller writes the action's members, and closes two braces. */
+static struct message *open_request(struct call *call, const char *action)
+{
     struct message *message = &call->request;
     char id[24];
 
@@ -55,10 +68,18 @@ static void write_export(struct call *call, const char *span_id,
     snprintf(id, sizeof id, "%" PRIu64, call->id);
     json_open(message, NULL, '{');
     json_put_text(message, "id", id);
-    json_open(message, "export", '{');
+    json_open(message, action, '{');
+    return message;
+}
+
+static void write_export(struct call *call, const char *span_id,
+                         const struct flametap_request *request)
+{
+    struct message *message = open_request(call, "export");
+
     json_open(message, "query", '{');
     json_put_text(message, "span_id", span_id);
-    json_put_text(message, "kind", kinds[request->kind]);
+    json_put_text(message, "kind", name_of_kind(request->kind));
     json_close(message, '}');
     json_put_text(message, "format", request->format ? request->format : "folded");
     json_put_pairs(message, "options", request->options);
@@ -105,7 +126,24 @@ static int read_error(const char *error, struct flametap_result *result)
     json_text(json_member(error, "message"), result->message, sizeof result->message);
     if (strcmp(code, "not_found") == 0 || strcmp(code, "gone") == 0)
         return -ENOENT;
+    if (strcmp(code, "not_profiled") == 0)
+        return -ENODATA;
     return strcmp(code, "invalid") == 0 ? -EINVAL : -EIO;
+}
+
+/* Leaves the reply, if there is one, for the caller to free. */
+static int exchange(struct call *call, unsigned timeout_ms, struct flametap_result *result)
+{
+    int error = call->request.error;
+
+    if (error)
+        fail(result, -error, error == -ENOMEM ? "out of memory" : "the request has over 64 KiB");
+    else
+        error = await_reply(call, timeout_ms, result);
+    free(call->request.data);
+    if (!error && json_member(call->reply, "error"))
+        error = read_error(json_member(call->reply, "error"), result);
+    return error;
 }
 
 static void read_notes(const char *notes, struct flametap_result *result)
@@ -124,11 +162,9 @@ static void read_notes(const char *notes, struct flametap_result *result)
 /* The profile is decoded in place, and on success the result owns the reply's memory. */
 static int read_reply(char *reply, struct flametap_result *result)
 {
-    const char *error = json_member(reply, "error"), *file = json_member(reply, "file");
+    const char *file = json_member(reply, "file");
     size_t size;
 
-    if (error)
-        return read_error(error, result);
     read_notes(json_member(file, "notes"), result);
     if (!json_text(json_member(file, "data"), reply, SIZE_MAX) || !base64_decode(reply, &size))
         return fail(result, EIO, "the bridge's reply holds no profile");
@@ -149,21 +185,41 @@ int flametap_profile(const struct flametap_span *span, const struct flametap_req
     *result = (struct flametap_result){0};
     if (!span || !hex_read_id(id, sizeof id, span->id))
         return fail(result, EINVAL, "the span was never begun");
-    if (!options_copy(&given, sizeof given, request) || given.kind > FLAMETAP_WALL)
+    if (!options_copy(&given, sizeof given, request) || (given.kind && !name_of_kind(given.kind)))
         return fail(result, EINVAL, "the request's size or kind is wrong");
     write_export(&call, span->id, &given);
 
-    int error = call.request.error;
+    int error = exchange(&call, timeout_of(&given), result);
 
-    if (error)
-        fail(result, -error, error == -ENOMEM ? "out of memory" : "the request has over 64 KiB");
-    if (!error)
-        error = await_reply(&call, timeout_of(&given), result);
     if (!error)
         error = read_reply(call.reply, result);
     if (error)
         free(call.reply);
-    free(call.request.data);
+    return error;
+}
+
+int flametap_demand(const char *kind, unsigned duration_ms, struct flametap_result *result)
+{
+    struct call call = {0};
+    char duration[16];
+
+    if (!result)
+        return -EINVAL;
+    *result = (struct flametap_result){0};
+    snprintf(duration, sizeof duration, "%ums", duration_ms);
+
+    struct message *message = open_request(&call, "demand");
+
+    json_put_text(message, "kind", kind);
+    json_put_text(message, "duration", duration);
+    json_close(message, '}');
+    json_close(message, '}');
+
+    int error = exchange(&call, DEFAULT_TIMEOUT_MS, result);
+
+    if (!error && !json_first(json_member(call.reply, "targets")))
+        error = fail(result, EIO, "the bridge's reply names no target");
+    free(call.reply);
     return error;
 }
 

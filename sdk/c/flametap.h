@@ -1,6 +1,6 @@
 /* Marks a program's transactions for the Flametap profiler, and fetches their profiles.
  *
- * Any thread may call any function, but no signal handler may. Only those that take a timeout ever
+ * Any thread may call any function, but no signal handler may. Only those that say so ever
  * wait for the bridge. Those that give an int give 0, or an errno value made negative. Text is
  * UTF-8 and is copied; it is cut to 255 bytes, and a byte that is not UTF-8 becomes '?'.
  *
@@ -23,9 +23,13 @@ extern "C" {
     (&(struct flametap_##type){.size = sizeof(struct flametap_##type), __VA_ARGS__})
 #define FLAMETAP_PAIRS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Only the first two can be pushed. The bridge has the others for a process that hosts .NET. */
 enum flametap_kind {
     FLAMETAP_CPU = 1,
     FLAMETAP_WALL = 2,
+    FLAMETAP_ALLOC = 4,
+    FLAMETAP_CONTENTION = 8,
+    FLAMETAP_EXCEPTION = 16,
 };
 
 struct flametap_options {
@@ -103,7 +107,8 @@ struct flametap_result {
 };
 
 /* Waits for the span to end, and for its profile. Fails with ENOTCONN, ETIMEDOUT, ENOENT if the
- * bridge does not know the span, EINVAL for a wrong request, ENOMEM, or EIO. */
+ * bridge does not know the span, ENODATA if it was not profiled because that kind was not being
+ * sampled, EINVAL for a wrong request, ENOMEM, or EIO. */
 int flametap_profile(const struct flametap_span *span, const struct flametap_request *request,
                      struct flametap_result *result);
 
@@ -111,6 +116,11 @@ int flametap_profile(const struct flametap_span *span, const struct flametap_req
  * profile. The block runs even without a bridge. Each of the two waits has the whole timeout. */
 int flametap_profile_block(const char *name, void (*block)(void *argument), void *argument,
                            const struct flametap_request *request, struct flametap_result *result);
+
+/* Has the bridge sample this process from now for that long, in place of its schedule. `kind` is as
+ * in "cpu" or "wall+alloc", and a duration of 0 ends the demand. It waits up to 5 s, and fails as
+ * flametap_profile() does. Of the result it fills in only the message. */
+int flametap_demand(const char *kind, unsigned duration_ms, struct flametap_result *result);
 
 /* Its texts are cut to 1,023 bytes. */
 struct flametap_frame {

@@ -4,7 +4,7 @@
 (defpackage #:flametap
   (:use #:common-lisp #:sb-alien)
   (:export #:start #:stop #:wait #:begin #:end #:set-name #:set-tag #:enter #:leave #:span-id
-           #:with-span #:profile #:with-profile #:*span*))
+           #:with-span #:profile #:with-profile #:demand #:*span*))
 
 (in-package #:flametap)
 
@@ -151,8 +151,11 @@ It has failed if control leaves BODY early. OPTIONS are those of BEGIN."
                                    '(vector (unsigned-byte 8)))
                            :external-format *utf-8*))
 
+(defconstant +enodata+ 61)
+
 (defun profile (span &key (format "folded") options kind (seconds 5))
   "Waits for the profile, and returns its octets and its notes, or NIL and the reason.
+A third value is true if it was not profiled, as in a rest of the bridge's schedule.
 OPTIONS is an alist of the format's parameters, and KIND is :WALL or :CPU."
   (with-texts (texts (list* format (pairs options)))
     (with-sap (sap span)
@@ -162,10 +165,19 @@ OPTIONS is an alist of the format's parameters, and KIND is :WALL or :CPU."
               (slot request 'options) (addr (deref texts 1))
               (slot request 'kind) (ecase kind ((nil) 0) (:cpu 1) (:wall 2))
               (slot request 'timeout-ms) (round (* 1000 seconds)))
-        (values (and (zerop (call "flametap_profile" int (system-area-pointer sap)
-                                  ((* request) (addr request)) ((* result) (addr result))))
-                     (take-octets (slot result 'data) (slot result 'size)))
-                (read-message (slot result 'message)))))))
+        (let ((outcome (call "flametap_profile" int (system-area-pointer sap)
+                             ((* request) (addr request)) ((* result) (addr result)))))
+          (values (and (zerop outcome) (take-octets (slot result 'data) (slot result 'size)))
+                  (read-message (slot result 'message))
+                  (= outcome (- +enodata+))))))))
+
+(defun demand (kind seconds)
+  "Has the bridge sample KIND, :WALL or :CPU, from now for that long, in place of its schedule.
+Returns true, or NIL and the reason."
+  (with-alien ((result result))
+    (values (zerop (call "flametap_demand" int (text (string-downcase kind))
+                         (unsigned (round (* 1000 seconds))) ((* result) (addr result))))
+            (read-message (slot result 'message)))))
 
 (defmacro with-profile ((name &rest options) &body body)
   "Runs BODY as a transaction of its own, and returns what PROFILE does with OPTIONS."

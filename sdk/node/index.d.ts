@@ -39,8 +39,8 @@ export interface Outcome {
 }
 
 export interface ProfileOptions {
-  /** The default is `wall`. */
-  kind?: "wall" | "cpu";
+  /** The default is `wall`. The bridge has the last three only for a process that hosts .NET. */
+  kind?: "wall" | "cpu" | "alloc" | "contention" | "exception";
   /** In milliseconds. The default is 10,000. */
   timeout?: number;
   /** The format's own parameters, such as `rate` or Sentry's `release`. */
@@ -64,6 +64,8 @@ export interface Profiled<T> {
   profile: Profile | null;
   /** Why there is no profile. */
   problem: string | null;
+  /** There is none, though nothing went wrong: it ran in a rest of the bridge's schedule. */
+  notProfiled: boolean;
 }
 
 export interface Bridge {
@@ -90,6 +92,8 @@ export interface Span {
   readonly transaction: Span;
   /** Why the last call of `profile` gave null. */
   readonly problem: string | null;
+  /** Whether that was only because it ran in a rest of the bridge's schedule. */
+  readonly notProfiled: boolean;
 
   /** Calls `work`. It, and the promises, timers and callbacks that it starts, count as this span. */
   run<A extends unknown[], T>(work: (...args: A) => T, ...args: A): T;
@@ -147,6 +151,12 @@ export function profile<T>(
   work: (span: Span) => T,
   options?: BlockOptions,
 ): Promise<Profiled<Awaited<T>>>;
+
+/**
+ * Has the bridge sample this process from now, in place of its schedule, for `duration` milliseconds.
+ * `kind` is as in `cpu` or `wall`. It gives null, or why the bridge will not, and never rejects.
+ */
+export function demand(kind: string, duration: number): Promise<string | null>;
 
 /** The id that this process's Sentry chunks carry, or null while there is no bridge. */
 export function profilerId(): string | null;

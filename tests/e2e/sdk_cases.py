@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from bridge import Bridge
 from client import Client
 from harness import BINARY, children, wait_for
-from sdk_kit import SANITIZED, Driver, NoProfile, SdkCase, descriptors
+from sdk_kit import SANITIZED, Driver, NoProfile, NotProfiled, SdkCase, descriptors
 from sdk_mock import PROFILE, PROFILER_ID, file_reply, framed
 from stacks import Stacks
 
@@ -135,6 +135,12 @@ class ProtocolCases(Base):
                              (span_id, "sentry", {"release": AWKWARD, "event_id": TRACE}))
             self.assertEqual(driver.do("id"), [PROFILER_ID])
 
+        for kind in ("cpu", "wall", "alloc", "contention", "exception"):
+            with self.subTest("any kind can be asked for", kind=kind):
+                driver.profile("folded", "kind", kind)
+                export = mock.connections[0].requests[-1]["export"]
+                self.assertEqual((export["query"]["kind"], export.get("options") or {}), (kind, {}))
+
         with self.subTest("a block"):
             self.assertEqual(PROFILE, bytes.fromhex(driver.do("block", "job", 1)[0]))
 
@@ -147,8 +153,25 @@ class ProtocolCases(Base):
         with self.subTest("an error gives its message"):
             mock.answer = lambda request: framed({"id": request["id"], "last": True, "error": {
                 "code": "not_found", "message": 'no "such" spän'}})
-            with self.assertRaisesRegex(NoProfile, 'no "such" spän'):
+            with self.assertRaisesRegex(NoProfile, 'no "such" spän') as raised:
                 driver.profile()
+            self.assertNotIsInstance(raised.exception, NotProfiled)
+
+        with self.subTest("not profiled is an outcome of its own"):
+            mock.answer = lambda request: framed({"id": request["id"], "last": True, "error": {
+                "code": "not_profiled", "message": "it fell in a rest"}})
+            self.assertRaisesRegex(NotProfiled, "in a rest", driver.profile)
+            self.assertRaises(NotProfiled, driver.block, 1)
+
+        with self.subTest("a kind can be asked for now"):
+            mock.answer = lambda request: framed({"id": request["id"], "last": True, "targets": [
+                {"pid": driver.pid, "window": mock.window}]})
+            driver.do("demand", "wall+alloc", 1500)
+            self.assertEqual(mock.connections[0].requests[-1]["demand"],
+                             {"kind": "wall+alloc", "duration": "1500ms"})
+            mock.answer = lambda request: framed({"id": request["id"], "last": True, "error": {
+                "code": "invalid", "message": "too long"}})
+            self.assertRaisesRegex(NoProfile, "too long", driver.do, "demand", "cpu", 10**9)
 
         with self.subTest("a late answer is not taken for the next one"):
             mock.answer = lambda request: b""
@@ -258,6 +281,37 @@ class ProtocolCases(Base):
                          set(), "so do their pipes")
 
 
+class PushingCases(Base):
+    """Against the mock, for an SDK that takes its own samples."""
+
+    def test_it_samples_only_in_the_bridges_windows(self) -> None:
+        mock = self.mock(sampler="none")
+        driver = self.drive(mock.address)
+
+        def samples_work() -> bool:
+            began = time.monotonic_ns()
+            driver.do("block", "job", 50)
+            return any(mark.time > began for mark in mock.marks("SAMPLE"))
+
+        for rest in ((), ("alloc",)):
+            wait_for(samples_work, "samples in a window")
+            mock.open_window(*rest)
+            wait_for(lambda: not samples_work(), "the rest to begin")
+            self.assertEqual([samples_work() for _ in range(3)], [False] * 3)
+            mock.open_window("cpu")
+        wait_for(samples_work, "samples after the rest")
+        self.assertEqual([len(each.watches) for each in mock.connections], [1])
+
+        with self.subTest("a rest ends with the bridge that called for it"):
+            mock.open_window()
+            wait_for(lambda: not samples_work(), "the rest to begin")
+            mock.window["kinds"] = ["cpu"]
+            mock.hang_up()
+            driver.probe_until(lambda: len(mock.connections) > 1, "a second connection")
+            driver.reach(mock)
+            wait_for(samples_work, "samples for the next bridge")
+
+
 class BridgeCases(Base):
     """Against the real bridge."""
 
@@ -312,6 +366,24 @@ class BridgeCases(Base):
             self.assertGreater(work.total, 0.5 * self.overlap_ms * len(numbers))
             self.assertGreaterEqual(sum(own[n][n] for n in numbers), 0.99 * total)
             self.assertLessEqual(sum(own[n].total() - own[n][n] for n in numbers), 0.01 * total)
+
+    def test_work_in_a_rest_is_not_profiled_until_it_is_demanded(self) -> None:
+        path = self.folder() / "socket"
+        self.enterContext(Bridge("--socket", path, "--rate", self.rate, "--schedule", "sleep"))
+        driver = self.drive(path)
+
+        def rests() -> bool:
+            try:
+                driver.block(5)
+            except NoProfile as reason:
+                return isinstance(reason, NotProfiled)
+            return False
+        wait_for(rests, "a block that is not profiled")
+        self.assertRaisesRegex(NoProfile, "heat", driver.do, "demand", "heat", 1000)
+        driver.do("demand", "wall", 300_000)
+        self.wait_for_samples(driver)
+        driver.do("demand", "wall", 0)
+        wait_for(rests, "the rest to resume")
 
     def test_profiling_resumes_after_the_bridge_is_frozen_and_killed(self) -> None:
         path = self.folder() / "socket"

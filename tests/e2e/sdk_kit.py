@@ -12,11 +12,13 @@ PARENT are numbers below 16, under which the program remembers a transaction or 
     end H STATUS FAILED                                     ok
     profile H FORMAT TIMEOUT_MS [OPTION VALUE]...           ok HEX, or: none WHY
     id                                                      ok PROFILER_ID, or: none
+    demand KIND MS                                          ok, or: none WHY
     churn COUNT TEXT                                        ok
     block NAME MS                                           ok HEX, or: none WHY
     overlap COUNT MS HOG_MS                                 ok SPAN_ID...
 
-SAMPLED and FAILED are 0 or 1. HEX is the profile's bytes, and WHY is percent-encoded.
+SAMPLED and FAILED are 0 or 1. HEX is the profile's bytes, and WHY is percent-encoded. Where the
+SDK says "not profiled", `rest` stands in place of `none`. A first OPTION `kind` chooses the kind.
 
 `churn` begins and ends COUNT transactions in a row, with TEXT as the name and as the tags a, b
 and c. `block` has the SDK profile a block that computes in work_0 for MS of CPU time, as folded.
@@ -54,6 +56,10 @@ class NoProfile(Exception):
     """The SDK's reason for giving none."""
 
 
+class NotProfiled(NoProfile):
+    """It told this reason from a failure."""
+
+
 def _encoded(word: Word) -> str:
     return "-" if word is None else quote(str(word) if isinstance(word, int) else word, safe="")
 
@@ -76,8 +82,8 @@ class Driver(Workload):
 
     def do(self, *words: Word) -> list[str]:
         verdict, *rest = self.reply(*words)
-        if verdict == "none":
-            raise NoProfile(unquote(" ".join(rest)))
+        if verdict in ("none", "rest"):
+            raise (NoProfile if verdict == "none" else NotProfiled)(unquote(" ".join(rest)))
         assert verdict == "ok", f"{words} gave {verdict} {rest}"
         return rest
 

@@ -77,6 +77,7 @@ class Connection:
             "3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
         self.hellos: list[Any] = []
         self.requests: list[Any] = []
+        self.watches: list[str] = []
         self.marks: list[Mark] = []
         self.spans: dict[int, Span] = {}
         self.size = self.sent_until = 0
@@ -124,15 +125,23 @@ class Connection:
         json.dumps(request, ensure_ascii=False).encode()
         if "hello" not in request:
             assert self.hellos, f"{request} came before hello"
-            self.requests.append(request)
-            self.send(self.mock.answer(request))
+            if "watch_windows" in request:
+                self.watches.append(request["id"])
+                self.tell_window()
+            else:
+                self.requests.append(request)
+                self.send(self.mock.answer(request))
             return
         for name, value in request["hello"].items():
             assert isinstance(value, HELLO[name]), request
         self.hellos.append(request["hello"])
         self.send(framed({"id": request["id"], "last": True, "welcome": {
             "pid": self.pid, "sampler": "perf", "hint": "", "on_demand": False,
-            "profiler_id": PROFILER_ID, **self.mock.welcome}}))
+            "profiler_id": PROFILER_ID, "window": self.mock.window, **self.mock.welcome}}))
+
+    def tell_window(self) -> None:
+        for watch in self.watches:
+            self.send(framed({"id": watch, "last": False, "window": self.mock.window}))
 
     def _batch(self, batch: bytes) -> None:
         assert self.hellos, "marks came before hello"
@@ -199,6 +208,7 @@ class Mock:
     def __init__(self, address: str | None = None, **welcome: object) -> None:
         self.address = address or f"@flametap-test-{secrets.token_hex(64)}"[:108]
         self.welcome = welcome
+        self.window: dict[str, object] = {"kinds": ["cpu", "wall"], "until": "0"}
         self.answer: Callable[[Any], bytes] = file_reply
         self.connections: list[Connection] = []
         self.faults: list[str] = []
@@ -230,6 +240,12 @@ class Mock:
         self.check()
         return next((span for each in self.connections for span in list(each.spans.values())
                      if span.begin.span_id == span_id), None)
+
+    def open_window(self, *kinds: str) -> None:
+        """With no kinds it is a rest."""
+        self.window = {**self.window, "kinds": kinds}
+        for connection in self.connections:
+            connection.tell_window()
 
     def hang_up(self) -> None:
         """Closes the connections, and goes on listening."""

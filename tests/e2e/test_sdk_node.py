@@ -4,7 +4,7 @@ import unittest
 
 from bridge import Bridge
 from harness import BINARY
-from sdk_cases import BridgeCases, ProtocolCases
+from sdk_cases import BridgeCases, ProtocolCases, PushingCases
 from sdk_kit import SANITIZED, SdkCase
 from workloads import DENY_PERF, NODE_MAP, SOURCES, installed, remove_jit_litter
 
@@ -12,7 +12,7 @@ DRIVER = SOURCES / "sdk/node/driver.js"
 
 
 @unittest.skipIf(SANITIZED, "it runs none of the bridge")
-class NodeProtocolTest(ProtocolCases, SdkCase):
+class NodeProtocolTest(ProtocolCases, PushingCases, SdkCase):
     @classmethod
     def command(cls):
         return [installed("node"), DRIVER]

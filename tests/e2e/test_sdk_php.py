@@ -1,11 +1,13 @@
 """The PHP SDK in command-line scripts, by the cases that all SDKs share and some of its own."""
 
 import itertools
+import time
 import unittest
+from pathlib import Path
 
 from bridge import flametap
 from harness import ROOT, wait_for
-from sdk_cases import BridgeCases, ProtocolCases
+from sdk_cases import BridgeCases, ProtocolCases, PushingCases
 from sdk_kit import SANITIZED, SdkCase
 from sentry_rules import check_v1
 from workloads import SOURCES, installed
@@ -25,7 +27,23 @@ class PhpCase(SdkCase):
 
 
 @unittest.skipIf(SANITIZED, "it runs none of our C")
-class PhpProtocolTest(ProtocolCases, PhpCase):
+class PhpProtocolTest(ProtocolCases, PushingCases, PhpCase):
+    def test_a_script_that_makes_no_call_follows_the_windows_with_the_same_timers(self):
+        mock, driver = self.connected()
+
+        def sampled():
+            began = time.monotonic_ns()
+            driver.do("compute", 50)
+            return any(mark.time > began for mark in mock.marks("SAMPLE"))
+        timers = []
+        for _ in range(3):
+            mock.open_window()
+            wait_for(lambda: not sampled() and not sampled(), "the rest")
+            mock.open_window("cpu")
+            wait_for(sampled, "the next window")
+            timers.append(Path(f"/proc/{driver.pid}/timers").read_text().count("ID:"))
+        self.assertEqual(timers, timers[:1] * 3)
+
     def test_a_forked_child_connects_and_samples_anew(self):
         mock = self.mock()
         driver = self.drive(mock.address)

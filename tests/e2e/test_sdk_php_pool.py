@@ -84,6 +84,23 @@ class PhpPoolProtocolTest(PoolCase):
                              ("shop", ["cpu", "wall"], "excimer"))
         self.assertEqual(self.lost(), 0)
 
+    def test_workers_remember_a_rest_from_one_request_to_the_next(self):
+        self.listen()
+        self.start(rate="1000")
+
+        def samples():
+            before = len(self.bridge.marks("SAMPLE"))
+            for trace_id in self.on_every_worker(ms=20):
+                self.finished(trace_id)
+            return len(self.bridge.marks("SAMPLE")) - before
+        self.assertGreater(samples(), 0)
+        self.bridge.open_window()
+        self.assertEqual([samples(), samples()], [0, 0])
+        self.bridge.open_window("cpu", "wall")
+        self.assertGreater(samples(), 0)
+        self.assertEqual([len(each.watches) for each in self.bridge.connections], [1] * WORKERS)
+        self.assertEqual(self.lost(), 0)
+
     def test_a_request_ends_however_it_dies(self):
         self.listen()
         self.start()

@@ -35,6 +35,13 @@ internal static class Messages
             WriteMap(json, "options", options.Parameters);
         });
 
+    public static byte[] Demand(string id, string kind, TimeSpan duration) =>
+        Request(id, "demand", json =>
+        {
+            WriteIfGiven(json, "kind", kind);
+            json.WriteString("duration", FormattableString.Invariant($"{duration.Ticks / TimeSpan.TicksPerMillisecond}ms"));
+        });
+
     public static byte[] Cancel(string id) => Request(id, "cancel", _ => { });
 
     /// <exception cref="InvalidDataException">It is no reply.</exception>
@@ -48,7 +55,8 @@ internal static class Messages
 
             if (Member(reply, "error") is { } error)
             {
-                return new(id, Profile: Profile.Failure(Text(error, "message") ?? "the bridge refused"));
+                return new(id, Profile: Profile.Failure(Text(error, "message") ?? "the bridge refused",
+                    Text(error, "code") == "not_profiled"));
             }
             if (Member(reply, "welcome") is { } welcome)
             {
@@ -61,7 +69,8 @@ internal static class Messages
                 return new(id, Profile: new Profile(Member(file, "data")?.GetBytesFromBase64() ?? [],
                     Text(file, "content_type") ?? "", notes));
             }
-            return new(id);
+            return Member(reply, "targets") is { ValueKind: JsonValueKind.Array } targets && targets.GetArrayLength() > 0
+                ? new(id, Profile: Profile.Granted) : new(id);
         }
         catch (Exception fault) when (fault is JsonException or InvalidOperationException or FormatException)
         {

@@ -8,11 +8,17 @@ public sealed class Profile
     internal static readonly Profile NotRunning = Failure(
         Native.IsSupported ? "the profiler has been stopped" : "profiling needs Linux on x64 or Arm64");
 
+    /// <summary>The answer to a demand, which has no file.</summary>
+    internal static readonly Profile Granted = new([], "", []);
+
     internal Profile(byte[] data, string contentType, IReadOnlyList<string> notes) =>
         (Data, ContentType, Notes) = (data, contentType, notes);
 
     /// <summary>Why there is no profile, or null if there is one.</summary>
     public string? Error { get; private init; }
+
+    /// <summary>There is none, though nothing went wrong: that kind was not being sampled, as in a rest of the schedule.</summary>
+    public bool NotProfiled { get; private init; }
 
     /// <summary>The file's bytes.</summary>
     public ReadOnlyMemory<byte> Data { get; }
@@ -26,13 +32,14 @@ public sealed class Profile
     /// <summary>The bytes of a text format as text, or the error.</summary>
     public override string ToString() => Error is null ? Encoding.UTF8.GetString(Data.Span) : $"no profile: {Error}";
 
-    internal static Profile Failure(string error) => new([], "", []) { Error = error };
+    internal static Profile Failure(string error, bool notProfiled = false) =>
+        new([], "", []) { Error = error, NotProfiled = notProfiled };
 }
 
 /// <summary>How a profile is asked for, as in <c>new() { Kind = "cpu", ["release"] = "1.4" }</c>.</summary>
 public sealed class ProfileOptions
 {
-    /// <summary><c>wall</c>, which is the default, or <c>cpu</c>.</summary>
+    /// <summary><c>wall</c>, which is the default, <c>cpu</c>, <c>alloc</c>, <c>contention</c> or <c>exception</c>.</summary>
     public string? Kind { get; init; }
 
     /// <summary>How long to wait for the answer. A negative time is no limit.</summary>

@@ -128,6 +128,19 @@ public static class Profiler
         return await span.GetProfileAsync(format, options, cancellationToken).ConfigureAwait(false);
     }
 
+    /// <summary>Has the bridge sample this process now, whatever its schedule says. Gives null, or why it will not.</summary>
+    /// <param name="kind">As in <c>alloc</c>, or <c>wall+exception</c>.</param>
+    /// <param name="duration">At most ten minutes. The schedule resumes after it.</param>
+    /// <param name="cancellationToken">Cancelling is the one thing that makes this throw.</param>
+    public static async Task<string?> DemandAsync(string kind, TimeSpan duration, CancellationToken cancellationToken = default)
+    {
+        EnsureStarted();
+        var answer = client is { } connected
+            ? await connected.Requests.AskAsync(id => Messages.Demand(id, kind, duration), new(), cancellationToken).ConfigureAwait(false)
+            : Profile.NotRunning;
+        return answer.Error;
+    }
+
     internal static void EnsureStarted()
     {
         if (started)

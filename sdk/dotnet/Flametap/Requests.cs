@@ -20,14 +20,15 @@ internal sealed class Requests(Action wake)
     /// <summary>It needs no thread of the pool, so it works when that is starved.</summary>
     public Profile Ask(string spanId, string format, ProfileOptions options)
     {
-        var answer = Submit(spanId, format, options, out var id);
+        var answer = Submit(id => Messages.Export(id, spanId, format, options), out var id);
         return answer.Wait(options.Patience) ? answer.Result : GiveUp(id, options);
     }
 
-    public async Task<Profile> AskAsync(string spanId, string format, ProfileOptions options,
+    /// <summary>Sends what <paramref name="write"/> makes of an id.</summary>
+    public async Task<Profile> AskAsync(Func<string, byte[]> write, ProfileOptions options,
         CancellationToken cancellationToken)
     {
-        var answer = Submit(spanId, format, options, out var id);
+        var answer = Submit(write, out var id);
         await ((Task)answer.WaitAsync(options.Patience, cancellationToken)).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         if (answer.IsCompleted)
         {
@@ -85,10 +86,10 @@ internal sealed class Requests(Action wake)
         }
     }
 
-    private Task<Profile> Submit(string spanId, string format, ProfileOptions options, out string id)
+    private Task<Profile> Submit(Func<string, byte[]> write, out string id)
     {
         id = Interlocked.Increment(ref lastId).ToString(CultureInfo.InvariantCulture);
-        var message = Messages.Export(id, spanId, format, options);
+        var message = write(id);
         if (message.Length > Messages.MaxRequest)
         {
             return Task.FromResult(Profile.Failure("the options are longer than the 64 KiB that a request may be"));

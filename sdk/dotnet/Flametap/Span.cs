@@ -153,9 +153,12 @@ public sealed class Span : IDisposable
     /// <param name="options">What the format needs, and how long to wait.</param>
     /// <param name="cancellationToken">Cancelling is the one thing that makes this throw.</param>
     public Task<Profile> GetProfileAsync(string format = "folded", ProfileOptions? options = null,
-        CancellationToken cancellationToken = default) =>
-        Profiler.Client?.Requests.AskAsync(SpanId, format, options ?? new(), cancellationToken)
-        ?? Task.FromResult(Profile.NotRunning);
+        CancellationToken cancellationToken = default)
+    {
+        options ??= new();
+        return Profiler.Client?.Requests.AskAsync(id => Messages.Export(id, SpanId, format, options), options, cancellationToken)
+            ?? Task.FromResult(Profile.NotRunning);
+    }
 
     /// <summary>As <see cref="GetProfileAsync"/>, but blocks.</summary>
     public Profile GetProfile(string format = "folded", ProfileOptions? options = null) =>

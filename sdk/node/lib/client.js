@@ -14,7 +14,8 @@ const { Samples } = require("./samples");
 const { rivalOfV8Sampler } = require("./settings");
 
 /** @typedef {import("..").Bridge} Bridge */
-/** @typedef {{ profile: import("..").Profile | null, problem: string | null }} Answer */
+/** @typedef {import("..").Profile} Profile */
+/** @typedef {{ profile: Profile | null, problem: string | null, notProfiled?: boolean }} Answer */
 
 const SHARED_SOCKET = "/run/flametap/socket";
 const FIRST_DELAY_MS = 100;
@@ -24,6 +25,7 @@ const STABLE_NS = 10e9;
 const LINGER_NS = 60e9;
 // Samples cannot be sent while the event loop is blocked, and answers wait for them this long.
 const PUSHES = { pushes: ["cpu", "wall"], sampler: "v8", push_delay: "5s" };
+const RESTING = { push_delay: "150ms" };
 
 class Client {
   #settings;
@@ -35,6 +37,7 @@ class Client {
   #sampler = null;
   #wantsV8;
   #v8Problem = "";
+  #resting = false;
   /** @type {Set<(bridge: Bridge | null) => void>} */
   #waiting = new Set();
 
@@ -98,6 +101,26 @@ class Client {
     });
   }
 
+  /**
+   * @param {{ kind: string, duration: string }} demand
+   * @param {number} timeout
+   * @returns {Promise<string | null>} Why not.
+   */
+  async demand(demand, timeout) {
+    await this.ready(timeout);
+    const { recorder } = this;
+    if (!recorder) return this.problem;
+    const expired = `the bridge gave no answer in ${timeout} ms`;
+    return within(timeout, /** @type {string | null} */ (expired), (settle) =>
+      recorder.connection.ask({ demand }, ({ targets, error }) => {
+        if (!targets?.[0]) return settle(text(error?.message) || "the reply names no target");
+        // The news of the window may come later, and the caller's work begins now.
+        if (this.#wantsV8 && recorder === this.recorder) this.#follow(recorder, targets[0].window);
+        settle(null);
+      }),
+    );
+  }
+
   #connect() {
     const { socket } = this.#settings;
     const connection = new Connection((problem) => this.#lose(problem));
@@ -107,6 +130,7 @@ class Client {
         (error) => connection.close(reason(error)),
       );
     this.recorder = new Recorder(connection, this.#thread);
+    this.#resting = false;
     this.#greet(this.recorder);
     if (connection.problem !== null) return;
     if (socket) connection.open(socket);
@@ -114,19 +138,32 @@ class Client {
     else useHelper();
   }
 
+  #hello() {
+    const { service, labels } = this.#settings;
+    const pushes = this.#wantsV8 && { ...PUSHES, ...(this.#resting && RESTING) };
+    return { hello: { sdk: `node/${version}`, service, labels, ...pushes } };
+  }
+
   /** @param {Recorder} recorder */
   #greet(recorder) {
-    const { service, labels, v8Allowed } = this.#settings;
+    const { v8Allowed } = this.#settings;
     const pushes = this.#wantsV8;
-    const hello = { sdk: `node/${version}`, service, labels, ...(pushes && PUSHES) };
-    recorder.connection.ask({ hello }, ({ welcome, error }) => {
+    recorder.connection.ask(this.#hello(), ({ welcome, error }) => {
       if (!welcome) return recorder.connection.close(text(error?.message) || "no welcome");
       // It is already `v8` where another thread of this process pushes.
       if (v8Allowed && !this.#v8Problem && ["none", "v8"].includes(welcome.sampler)) {
         this.#wantsV8 = true;
       }
-      this.#startSampler();
-      if (this.#wantsV8 && !pushes) return this.#greet(recorder);
+      if (this.#wantsV8 && !pushes) {
+        if (!isRest(welcome.window)) this.#startSampler();
+        if (this.#wantsV8) return this.#greet(recorder);
+      }
+      if (this.#wantsV8) {
+        this.#follow(recorder, welcome.window);
+        recorder.connection.ask({ watch_windows: {} }, ({ window }) => {
+          if (recorder === this.recorder) this.#follow(recorder, window);
+        });
+      }
 
       recorder.onDemand = welcome.on_demand === true;
       this.#welcomedAt = now();
@@ -137,6 +174,20 @@ class Client {
       });
       debug("connected: %j", this.bridge);
     });
+  }
+
+  /**
+   * Samples in the bridge's windows, and rests between them.
+   * @param {Recorder} recorder
+   * @param {unknown} window
+   */
+  #follow(recorder, window) {
+    const changed = this.#resting !== isRest(window);
+    this.#resting = isRest(window);
+    if (this.#resting) this.#stopSampler();
+    // While no sample can come, answers need not wait for any.
+    if (changed) recorder.connection.ask(this.#hello(), () => {});
+    if (!this.#resting) this.#startSampler();
   }
 
   /** @param {string} problem */
@@ -190,13 +241,19 @@ class Client {
  */
 function answer({ file, error }) {
   if (typeof file?.data !== "string") {
-    return { profile: null, problem: text(error?.message) || "the reply holds no profile" };
+    const problem = text(error?.message) || "the reply holds no profile";
+    return { profile: null, problem, notProfiled: error?.code === "not_profiled" };
   }
   const profile = Object.assign(Buffer.from(file.data, "base64"), {
     contentType: text(file.content_type),
     notes: Array.isArray(file.notes) ? file.notes.map(text) : [],
   });
   return { profile, problem: null };
+}
+
+/** @param {any} window A bridge that tells none has no schedule. */
+function isRest(window) {
+  return Array.isArray(window?.kinds) && !window.kinds.includes("cpu");
 }
 
 /** @param {string} path */

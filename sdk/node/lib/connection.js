@@ -15,7 +15,8 @@ const RETRY_MS = 5;
 const SLOWEST_RETRY_MS = 200;
 
 /** @typedef {{ data?: unknown, content_type?: unknown, notes?: unknown }} File */
-/** @typedef {{ error?: { message?: unknown }, welcome?: any, file?: File }} Reply */
+/** @typedef {{ code?: unknown, message?: unknown }} Refusal */
+/** @typedef {{ error?: Refusal, welcome?: any, window?: any, targets?: any, file?: File }} Reply */
 
 /**
  * It takes messages before it has a socket. They are written straight to the socket's descriptor,
@@ -112,7 +113,8 @@ class Connection {
   }
 
   /**
-   * Calls `onReply` once, with an error of its own if need be.
+   * Calls `onReply` for each reply that tells a window, and once for any other, with an error of
+   * its own if need be.
    * @param {object} action
    * @param {(reply: Reply) => void} onReply
    * @returns {() => void} Withdraws the request, as the bridge holds only so many.
@@ -202,7 +204,7 @@ class Connection {
     }
     if (reply?.id === "" && reply.error) return this.close(reason(reply.error.message));
     const onReply = this.#waiting.get(reply?.id);
-    this.#waiting.delete(reply?.id);
+    if (!reply?.window) this.#waiting.delete(reply?.id);
     onReply?.(reply);
   }
 }

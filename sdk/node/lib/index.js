@@ -106,7 +106,14 @@ async function profile(name, work, options) {
   // As a span, it takes no samples away from the transaction around it.
   const block = current()?.span(name) ?? begin(name, { sampled: true });
   const value = await /** @type {any} */ (complete(block, work));
-  return { value, profile: await block.profile(format, rest), problem: block.problem };
+  const file = await block.profile(format, rest);
+  return { value, profile: file, problem: block.problem, notProfiled: block.notProfiled };
+}
+
+/** @type {Api["demand"]} */
+function demand(kind, duration) {
+  const request = { kind: String(kind), duration: `${Math.round(Number(duration))}ms` };
+  return context.detached(() => started().demand(request, DEFAULT_TIMEOUT_MS));
 }
 
 /** @type {Api["profilerId"]} */
@@ -122,4 +129,4 @@ function wrap(server, options) {
 }
 
 // Node finds the names for `import` only in a plain list such as this.
-module.exports = { begin, current, profile, profilerId, ready, span, start, transaction, wrap };
+module.exports = { begin, current, demand, profile, profilerId, ready, span, start, transaction, wrap };

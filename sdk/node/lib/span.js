@@ -32,6 +32,7 @@ class Span {
   #traceId;
   /** @type {string | null} */
   #problem = null;
+  #notProfiled = false;
 
   /**
    * @param {Client | null} client Null for a span that is not recorded.
@@ -102,6 +103,10 @@ class Span {
     return this.#problem;
   }
 
+  get notProfiled() {
+    return this.#notProfiled;
+  }
+
   /** @type {PublicSpan["run"]} */
   run(work, ...args) {
     return context.run(this, work, undefined, args);
@@ -162,6 +167,7 @@ class Span {
     const ms = typeof timeout === "number" ? timeout : DEFAULT_TIMEOUT_MS;
     const answer = await context.detached(() => client.export(recorder, request, ms));
     this.#problem = answer.problem;
+    this.#notProfiled = answer.notProfiled === true;
     return answer.profile;
   }
 

@@ -210,8 +210,9 @@ final class Client
             $this->sampler->start(function (int $kind, int $weight, array $stack): void {
                 $this->marks->addSample($kind, $weight, $stack);
                 $this->link->flush();
-            });
+            }, fn (): bool => $this->link->isResting());
         }
+        $this->sampler?->look();
     }
 
     /** False if there is no link at all. */

@@ -10,7 +10,7 @@ namespace Flametap;
  * PHP forgets all else between requests, and a request can die anywhere. What the next one must
  * know is therefore kept in the one number that stays with a persistent stream: its chunk size,
  * which an unbuffered socket does not use. That memo says whether a message is half written or
- * half read, and how many marks are lost if the request gets no further.
+ * half read, how many marks are lost if the request gets no further, and whether sampling rests.
  *
  * Every method throws NoProfile if the connection has failed. Call them inside Quiet.
  *
@@ -23,13 +23,16 @@ final class Connection
     // A new stream's chunk size is below both.
     private const TORN = 1 << 20;
     private const WHOLE = self::TORN + 1;
-    private const MAX_DEBT = 1 << 30;
+    private const MAX_DEBT = 1 << 29;
 
     /** Nobody has said hello on it. */
     public readonly bool $isNew;
 
     /** The marks that earlier requests lost. */
     public readonly int $inheritedDebt;
+
+    /** By the last window that the bridge has told of. */
+    public bool $resting;
 
     private int $debt;
     private string $output = '';
@@ -43,7 +46,8 @@ final class Connection
     private function __construct(private $stream, int $memo)
     {
         $this->isNew = $memo < self::TORN;
-        $this->debt = $this->inheritedDebt = max(0, $memo - self::WHOLE);
+        $this->debt = $this->inheritedDebt = max(0, $memo - self::WHOLE) >> 1;
+        $this->resting = (bool) (max(0, $memo - self::WHOLE) & 1);
         if ($this->isNew) {
             stream_set_blocking($stream, false);
             stream_set_read_buffer($stream, 0);
@@ -98,8 +102,12 @@ final class Connection
         $this->endChange();
     }
 
-    /** The next message, if all of it has come. */
-    public function read(): ?string
+    /**
+     * The next reply, if all of it has come.
+     *
+     * @return array<mixed>|null
+     */
+    public function read(): ?array
     {
         $this->beginChange();
         while (($missing = $this->missing()) > 0) {
@@ -113,10 +121,23 @@ final class Connection
             }
             $this->input .= $more;
         }
-        $message = substr($this->input, 4);
+        $reply = Wire::reply(substr($this->input, 4));
         $this->input = '';
+        if ($reply['id'] === Wire::WINDOWS) {
+            $this->resting = Wire::isRest($reply);
+        } elseif (is_array($reply['targets'][0] ?? null)) {
+            $this->resting = Wire::isRest($reply['targets'][0]);
+        }
         $this->endChange();
-        return $message;
+        return $reply;
+    }
+
+    /** Reads the replies that nobody waits for. */
+    public function drain(): void
+    {
+        while ($this->read() !== null) {
+            continue;
+        }
     }
 
     public function wait(int $nanoseconds): void
@@ -141,9 +162,7 @@ final class Connection
     private function isAlive(): bool
     {
         try {
-            while ($this->read() !== null) {
-                continue;
-            }
+            $this->drain();
             return true;
         } catch (NoProfile) {
             return false;
@@ -184,7 +203,8 @@ final class Connection
     {
         $this->changing = false;
         if (!$this->partlyWritten && $this->input === '') {
-            \stream_set_chunk_size($this->stream, self::WHOLE + \min($this->debt, self::MAX_DEBT));
+            $memo = \min($this->debt, self::MAX_DEBT) << 1 | (int) $this->resting;
+            \stream_set_chunk_size($this->stream, self::WHOLE + $memo);
         }
     }
 }

@@ -80,7 +80,7 @@ final class Flametap
      * it is sampled, and for the profile after it, each for at most the timeout.
      *
      * @param array<string, string|int|float|bool|\Stringable|null> $options The format's own.
-     * @param 'wall'|'cpu'|null $kind
+     * @param 'wall'|'cpu'|'alloc'|'contention'|'exception'|null $kind
      */
     public static function profile(
         callable $block,
@@ -108,6 +108,21 @@ final class Flametap
         } catch (NoProfile $missing) {
             return new Block($value, $missing);
         }
+    }
+
+    /**
+     * Has the bridge sample this process from now, in place of its schedule. With 0 seconds it ends
+     * the demand.
+     *
+     * @param string $kind As in 'cpu' or 'wall'.
+     * @throws NoProfile
+     */
+    public static function demand(string $kind, float $seconds, float $timeout = self::TIMEOUT): void
+    {
+        $demand = ['kind' => $kind, 'duration' => sprintf('%.0Fms', 1000 * $seconds)];
+        self::client()->link()->ask('demand', $demand, $timeout);
+        // This makes the sampler look at the window that the reply told of.
+        self::client()->link();
     }
 
     /** The id that this process's Sentry chunks carry, or null if no bridge tells it in time. */

@@ -16,6 +16,7 @@ final class Link
     private const LAST_DELAY_NS = 5_000_000_000;
     private const STEADY_NS = 10_000_000_000;
     private const BATCH_NS = 20_000_000;
+    private const LOOK_NS = 100_000_000;
     private const BATCH_BYTES = 16 << 10;
 
     /** The transactions that the bridge must end if this request dies. */
@@ -24,6 +25,7 @@ final class Link
     private ?Connection $connection = null;
     private bool $isOurs = false;
     private bool $mustGreet = false;
+    private bool $mustWatch = false;
     private int $marksInFlight = 0;
 
     /** Withdraws the request that was last given up on, as the bridge holds only so many. */
@@ -34,6 +36,7 @@ final class Link
 
     private int $connectedAt = 0;
     private int $flushedAt = 0;
+    private int $lookedAt = 0;
     private int $retryAt = 0;
     private int $delay = self::FIRST_DELAY_NS;
 
@@ -65,6 +68,16 @@ final class Link
         return $this->trouble === null;
     }
 
+    /** Whether the bridge's schedule has no use for samples now. */
+    public function isResting(): bool
+    {
+        if ($this->connection !== null && !$this->busy && \hrtime(true) > $this->lookedAt + self::LOOK_NS) {
+            $this->lookedAt = \hrtime(true);
+            $this->attempt($this->connection->drain(...));
+        }
+        return $this->connection?->resting ?? false;
+    }
+
     public function flushIfDue(): void
     {
         if ($this->marks->size() > self::BATCH_BYTES || \hrtime(true) > $this->flushedAt + self::BATCH_NS) {
@@ -82,14 +95,7 @@ final class Link
             $this->marks->discard();
             return;
         }
-        $this->busy = true;
-        try {
-            Quiet::call($this->send(...));
-        } catch (NoProfile $trouble) {
-            $this->fail($trouble);
-        } finally {
-            $this->busy = false;
-        }
+        $this->attempt($this->send(...));
     }
 
     /**
@@ -151,6 +157,18 @@ final class Link
         $this->connection = null;
     }
 
+    private function attempt(\Closure $step): void
+    {
+        $this->busy = true;
+        try {
+            Quiet::call($step);
+        } catch (NoProfile $trouble) {
+            $this->fail($trouble);
+        } finally {
+            $this->busy = false;
+        }
+    }
+
     /** @return array<mixed>|null */
     private function exchange(string $id, string $request, int $deadline): ?array
     {
@@ -162,8 +180,8 @@ final class Link
                 $this->write('', 0);
                 $this->marks->encodeSamples();
             }
-            while (($message = $this->connection?->read()) !== null) {
-                if (($reply = Wire::reply($message))['id'] === $id) {
+            while (($reply = $this->connection?->read()) !== null) {
+                if ($reply['id'] === $id) {
                     return $reply;
                 }
             }
@@ -184,6 +202,10 @@ final class Link
         if ($sent && $this->mustGreet) {
             $this->mustGreet = false;
             $sent = $this->write(Wire::request('hello', 'hello', $this->hello), 0);
+        }
+        if ($sent && $this->mustWatch && isset($this->hello['pushes'])) {
+            $this->mustWatch = false;
+            $sent = $this->write(Wire::request(Wire::WINDOWS, 'watch_windows', new \stdClass()), 0);
         }
         if ($sent && $this->cancel !== '') {
             [$cancel, $this->cancel] = [$this->cancel, ''];
@@ -219,8 +241,8 @@ final class Link
         if (($this->connection = $this->finder->connect()) === null) {
             return false;
         }
-        $this->connectedAt = hrtime(true);
-        $this->mustGreet = $this->isOurs = $this->connection->isNew;
+        $this->connectedAt = $this->lookedAt = hrtime(true);
+        $this->mustGreet = $this->mustWatch = $this->isOurs = $this->connection->isNew;
         $this->marks->inherit($this->connection->inheritedDebt);
         return true;
     }

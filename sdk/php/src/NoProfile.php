@@ -11,4 +11,10 @@ final class NoProfile extends \RuntimeException
     {
         parent::__construct($message);
     }
+
+    /** Nothing went wrong: that kind was not being sampled, as in a rest of the schedule. */
+    public function notProfiled(): bool
+    {
+        return $this->reason === 'not_profiled';
+    }
 }

@@ -15,10 +15,23 @@ final class Sampler
     private const MIN_RATE = 1 / 86400;
     private const MAX_RATE = 1000;
     private const QUIET_NS = PHP_SAPI === 'cli' ? 250_000_000 : 20_000_000;
+    private const LOOKOUT_SECONDS = 0.2;
     private const SECONDS = ['' => 1, 'ms' => 1e-3, 's' => 1, 'm' => 60, 'h' => 3600];
 
     /** @var list<Timer> */
     private array $timers = [];
+
+    /** Tells a script when to look whether a rest is over. A server looks at its next request. */
+    private ?\ExcimerTimer $lookout = null;
+
+    /** Null while it is stopped. */
+    private ?bool $resting = null;
+
+    /** @var \Closure(int, int, list<string>): void */
+    private \Closure $report;
+
+    /** @var \Closure(): bool */
+    private \Closure $isResting;
 
     private function __construct(private readonly int $period)
     {
@@ -37,37 +50,46 @@ final class Sampler
         return $rate > 0 ? new self((int) (1e9 / min(max($rate, self::MIN_RATE), self::MAX_RATE))) : null;
     }
 
-    /** @param \Closure(int, int, list<string>): void $report */
-    public function start(\Closure $report): void
+    /**
+     * @param \Closure(int, int, list<string>): void $report
+     * @param \Closure(): bool $isResting
+     */
+    public function start(\Closure $report, \Closure $isResting): void
     {
-        Quiet::call(function () use ($report): void {
-            $this->timers[] = new Timer(Timer::WALL, $this->period, $report);
-            $this->timers[] = new Timer(Timer::CPU, $this->period, $report);
-        });
+        $this->report = $report;
+        $this->isResting = $isResting;
+        $this->turn($isResting());
     }
 
     public function isRunning(): bool
     {
-        return $this->timers !== [];
+        return $this->resting !== null;
+    }
+
+    /** Rests, or samples again, if the bridge now says so. */
+    public function look(): void
+    {
+        if ($this->resting !== null && ($this->isResting)() !== $this->resting) {
+            $this->turn(!$this->resting);
+        }
     }
 
     public function settle(): void
     {
-        foreach ($this->timers as $timer) {
+        foreach ($this->resting ? [] : $this->timers as $timer) {
             $timer->settle();
         }
     }
 
     public function stop(): void
     {
-        if ($this->timers === []) {
+        $this->resting = null;
+        if ($this->timers === [] && $this->lookout === null) {
             return;
         }
         // A forked child has no timers, and Excimer warns of that.
         Quiet::call(function (): void {
-            foreach ($this->timers as $timer) {
-                $timer->stop();
-            }
+            $this->stopTimers();
             // Each sample has a thread, which aborts the process if it outlives Excimer's shutdown.
             $deadline = hrtime(true) + self::QUIET_NS;
             while (self::anotherThreadRuns() && hrtime(true) < $deadline) {
@@ -75,6 +97,44 @@ final class Sampler
             }
         });
         $this->timers = [];
+        $this->lookout = null;
+    }
+
+    /** Timers are used again, because each holds a timer of the kernel's until it is collected. */
+    private function turn(bool $resting): void
+    {
+        $this->resting = $resting;
+        Quiet::call(function () use ($resting): void {
+            $this->stopTimers();
+            if (!$resting) {
+                $this->startTimers();
+            } elseif (PHP_SAPI === 'cli') {
+                $this->lookout ??= new \ExcimerTimer();
+                $this->lookout->setPeriod(self::LOOKOUT_SECONDS);
+                $this->lookout->setCallback(fn () => $this->look());
+                $this->lookout->start();
+            }
+        });
+    }
+
+    private function startTimers(): void
+    {
+        $report = function (int $kind, int $weight, array $stack): void {
+            ($this->report)($kind, $weight, $stack);
+            $this->look();
+        };
+        $this->timers = $this->timers
+            ?: [new Timer(Timer::WALL, $this->period, $report), new Timer(Timer::CPU, $this->period, $report)];
+        foreach ($this->timers as $timer) {
+            $timer->start();
+        }
+    }
+
+    private function stopTimers(): void
+    {
+        foreach ([...$this->timers, $this->lookout] as $timer) {
+            $timer?->stop();
+        }
     }
 
     private static function anotherThreadRuns(): bool

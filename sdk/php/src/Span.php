@@ -78,7 +78,7 @@ final class Span
      * Waits for its profile, which is ready soon after its end.
      *
      * @param array<string, string|int|float|bool|\Stringable|null> $options The format's own.
-     * @param 'wall'|'cpu'|null $kind
+     * @param 'wall'|'cpu'|'alloc'|'contention'|'exception'|null $kind
      * @throws NoProfile
      */
     public function profile(

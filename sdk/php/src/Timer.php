@@ -19,7 +19,7 @@ final class Timer
     public const WALL = 1;
 
     private readonly \ExcimerTimer $timer;
-    private int $firstDue;
+    private int $firstDue = PHP_INT_MAX;
     private int $fired = 0;
     private int $reported = 0;
 
@@ -29,12 +29,17 @@ final class Timer
         private readonly int $period,
         private readonly \Closure $report,
     ) {
-        $delay = random_int(1, $period);
         $this->timer = new \ExcimerTimer();
         $this->timer->setEventType($kind === self::CPU ? EXCIMER_CPU : EXCIMER_REAL);
         $this->timer->setPeriod($period / 1e9);
-        $this->timer->setInterval($delay / 1e9);
         $this->timer->setCallback($this->fire(...));
+    }
+
+    public function start(): void
+    {
+        $delay = random_int(1, $this->period);
+        $this->fired = $this->reported = 0;
+        $this->timer->setInterval($delay / 1e9);
         $this->timer->start();
         $this->firstDue = $this->now() + $delay;
     }

@@ -12,6 +12,9 @@ namespace Flametap;
  */
 final class Wire
 {
+    /** The id under which the bridge tells of its windows. */
+    public const WINDOWS = 'windows';
+
     public const BEGIN = 1;
     public const END = 2;
     public const SWITCH = 3;
@@ -86,5 +89,18 @@ final class Wire
             throw new NoProfile('unavailable', 'the bridge sent something that is not a reply');
         }
         return $reply;
+    }
+
+    /**
+     * A window that is over is no rest, because the news of the next may still be on its way.
+     *
+     * @param array<mixed> $reply
+     */
+    public static function isRest(array $reply): bool
+    {
+        $kinds = $reply['window']['kinds'] ?? null;
+        $until = $reply['window']['until'] ?? 0;
+        $isOver = is_numeric($until) && $until > 0 && $until / 1e9 < microtime(true);
+        return is_array($kinds) && !in_array('cpu', $kinds, true) && !$isOver;
     }
 }

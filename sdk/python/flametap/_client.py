@@ -14,7 +14,7 @@ from . import _context
 from ._finder import Finder
 from ._link import Link, encode
 from ._marks import text
-from ._results import NoProfile
+from ._results import NoProfile, check_granted
 from ._version import VERSION
 
 # How long the link's thread gets to hand its last marks to the socket.
@@ -137,6 +137,22 @@ def start(*, service: str | None = None, labels: Mapping[str, object] | None = N
 def stop() -> None:
     """Sends the last marks and disconnects, as happens at exit. A later `begin` connects again."""
     client.stop()
+
+
+def _demand(kind: str, seconds: float) -> Future[Any]:
+    return client.linked().ask("demand", {"kind": kind, "duration": f"{seconds * 1000:.0f}ms"})
+
+
+def demand(kind: str, seconds: float, *, timeout: float = 5) -> None:
+    """Has the bridge sample this process from now, in place of its schedule, or raises NoProfile.
+
+    `kind` is as in "cpu" or "wall". With 0 seconds it ends the demand."""
+    check_granted(wait(_demand(kind, seconds), timeout))
+
+
+async def demand_async(kind: str, seconds: float, *, timeout: float = 5) -> None:
+    """As `demand`, without holding up the event loop."""
+    check_granted(await wait_async(_demand(kind, seconds), timeout))
 
 
 def profiler_id(timeout: float = 0) -> str | None:

@@ -12,6 +12,11 @@ class NoProfile(Exception):
         self.code = code
         self.message = message
 
+    @property
+    def not_profiled(self) -> bool:
+        """Nothing went wrong: that kind was not being sampled, as in a rest of the schedule."""
+        return self.code == "not_profiled"
+
     def __str__(self) -> str:
         return self.message
 
@@ -23,10 +28,22 @@ class Profile(bytes):
     notes: list[str]
 
 
+def _raise_refusal(reply: Any) -> None:
+    if error := reply.get("error"):
+        raise NoProfile(str(error["code"]), str(error["message"]))
+
+
+def check_granted(reply: Any) -> None:
+    try:
+        _raise_refusal(reply)
+        reply["targets"][0]
+    except (AttributeError, LookupError, TypeError):
+        raise NoProfile("failed", "the bridge's reply names no target") from None
+
+
 def profile_in(reply: Any) -> Profile:
     try:
-        if error := reply.get("error"):
-            raise NoProfile(str(error["code"]), str(error["message"]))
+        _raise_refusal(reply)
         file = reply["file"]
         profile = Profile(base64.b64decode(file["data"], validate=True))
         profile.content_type = str(file.get("content_type", ""))

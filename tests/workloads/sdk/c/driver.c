@@ -1,6 +1,7 @@
 /* Obeys the commands that tests/e2e/sdk_kit.py describes, with libflametap. */
 #include "driver.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,7 @@ char *fetch(const struct flametap_span *span, unsigned kind)
 
 static void print_result(int error, struct flametap_result *result)
 {
-    printf(error ? "none " : "ok ");
+    printf(error == -ENODATA ? "rest " : error ? "none " : "ok ");
     for (size_t i = 0; i < result->size; i++)
         printf("%02x", (unsigned char)result->data[i]);
     for (const char *at = result->message; error && *at; at++)
@@ -79,13 +80,24 @@ static void do_end(const char **words)
 
 static void do_profile(const char **words)
 {
+    static const char *const kinds[] = {"cpu", "wall", "alloc", "contention", "exception"};
+    struct flametap_request request = *FLAMETAP(
+        request, .format = words[1], .timeout_ms = number(words[2]), .options = words + 3);
     struct flametap_result result;
 
-    print_result(flametap_profile(handle(words[0]),
-                                  FLAMETAP(request, .format = words[1],
-                                           .timeout_ms = number(words[2]), .options = words + 3),
-                                  &result),
-                 &result);
+    if (words[3] && strcmp(words[3], "kind") == 0) {
+        for (unsigned i = 0; i < sizeof kinds / sizeof *kinds; i++)
+            request.kind |= (unsigned)(strcmp(kinds[i], words[4]) == 0) << i;
+        request.options += 2;
+    }
+    print_result(flametap_profile(handle(words[0]), &request, &result), &result);
+}
+
+static void do_demand(const char **words)
+{
+    struct flametap_result result;
+
+    print_result(flametap_demand(words[0], number(words[1]), &result), &result);
 }
 
 static void do_id(const char **words)
@@ -164,15 +176,15 @@ static const struct {
     const char *name;
     void (*run)(const char **words);
 } commands[] = {
-    {"begin", do_begin},     {"span", do_span},   {"name", do_name},
-    {"tag", do_tag},         {"end", do_end},     {"profile", do_profile},
-    {"id", do_id},           {"churn", do_churn}, {"block", do_block},
-    {"overlap", do_overlap}, {"enter", do_enter}, {"push", do_push},
-    {"sizes", do_sizes},     {"crowd", do_crowd}, {"restart", do_restart},
-    {"fork", do_fork},       {"wait", do_wait},   {"steal", do_steal},
-    {"cancel", do_cancel},   {"pairs", do_pairs}, {"switches", do_switches},
-    {"delay", do_delay},     {"flood", do_flood}, {"first", do_first},
-    {"compute", do_compute},
+    {"begin", do_begin},       {"span", do_span},       {"name", do_name},
+    {"tag", do_tag},           {"end", do_end},         {"profile", do_profile},
+    {"demand", do_demand},     {"id", do_id},           {"churn", do_churn},
+    {"block", do_block},       {"overlap", do_overlap}, {"enter", do_enter},
+    {"push", do_push},         {"sizes", do_sizes},     {"crowd", do_crowd},
+    {"restart", do_restart},   {"fork", do_fork},       {"wait", do_wait},
+    {"steal", do_steal},       {"cancel", do_cancel},   {"pairs", do_pairs},
+    {"switches", do_switches}, {"delay", do_delay},     {"flood", do_flood},
+    {"first", do_first},       {"compute", do_compute},
 };
 
 static const char *decode(char *word)

@@ -61,6 +61,9 @@ string Obey(string?[] words)
             return Tell(spans[Number(1)].GetProfileAsync(words[2]!, options).Result);
         case "id":
             return Profiler.ProfilerId is { } id ? $"ok {id}" : "none";
+        case "demand":
+            return Profiler.DemandAsync(words[1]!, TimeSpan.FromMilliseconds(Number(2))).Result is { } refusal
+                ? $"none {Uri.EscapeDataString(refusal)}" : "ok";
         case "churn":
             KeyValuePair<string, string>[] tags = [new("a", words[2]!), new("b", words[2]!), new("c", words[2]!)];
             for (var left = Number(1); left > 0; left--)
@@ -90,4 +93,5 @@ string Obey(string?[] words)
 }
 
 static string Tell(Profile profile) =>
-    profile.Error is { } error ? $"none {Uri.EscapeDataString(error)}" : $"ok {Convert.ToHexString(profile.Data.Span)}";
+    profile.Error is { } error ? $"{(profile.NotProfiled ? "rest" : "none")} {Uri.EscapeDataString(error)}"
+        : $"ok {Convert.ToHexString(profile.Data.Span)}";

@@ -22,8 +22,9 @@ function pairs(words) {
   return Object.fromEntries(words.flatMap((word, at) => (at % 2 ? [[words[at - 1], word]] : [])));
 }
 
-function verdict(profile, problem) {
-  return profile ? `ok ${profile.toString("hex")}` : `none ${encodeURIComponent(problem)}`;
+function verdict({ profile, problem, notProfiled }) {
+  if (profile) return `ok ${profile.toString("hex")}`;
+  return `${notProfiled ? "rest" : "none"} ${encodeURIComponent(problem)}`;
 }
 
 // The even turns run in the callback itself, and the odd ones after an await.
@@ -54,7 +55,12 @@ const commands = {
   end: (handle, status, failed) => spans[handle].end({ status, failed: failed === "1" }),
   async profile(handle, format, ms, ...options) {
     const profile = await spans[handle].profile(format, { ...pairs(options), timeout: Number(ms) });
-    return verdict(profile, spans[handle].problem);
+    const { problem, notProfiled } = spans[handle];
+    return verdict({ profile, problem, notProfiled });
+  },
+  async demand(kind, ms) {
+    const problem = await flametap.demand(kind, Number(ms));
+    return problem === null ? "ok" : verdict({ problem });
   },
   id: () => (flametap.profilerId() ? `ok ${flametap.profilerId()}` : "none"),
   churn(count, text) {
@@ -62,8 +68,7 @@ const commands = {
     for (let left = Number(count); left > 0; left--) flametap.begin(text, options).end();
   },
   async block(name, ms) {
-    const { profile, problem } = await flametap.profile(name, () => works[0](Number(ms)));
-    return verdict(profile, problem);
+    return verdict(await flametap.profile(name, () => works[0](Number(ms))));
   },
   async overlap(count, ms, hogMs) {
     const all = works.slice(0, Number(count)).map((_, n) => flametap.begin(`overlap ${n}`));

@@ -31,8 +31,11 @@ $cues = [
         $spans[$slot]->end($status, $failed === '1');
     },
     'profile' => function ($slot, $format, $ms, ...$options) use (&$spans, $pairs) {
-        return bin2hex($spans[$slot]->profile($format, $pairs($options), timeout: $ms / 1000)->data);
+        $options = $pairs($options);
+        $kind = $options['kind'] ?? null;
+        return bin2hex($spans[$slot]->profile($format, ['kind' => null] + $options, $kind, $ms / 1000)->data);
     },
+    'demand' => fn ($kind, $ms) => Flametap::demand($kind, $ms / 1000, PATIENCE),
     'id' => fn () => Flametap::profilerId(PATIENCE) ?? throw new NoProfile('unavailable', 'no id'),
     'churn' => function ($count, $text) {
         while ($count-- > 0) {
@@ -74,6 +77,9 @@ $cues = [
         pcntl_waitpid($pid, $status);
         return $status === 0 ? (string) $pid : "the child's status is $status";
     },
+    'compute' => function ($ms) {
+        work_0((float) $ms);
+    },
     'sleeps' => fn () => (string) getrusage(1)['ru_nvcsw'],
     'wait' => fn () => (string) pcntl_wait($status, WNOHANG),
     'sigpipe' => fn () => (string) pcntl_signal(SIGPIPE, SIG_DFL),
@@ -87,6 +93,6 @@ while (($line = fgets(STDIN)) !== false) {
         $answer = $cues[array_shift($words)](...$words);
         echo $answer === null ? "ok\n" : "ok $answer\n";
     } catch (NoProfile $reason) {
-        echo 'none ', rawurlencode($reason->getMessage()), "\n";
+        echo $reason->notProfiled() ? 'rest ' : 'none ', rawurlencode($reason->getMessage()), "\n";
     }
 }

@@ -59,6 +59,12 @@ def span(slot: str, parent: str, name: str, span_id: str) -> str:
     return spans[slot].span_id
 
 
+def profile(slot: str, form: str, ms: str, *words: str) -> str:
+    options = pairs(words)
+    kind = options.pop("kind", None)
+    return spans[slot].profile(form, options, kind=kind, timeout=int(ms) / 1000).hex()
+
+
 def profiler_id() -> str:
     if found := flametap.profiler_id(PATIENCE):
         return found
@@ -168,8 +174,8 @@ CUES: dict[str, Callable[..., str | None]] = {
     "name": lambda slot, name: spans[slot].set_name(name),
     "tag": lambda slot, key, value: spans[slot].set_tag(key, value),
     "end": lambda slot, status, failed: spans[slot].end(status, failed=failed == "1"),
-    "profile": lambda slot, form, ms, *options: spans[slot].profile(
-        form, pairs(options), timeout=int(ms) / 1000).hex(),
+    "profile": profile,
+    "demand": lambda kind, ms: flametap.demand(kind, int(ms) / 1000, timeout=PATIENCE),
 }
 
 setattr(sys, "platform", os.environ.get("PLATFORM", sys.platform))
@@ -182,4 +188,4 @@ for line in sys.stdin:
                              for word in words))
         print("ok" if answer is None else f"ok {answer}", flush=True)
     except flametap.NoProfile as reason:
-        print("none", quote(str(reason)), flush=True)
+        print("rest" if reason.not_profiled else "none", quote(str(reason)), flush=True)
