@@ -32,7 +32,10 @@ void household_direct(const struct household *household, int64_t now)
     if (household->head->demands->agenda)
         agenda_set_plan(household->head->demands->agenda, &plan, now);
     TAILQ_FOREACH (ward, &household->wards, link) {
-        ward->demands->meter.gap = !ward->tap || (budget && budget->tracing.held);
+        bool gap = !ward->tap || (budget && budget->tracing.held);
+
+        if (atomic_exchange(&ward->demands->meter.gap, gap) != gap && ward->demands->agenda)
+            agenda_wake(ward->demands->agenda);
         meter_publish(&ward->demands->meter, budget ? &budget->report : NULL);
     }
 }

@@ -147,11 +147,12 @@ static bool start(struct targets *targets, struct hub_limits limits, struct erro
     struct tap_options *taps = &targets->options.taps;
     const struct buffer *sources = &settings->activity_sources;
 
-    if ((settings->requests || sources->size) &&
-        !dotnet_providers_spans(&taps->spans, settings->requests,
-                                BUFFER_ITEMS(sources, const char *),
-                                BUFFER_COUNT(sources, const char *), &targets->text, error))
-        return false;
+    for (int requests = !sources->size; requests <= 1; requests++) {
+        if (!dotnet_providers_spans(&taps->spans[requests], requests,
+                                    BUFFER_ITEMS(sources, const char *),
+                                    BUFFER_COUNT(sources, const char *), &targets->text, error))
+            return false;
+    }
     if (!catch_signals(targets, error) || (settings->launch && !prepare_launch(targets, error)) ||
         !open_socket(targets, error))
         return false;
@@ -180,15 +181,14 @@ struct targets *targets_create(const struct settings *settings, struct hub_limit
         error_no_memory(error);
         return NULL;
     }
-    *targets = (struct targets){.settings = settings,
-                                .latest = settings,
-                                .options = {{.request_limit = settings->request_limit,
-                                             .on_demand = settings->on_demand,
-                                             .labels = &settings->labels},
-                                            choose_for_kernel(settings),
-                                            choose_sampler(settings)},
-                                .signals = -1,
-                                .socket.fd = -1};
+    *targets = (struct targets){
+        .settings = settings,
+        .latest = settings,
+        .options = {{.on_demand = settings->on_demand, .labels = &settings->labels},
+                    choose_for_kernel(settings),
+                    choose_sampler(settings)},
+        .signals = -1,
+        .socket.fd = -1};
     targets->plan = plan_from_settings(settings);
     targets->options.taps.plan = targets->options.kernel.plan = &targets->plan;
     if (start(targets, limits, error))

@@ -81,6 +81,13 @@ void agenda_set_plan(struct agenda *agenda, const struct plan *plan, int64_t now
     unlock(agenda);
 }
 
+void agenda_wake(struct agenda *agenda)
+{
+    lock(agenda);
+    wake(agenda, false);
+    unlock(agenda);
+}
+
 void agenda_demand(struct agenda *agenda, unsigned kinds, int64_t until)
 {
     lock(agenda);

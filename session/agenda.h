@@ -22,6 +22,9 @@ struct plan agenda_plan(struct agenda *agenda);
 void agenda_set_plan(struct agenda *agenda, const struct plan *plan, int64_t now);
 void agenda_demand(struct agenda *agenda, unsigned kinds, int64_t until);
 
+/* Wakes them for something else that has changed. */
+void agenda_wake(struct agenda *agenda);
+
 /* What is planned for `now`, whether the target has those kinds or not. */
 struct plan_window agenda_window(struct agenda *agenda, int64_t now);
 

@@ -226,6 +226,11 @@ bool dotnet_ipc_start(struct dotnet_ipc *ipc, const struct dotnet_providers *pro
     }
 }
 
+bool dotnet_ipc_spares_walks(const struct dotnet_ipc *ipc)
+{
+    return dialects[ipc->dialect] == COLLECT_TRACING_4;
+}
+
 bool dotnet_ipc_stop(struct dotnet_ipc *ipc, const struct dotnet_stream *stream, int64_t deadline,
                      struct error *error)
 {

@@ -31,6 +31,9 @@ bool dotnet_ipc_version(struct dotnet_ipc *ipc, char *version, size_t size, stru
 bool dotnet_ipc_start(struct dotnet_ipc *ipc, const struct dotnet_providers *providers,
                       uint32_t buffer_mb, struct dotnet_stream *stream, struct error *error);
 
+/* Once a session has been started: whether the runtime can leave out the stacks of events. */
+bool dotnet_ipc_spares_walks(const struct dotnet_ipc *ipc);
+
 /* The stream must be drained meanwhile: the runtime writes its rundown before it answers. */
 bool dotnet_ipc_stop(struct dotnet_ipc *ipc, const struct dotnet_stream *stream, int64_t deadline,
                      struct error *error);

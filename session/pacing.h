@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* Set all three when a window opens. `limit` is transactions a second. */
+/* Set the last two when a window opens. `limit` is transactions a second. */
 struct pacing {
     uint64_t limit;
     int64_t since;

@@ -279,6 +279,8 @@ static void take_event(void *context, const struct event *event)
     struct source *source = context;
     struct session *session = source->session;
 
+    if (event->type == EVENT_COUNTED && session->demands)
+        meter_count(&session->demands->meter, METERED_EVENTS, 1);
     if (event->type != EVENT_SAMPLE ||
         (source->id != SOURCE_SAMPLES && source->id != SOURCE_BURSTS)) {
         take_other(source, event);
@@ -340,12 +342,31 @@ bool session_open(struct session *session, enum source_id id, int64_t time, stru
     return source->decoder || error_no_memory(error);
 }
 
+static bool decode(struct source *source, const uint8_t *bytes, size_t size, struct error *error)
+{
+    const struct history *history = &source->session->history;
+    struct demands *demands = source->session->demands;
+    uint64_t ticks = history->tick_count;
+    uint64_t samples = history->samples;
+    bool decoded = eventpipe_feed(source->decoder, bytes, size, error);
+
+    if (demands && source->id == SOURCE_BURSTS) {
+        meter_count(&demands->meter, METERED_SUSPENSIONS, history->tick_count - ticks);
+        meter_count(&demands->meter, METERED_THREAD_SAMPLES, history->samples - samples);
+    } else if (demands && source->id == SOURCE_SPANS) {
+        meter_count(&demands->meter,
+                    demands->meter.walks_spans ? METERED_SPAN_BYTES_WALKED : METERED_SPAN_BYTES,
+                    size);
+    }
+    return decoded;
+}
+
 bool session_feed(struct session *session, enum source_id id, const uint8_t *bytes, size_t size,
                   struct error *error)
 {
     struct source *source = &session->sources[id];
 
-    if (!source->decoder || source->broken || eventpipe_feed(source->decoder, bytes, size, error))
+    if (!source->decoder || source->broken || decode(source, bytes, size, error))
         return true;
     source->broken = true;
     history_add_loss(&session->history, LOSS_STREAM, 1, source->watermark,

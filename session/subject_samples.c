@@ -79,6 +79,11 @@ void subject_sample(struct subject *subject, const struct perf_record *record)
     thread->listed = MAX(thread->listed, record->time);
     subject_begin_session(subject);
     perf_record_read_stack(record, &stack);
+    meter_count(&subject->demands->meter, probe->every ? METERED_SWITCH_STACKS : METERED_SAMPLES,
+                1);
+    meter_count(&subject->demands->meter,
+                probe->every ? METERED_SWITCH_BYTES : METERED_SAMPLE_BYTES,
+                cursor_left(&record->sample.user.copy));
 
     struct event event = {
         EVENT_SAMPLE,
@@ -106,6 +111,7 @@ void subject_switch(struct subject *subject, const struct perf_record *record)
         return;
     thread->listed = MAX(thread->listed, record->time);
     switch_thread(subject, thread, record->state, record->time);
+    meter_count(&subject->demands->meter, METERED_SWITCHES, record->state != SAMPLE_ON_CPU);
 }
 
 void subject_begin_switches(struct subject *subject, struct subject_thread *thread, int64_t time)

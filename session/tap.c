@@ -83,8 +83,7 @@ static void *run(void *argument)
             break;
         (void)tap_follow_agenda(tap, &ignored);
         tap_poll_system(tap);
-        if (tap->options->spans.count)
-            tap_pace_requests(tap);
+        tap_pace_requests(tap);
         if (tap_take_damage(tap, SOURCE_RUNDOWN))
             tap->demands->rundown = true;
         if (clock_now() >= tap->next_rundown && atomic_exchange(&tap->demands->rundown, false) &&
@@ -162,7 +161,7 @@ static bool start(struct tap *tap, pid_t pid, struct error *error)
     tap_poll_system(tap);
     tap_begin_windows(tap);
     if (!tap_start_lasting_stream(tap, error) || !tap_follow_agenda(tap, error) ||
-        (tap->options->spans.count && !tap_open_window(tap, error)))
+        !tap_open_window(tap, error))
         return false;
     return thread_start(&tap->thread, "tap", run, tap, error);
 }

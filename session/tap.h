@@ -19,11 +19,10 @@
 struct tap_options {
     struct engine *engine;
     struct drain *drain;
-    struct dotnet_providers spans; /* none if `count` is 0 */
-    uint64_t request_limit;        /* a second */
-    const struct plan *plan;       /* for each session of its own */
-    const struct buffer *labels;   /* struct tag */
-    bool on_demand;                /* run the runtime's sampler only for sampled transactions */
+    struct dotnet_providers spans[2]; /* without requests, and with; none if `count` is 0 */
+    const struct plan *plan;          /* for each session of its own */
+    const struct buffer *labels;      /* struct tag */
+    bool on_demand;                   /* run the runtime's sampler only for sampled transactions */
 };
 
 struct tap;

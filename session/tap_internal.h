@@ -31,6 +31,7 @@ struct tap {
     uint64_t session;
     struct dotnet_stream streams[SOURCE_COUNT]; /* fd is -1 while closed */
     struct pacing pacing;
+    const struct dotnet_providers *spans; /* that their stream was opened for */
     int64_t next_poll;
     int64_t next_window;
     struct follower follower;
@@ -87,6 +88,7 @@ bool tap_is_released(const struct tap *tap);
  * The rundown's inlet must be open. */
 void tap_take_rundown(struct tap *tap);
 
+/* Does nothing while no spans are wanted. */
 bool tap_open_window(struct tap *tap, struct error *error);
 
 bool tap_take_damage(struct tap *tap, enum source_id source);

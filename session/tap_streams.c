@@ -106,13 +106,25 @@ void tap_take_rundown(struct tap *tap)
     inlet_close(tap_inlet(tap, SOURCE_RUNDOWN));
 }
 
+/* NULL for none. */
+static const struct dotnet_providers *wanted_spans(const struct tap *tap)
+{
+    const struct dotnet_providers *spans = &tap->options->spans[tap->demands->requests];
+
+    return spans->count && !tap->demands->meter.gap ? spans : NULL;
+}
+
 bool tap_open_window(struct tap *tap, struct error *error)
 {
+    tap->spans = wanted_spans(tap);
+    if (!tap->spans)
+        return true;
     if (!inlet_open(tap_inlet(tap, SOURCE_SPANS), clock_now()))
         return error_no_memory(error);
-    tap->pacing =
-        (struct pacing){tap->options->request_limit, clock_now(), tap->demands->transactions};
-    if (tap_start_stream(tap, SOURCE_SPANS, &tap->options->spans, error))
+    tap->pacing = (struct pacing){.since = clock_now(), .counted = tap->demands->transactions};
+    tap->demands->meter.walks_spans = !dotnet_ipc_spares_walks(&tap->ipc);
+    meter_count(&tap->demands->meter, METERED_SPAN_WINDOWS, 1);
+    if (tap_start_stream(tap, SOURCE_SPANS, tap->spans, error))
         return true;
     inlet_close(tap_inlet(tap, SOURCE_SPANS));
     return false;
@@ -135,7 +147,10 @@ void tap_pace_requests(struct tap *tap)
     }
     if (tap_take_damage(tap, SOURCE_SPANS)) {
         /* The session has counted the loss. */
+    } else if (tap->spans != wanted_spans(tap)) {
+        rest = 0;
     } else if (tap_is_flowing(tap, SOURCE_SPANS)) {
+        tap->pacing.limit = agenda_plan(tap->demands->agenda).request_limit;
         rest = pacing_rest(&tap->pacing, tap->demands->transactions, clock_now());
         if (!rest)
             return;
