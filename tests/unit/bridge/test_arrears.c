@@ -2,6 +2,7 @@
 #include "bridge/arrears.h"
 
 #include "core/clock.h"
+#include "core/util.h"
 #include "tests/unit/core/check.h"
 
 #define SERIES 7
@@ -72,4 +73,16 @@ TEST(single_events_scale_without_bias_and_spans_keep_their_weight)
     assert_int_equal(profile_total(profile).time, 175);
     assert_int_equal(in_spans, 50);
     profile_destroy(profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rest_is_spread_evenly_over_the_next_window_however_that_is_cut),
+        cmocka_unit_test(with_no_rest_in_sight_it_catches_up_gently_and_only_once),
+        cmocka_unit_test(a_series_that_has_gone_is_forgotten),
+        cmocka_unit_test(single_events_scale_without_bias_and_spans_keep_their_weight),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
