@@ -174,11 +174,11 @@ static void sow_configurations(struct seeds *seeds)
               "[service a*]\nschedule = cpu:1m,alloc:1m,sleep:3m\nschedule-delay = 5s\n"
               "requests = yes\nrequest-limit = 5\n[command \"a\"]\ntap = yes\nservice = b\n"
               "rate = 20\nkind = wall\n[label k=v]\ntap = no\n");
-    for (size_t i = 0; i < setting_count; i++) {
+    for (size_t i = 0; i < settings_count; i++) {
         struct buffer file = {0};
 
-        buffer_printf(&file, "match = a\n%s = 1s\n", setting_table[i].name);
-        if (settings_find(PROGRAM_SERVE, setting_table[i].name))
+        buffer_printf(&file, "match = a\n%s = 1s\n", settings_table[i].name);
+        if (settings_find(PROGRAM_SERVE, settings_table[i].name))
             sow(seeds, 0, file.data, file.size);
         buffer_free(&file);
     }
