@@ -108,7 +108,7 @@ int serve_run(struct settings *settings, void (*listening)(void *context, const 
 
     if (!memory_check(settings, &error) || !front_read_settings(&bridge.front, settings, &error)) {
         (void)config_locate(settings, &error);
-        return command_misused(&error);
+        return command_refuse(&error);
     }
     bridge.fleet = fleet_readers_create(settings, &error);
     if (!bridge.fleet || !sinks_read_settings(&bridge.sinks, settings, &error)) {

@@ -42,6 +42,7 @@ class Received:
     size: int
     by_span: dict[str, Stacks] = field(default_factory=dict)
     nanoseconds: int = 0
+    duration: int = 0
 
 
 class Handler(BaseHTTPRequestHandler):

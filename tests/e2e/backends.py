@@ -19,6 +19,12 @@ from sentry_rules import check_envelope
 from stacks import Stack, Stacks
 
 SENTRY_KEY = "5ec7e7c0ffee0123456789abcdef0042"
+PYROSCOPE_TYPES = {"process_cpu": [("samples", "count"), ("cpu", "nanoseconds")],
+                   "wall": [("samples", "count"), ("wall", "nanoseconds")],
+                   "memory": [("alloc_space", "bytes")],
+                   "mutex": [("delay", "nanoseconds")],
+                   "exceptions": [("exceptions", "count")]}
+OTLP_UNITS = dict(types[-1] for types in PYROSCOPE_TYPES.values())
 
 
 def sink(backend: "Backend | ArcLamp", **parameters: object) -> list[str]:
@@ -69,13 +75,14 @@ class Fields:
 
 
 def _received(rows: list[tuple[Stack, float, str]], labels: dict[str, Any], size: int,
-              nanoseconds: int) -> Received:
+              nanoseconds: int, duration: int) -> Received:
     """Each row is a stack, a count and a span id."""
     by_span = defaultdict(list)
     for stack, count, span_id in rows:
         by_span[span_id].append((stack, count))
     return Received(Stacks(row[:2] for row in rows), labels, size,
-                    {span_id: Stacks(each) for span_id, each in by_span.items()}, nanoseconds)
+                    {span_id: Stacks(each) for span_id, each in by_span.items()}, nanoseconds,
+                    duration)
 
 
 class Sentry(Backend):
@@ -124,8 +131,8 @@ class Pyroscope(Backend):
         functions = {each.one(1): strings[each.one(2)] for each in pprof.children(5)}
         names = {each.one(1): functions[each.child(4).one(1)] for each in pprof.children(4)}
         types = [(strings[each.one(1)], strings[each.one(2)]) for each in pprof.children(1)]
-        kind = {"process_cpu": "cpu", "wall": "wall"}[labels["__name__"]]
-        assert types == [("samples", "count"), (kind, "nanoseconds")], types
+        assert types == PYROSCOPE_TYPES[labels["__name__"]], types
+        assert len(types) > 1 or labels.get("__delta__") == "false", "it would be a running total"
         assert strings[0] == "" and 0 not in {*functions, *names}
         assert len(pprof.all(2)) <= 16000, "it has too many samples"
         labels = {**labels, "ms": pprof.one(9) // 10**6}
@@ -136,11 +143,12 @@ class Pyroscope(Backend):
         for sample in pprof.children(2):
             ids = {strings[each.one(1)]: strings[each.one(2)] for each in sample.children(3)}
             assert ids.keys() <= {"span_id", "trace_id"}, f"{ids} would make a series of its own"
-            count, time = sample.packed(2)
-            nanoseconds += time
-            rows.append((tuple(names[each] for each in reversed(sample.packed(1))), count,
+            values = sample.packed(2)
+            assert len(values) == len(types)
+            nanoseconds += values[-1]
+            rows.append((tuple(names[each] for each in reversed(sample.packed(1))), values[0],
                          ids.get("span_id", "")))
-        return _received(rows, labels, len(data), nanoseconds)
+        return _received(rows, labels, len(data), nanoseconds, pprof.one(10))
 
 
 class Otlp(Backend):
@@ -167,13 +175,14 @@ class Otlp(Backend):
             labels = {each.text(1): each.child(2).text(1) or each.child(2).one(3)
                       for each in resource.child(1).children(1)}
             for profile in resource.child(2).children(2):
-                assert strings[profile.child(1).one(2)] == "nanoseconds"
+                kind, unit = (strings[profile.child(1).one(number)] for number in (1, 2))
+                assert unit == OTLP_UNITS[kind], (kind, unit)
                 times = [(each, sum(each.packed(4))) for each in profile.children(2)]
                 found.append(_received(
-                    [(stacks[each.one(1)], time / profile.one(6), spans[each.one(3)])
+                    [(stacks[each.one(1)], time / (profile.one(6) or 1), spans[each.one(3)])
                      for each, time in times],
-                    {**labels, "type": strings[profile.child(1).one(1)]}, len(body),
-                    sum(time for _, time in times)))
+                    {**labels, "type": kind}, len(body), sum(time for _, time in times),
+                    profile.one(4)))
         return found
 
 

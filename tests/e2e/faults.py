@@ -13,14 +13,19 @@ from bridge import Outcome
 from harness import BINARY, BUILT
 
 THOROUGH = os.environ.get("FAULTS") == "all"
+LOGGING = r"^(write|send|poll) < \S+ at log\.c"
 Scenario = Callable[[dict[str, str]], None]
+
+
+class Silence(AssertionError):
+    """It is excused if writing the message was among the calls that failed."""
 
 
 def check_ending(outcome: Outcome) -> None:
     """It did not crash or leak, and if it gave up, it said why."""
     assert outcome.status in (0, 1), f"exit status {outcome.status}:\n{outcome.stderr}"
-    assert outcome.status == 0 or re.search("^flametap: .", outcome.stderr, re.MULTILINE), \
-        "it failed without a word"
+    if outcome.status and not re.search("^flametap: .", outcome.stderr, re.MULTILINE):
+        raise Silence("it failed without a word")
 
 
 def _describe(log: str) -> str:
@@ -51,7 +56,9 @@ def in_turn(scenario: Scenario, by: int | str, each: int = 1, lasting: bool = Fa
             try:
                 scenario(env)
             except (AssertionError, subprocess.TimeoutExpired) as error:
-                complaints.append(f"{_describe(log.read_text())}\n  => {str(error)[:3000]}")
+                calls = _describe(log.read_text())
+                if not (isinstance(error, Silence) and re.search(LOGGING, calls, re.MULTILINE)):
+                    complaints.append(f"{calls}\n  => {str(error)[:3000]}")
             if not (count := log.read_text().count("failed ")):
                 break
             failed += count

@@ -211,3 +211,5 @@ KINDS: dict[str, Kind] = {
     "recording": _recording,
     "an SDK's marks": lambda folder, rounds: lambda: _push(folder, rounds),
 }
+
+READ_WHOLE: dict[str, float] = {}

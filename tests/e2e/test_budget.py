@@ -53,7 +53,7 @@ class Budget(Case):
             outcome = flametap("record", "--pid", service.pid, *EVENTPIPE, "--kind", "wall",
                                "--idle", "--budget", "0.05%", "--duration", "3s").expect(0)
         self.assertIn("the samplers now rest between windows", outcome.stderr)
-        self.assertIn("covers", outcome.stderr)
+        self.assertIn("is not profiled", outcome.stderr)
 
     def test_busy_requests_get_a_gap_that_ends_when_they_do(self):
         with Service() as service, Bridge("--pid", service.pid, "--requests", "--kind", "cpu",

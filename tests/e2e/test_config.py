@@ -178,7 +178,12 @@ class Serving(Configured):
                          ["new", "new"])
 
         self.reload(bridge, general + "history = 1s\n")
-        wait_for(lambda: not bridge.profile().under("hot"), "history to shorten")
+
+        def has_shortened():
+            # A quiet target's last moments would stay.
+            workload.cue("step", 20, "libc")
+            return not bridge.profile().under("hot")
+        wait_for(has_shortened, "history to shorten")
 
     def test_sinks_come_and_go_and_share_the_samples_between_them(self):
         workload = self.enterContext(Workload())

@@ -197,7 +197,8 @@ class QueryTest(Case):
         with Client(self.view(small()).port) as client:
             self.assertEqual(client.ask(get={"step": "200ms"})["profile"]["timeline"], {
                 "start": str(EPOCH), "step": 200 * MS, "weight": [200 * MS, 200 * MS, 150 * MS],
-                "losses": [0, 0, 3]})
+                "losses": [0, 0, 3],
+                "paused": [], "sampled": [], "time": []})
             for query in ({"step": "1us"}, {"step": "1s", "focus": "main"},
                           {"percentile": 60, "max_percentile": 40}):
                 self.assertEqual(client.receive(client.send(get=query))["error"]["code"], "invalid")

@@ -72,8 +72,9 @@ def instants(recording: bytes) -> dict[str, list[int]]:
 
 
 def eventpipe_threads(pid: int) -> int:
-    """A runtime has one for each stream, and one more while its sampler runs."""
-    count = 0
+    """A runtime has one for each stream, and one more while its sampler runs. That of its
+    diagnostics socket has the same name, and is not counted."""
+    count = -1
     for path in Path(f"/proc/{pid}/task").glob("*/comm"):
         with contextlib.suppress(OSError):
             count += path.read_text() == ".NET EventPipe\n"

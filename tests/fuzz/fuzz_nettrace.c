@@ -196,10 +196,26 @@ static void add_work(struct buffer *script, struct writer *writer)
     add_diagnostic(script, writer, TYPE_ACTIVITY_STOP, 0x12, "Jobs|job|Status|Error");
 }
 
+static void add_counts(struct buffer *script, struct writer *writer)
+{
+    payloads_allocation_tick(writer, 0, 102400);
+    add_event(script, writer, TYPE_ALLOCATION_TICK);
+    payloads_allocation_sample(writer, "List`1[System.Int32][]", 64);
+    add_event(script, writer, TYPE_ALLOCATION_SAMPLE);
+    put_number(&writer->payload, 1, 4);
+    add_event(script, writer, TYPE_SUSPENSION);
+    add_event(script, writer, TYPE_CONTENTION_START);
+    add_event(script, writer, TYPE_RESTART);
+    payloads_contention_stop(writer, 1e6);
+    add_event(script, writer, TYPE_CONTENTION_STOP);
+    put_utf16(&writer->payload, "System.Exception");
+    add_event(script, writer, TYPE_EXCEPTION);
+}
+
 static void sow_events(struct seeds *seeds)
 {
     static void (*const stories[])(struct buffer *, struct writer *) = {add_code, add_request,
-                                                                        add_work};
+                                                                        add_work, add_counts};
 
     for (size_t i = 0; i < 3 * COUNT_OF(stories); i++) {
         struct writer writer = {0};

@@ -28,6 +28,13 @@ struct writer payloads_begin(struct layout layout)
     writer_type(&writer, TYPE_DIAGNOSTIC, diagnostics, 28, "Event");
     writer_type(&writer, TYPE_LOG, "Microsoft-Extensions-Logging", 23, "FormattedMessage");
     writer_type(&writer, TYPE_OTHER, "Someone-Else", 143, "ActivityStart");
+    writer_type(&writer, TYPE_ALLOCATION_TICK, runtime, 10, "");
+    writer_type(&writer, TYPE_ALLOCATION_SAMPLE, runtime, 303, "");
+    writer_type(&writer, TYPE_EXCEPTION, runtime, 80, "");
+    writer_type(&writer, TYPE_CONTENTION_START, runtime, 81, "");
+    writer_type(&writer, TYPE_CONTENTION_STOP, runtime, 91, "");
+    writer_type(&writer, TYPE_SUSPENSION, runtime, 9, "");
+    writer_type(&writer, TYPE_RESTART, runtime, 3, "");
     for (uint32_t thread = 1; thread <= 3; thread++)
         writer_thread(&writer, thread, WRITER_PID, NULL);
     writer_thread(&writer, SAMPLER_THREAD, WRITER_PID, NULL);
@@ -119,6 +126,34 @@ void payloads_diagnostic(struct writer *writer, const char *text)
             put_number(&writer->payload, bars / 2, 2);
         text += length + (field < bars);
     }
+}
+
+void payloads_allocation_tick(struct writer *writer, uint32_t heap, uint64_t amount)
+{
+    put_number(&writer->payload, (uint32_t)amount, 4);
+    put_number(&writer->payload, heap, 4);
+    put_number(&writer->payload, 0, 2);
+    put_number(&writer->payload, amount, 8);
+    put_number(&writer->payload, 0, writer->layout.pointer_size);
+    put_utf16(&writer->payload, "System.Byte[]");
+}
+
+void payloads_allocation_sample(struct writer *writer, const char *type, uint64_t size)
+{
+    put_number(&writer->payload, 0, 6);
+    put_number(&writer->payload, 0, writer->layout.pointer_size);
+    put_utf16(&writer->payload, type);
+    put_number(&writer->payload, 0x1000, writer->layout.pointer_size);
+    put_number(&writer->payload, size, 8);
+}
+
+void payloads_contention_stop(struct writer *writer, double nanoseconds)
+{
+    uint64_t bits;
+
+    memcpy(&bits, &nanoseconds, sizeof bits);
+    put_number(&writer->payload, 0, 3);
+    put_number(&writer->payload, bits, 8);
 }
 
 struct writer payloads_tour(struct layout layout)

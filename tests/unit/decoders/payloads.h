@@ -24,6 +24,13 @@ enum type {
     TYPE_DIAGNOSTIC,
     TYPE_LOG,
     TYPE_OTHER,
+    TYPE_ALLOCATION_TICK,
+    TYPE_ALLOCATION_SAMPLE,
+    TYPE_EXCEPTION,
+    TYPE_CONTENTION_START,
+    TYPE_CONTENTION_STOP,
+    TYPE_SUSPENSION,
+    TYPE_RESTART,
 };
 
 /* A stream with all of those types, threads 1 to 3, and the sampler's thread. */
@@ -40,6 +47,9 @@ void payloads_other(struct writer *writer, uint32_t thread, uint32_t sequence, u
 void payloads_method(struct writer *writer, uint64_t start, const char *type, const char *name);
 void payloads_module(struct writer *writer, uint64_t id, const char *path);
 void payloads_log(struct writer *writer, const char *logger, const char *message);
+void payloads_allocation_tick(struct writer *writer, uint32_t heap, uint64_t amount);
+void payloads_allocation_sample(struct writer *writer, const char *type, uint64_t size);
+void payloads_contention_stop(struct writer *writer, double nanoseconds);
 
 /* `text` is "SOURCE|NAME|KEY|VALUE|KEY|VALUE". */
 void payloads_diagnostic(struct writer *writer, const char *text);

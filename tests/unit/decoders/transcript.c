@@ -91,6 +91,18 @@ static void note_sample(struct listener *listener, const struct event *event)
         buffer_append_text(&listener->lines, " truncated");
 }
 
+static void note_counted(struct buffer *out, const struct event *event)
+{
+    const struct event_sample *sample = &event->counted.sample;
+
+    assert_true(kind_is_of_events(event->counted.kind) && sample->weight >= 0);
+    buffer_printf(out, "%s %" PRId64, kind_name(event->counted.kind), sample->weight);
+    if (*clean(event->counted.type))
+        buffer_printf(out, " %s", event->counted.type);
+    if (sample->depth)
+        buffer_printf(out, " at %" PRIx64, sample->frames[0]);
+}
+
 static void note_code(struct buffer *out, const struct event_code *code)
 {
     static const char *const changes[] = {"loaded", "present", "unloaded"};
@@ -116,6 +128,12 @@ static void note(void *context, const struct event *event)
         break;
     case EVENT_SAMPLE:
         note_sample(listener, event);
+        break;
+    case EVENT_COUNTED:
+        note_counted(out, event);
+        break;
+    case EVENT_PAUSE:
+        buffer_printf(out, "pause since %" PRId64, event->pause.since);
         break;
     case EVENT_CODE:
         note_code(out, &event->code);

@@ -1,0 +1,22 @@
+"""Ten times the input, with the same stacks, takes no more memory. The benchmark `scaling` has the
+time that it takes."""
+
+import unittest
+
+from case import Case
+from inputs import KINDS, READ_WHOLE
+from sdk_kit import SANITIZED
+
+ROUNDS = 40
+SLACK_MEGABYTES = 1.5
+
+
+@unittest.skipIf(SANITIZED, "a sanitizer has memory of its own")
+class ScalingTest(Case):
+    def test_memory_follows_the_distinct_stacks(self):
+        for name, prepare in KINDS.items():
+            with self.subTest(name):
+                folder = self.folder()
+                usual, tenfold = (prepare(folder, rounds)() for rounds in (ROUNDS, 10 * ROUNDS))
+                whole = READ_WHOLE.get(name, 0) * tenfold.input_megabytes
+                self.assertLess(tenfold.megabytes - usual.megabytes, SLACK_MEGABYTES + whole)
