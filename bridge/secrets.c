@@ -26,7 +26,7 @@ static bool read_whole(struct buffer *text, const char *path, struct error *erro
     bool whole = inflow_check(inflow, error) &&
                  (text->size <= MAX_FILE || error_set(error, ERROR_INVALID, "it is over 1 MB"));
     inflow_close(inflow);
-    return whole || error_set(error, ERROR_INVALID, "cannot read %s: %s", path, error->text);
+    return whole || error_set(error, error->code, "cannot read %s: %s", path, error->text);
 }
 
 bool secret_read_file(struct buffer *text, const char *option, const char *path, bool again,
@@ -38,7 +38,7 @@ bool secret_read_file(struct buffer *text, const char *option, const char *path,
         return error_set(error, ERROR_INVALID, "%s: %s is no plain file, and cannot be read again",
                          option, path);
     if (!read_whole(text, path, error))
-        return error_set(error, error->code, "%s: %s", option, error->text);
+        return error_set(error, ERROR_INVALID, "%s: %s", option, error->text);
     if (text_after(buffer_borrow_text(text), BYTE_ORDER_MARK))
         buffer_consume(text, strlen(BYTE_ORDER_MARK));
     return !text->failed || error_no_memory(error);

@@ -11,11 +11,18 @@
 #define NUMBER_FIELDS (1u << 7 | 1u << 8 | 1u << 9 | 1u << 10 | 0xfu << 12)
 #define SIZED_FIELDS (0x7eu | 1u << 11 | 1u << 13)
 #define WIRE_TYPE_NUMBER 0
+#define WIRE_TYPE_EIGHT 1
 #define WIRE_TYPE_SIZED 2
+#define WIRE_TYPE_FOUR 5
+#define SAMPLE_TAG (2 << 3 | WIRE_TYPE_SIZED)
 #define FIELDS_JUDGED 16
+#define SCRATCH (64 * KIB)
+#define DAMAGED "it is cut short, damaged or too large"
 
 struct reader {
-    const Pprof__Profile *profile;
+    const struct buffer *file;
+    size_t memory;
+    const Pprof__Profile *profile; /* all but its samples, which are unpacked one at a time */
     struct import *import;
     struct table mappings; /* these three by id */
     struct table functions;
@@ -236,6 +243,64 @@ static void add_sample(struct reader *reader, const Pprof__Sample *from)
             "its values are too large to add up");
 }
 
+/* Passes one field of the profile. True if it is a sample, which is then in `body`. */
+static bool pass_field(struct cursor *bytes, struct cursor *body)
+{
+    uint64_t tag = cursor_varint(bytes);
+    unsigned type = tag & 7;
+
+    if (type == WIRE_TYPE_NUMBER)
+        (void)cursor_varint(bytes);
+    else if (type == WIRE_TYPE_SIZED)
+        *body = cursor_slice(bytes, cursor_varint(bytes));
+    else if (type == WIRE_TYPE_EIGHT || type == WIRE_TYPE_FOUR)
+        cursor_skip(bytes, type == WIRE_TYPE_EIGHT ? 8 : 4);
+    else
+        cursor_fail(bytes);
+    return tag == SAMPLE_TAG && !bytes->failed;
+}
+
+static void unpack_tables(struct reader *reader)
+{
+    struct cursor bytes = cursor_over(reader->file->data, reader->file->size);
+    struct buffer tables = {0};
+
+    while (cursor_left(&bytes)) {
+        const uint8_t *start = bytes.at;
+        struct cursor body;
+
+        if (!pass_field(&bytes, &body) && !bytes.failed)
+            buffer_append(&tables, start, (size_t)(bytes.at - start));
+    }
+    reader->arena.failed |= tables.failed;
+    if (!bytes.failed && !tables.failed)
+        reader->profile = (const Pprof__Profile *)wire_unpack(
+            &pprof__profile__descriptor, tables.data, tables.size, reader->memory, &reader->arena);
+    buffer_free(&tables);
+}
+
+static void add_samples(struct reader *reader)
+{
+    struct cursor bytes = cursor_over(reader->file->data, reader->file->size);
+    struct arena scratch = {0};
+
+    while (cursor_left(&bytes) && !reader->fault && !reader->arena.failed) {
+        struct cursor body;
+
+        if (!pass_field(&bytes, &body))
+            continue;
+
+        const Pprof__Sample *sample = (const Pprof__Sample *)wire_unpack(
+            &pprof__sample__descriptor, body.at, cursor_left(&body), reader->memory, &scratch);
+        if (require(reader, sample != NULL, DAMAGED))
+            add_sample(reader, sample);
+        reader->arena.failed |= scratch.failed;
+        if (scratch.bytes > SCRATCH)
+            arena_free(&scratch);
+    }
+    arena_free(&scratch);
+}
+
 static void read_profile(struct reader *reader)
 {
     const Pprof__Profile *profile = reader->profile;
@@ -245,8 +310,7 @@ static void read_profile(struct reader *reader)
         return;
     set_unit(reader);
     add_locations(reader);
-    for (size_t i = 0; i < profile->n_sample && !reader->fault && !reader->arena.failed; i++)
-        add_sample(reader, profile->sample[i]);
+    add_samples(reader);
     if (profile->time_nanos > 0 && profile->duration_nanos > 0)
         reader->import->duration = MIN(profile->duration_nanos, TIME_LATEST / 8);
 }
@@ -254,11 +318,10 @@ static void read_profile(struct reader *reader)
 bool pprof_read(struct import *import, const struct buffer *file, size_t memory,
                 struct error *error)
 {
-    struct reader reader = {.import = import};
+    struct reader reader = {.file = file, .memory = memory, .import = import};
 
-    reader.profile = (const Pprof__Profile *)wire_unpack(&pprof__profile__descriptor, file->data,
-                                                         file->size, memory, &reader.arena);
-    if (require(&reader, reader.profile != NULL, "it is cut short, damaged or too large"))
+    unpack_tables(&reader);
+    if (require(&reader, reader.profile != NULL, DAMAGED))
         read_profile(&reader);
 
     bool failed = reader.arena.failed;

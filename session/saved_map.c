@@ -12,10 +12,12 @@
 #include "session/codemap.h"
 
 #define MEMORY (1024 * MIB)
+#define LEAST_PRUNED (256 * KIB)
 
 struct saved_map {
     struct codemap *code;
     int64_t serial; /* stands in for the time of an entry that has none */
+    size_t pruned;  /* the size of `code` when it was last pruned */
 
     /* The file under way. */
     struct saved_map_report report;
@@ -43,6 +45,15 @@ void saved_map_destroy(struct saved_map *map)
     (void)saved_map_end_file(map);
     codemap_destroy(map->code);
     free(map);
+}
+
+/* An entry with no time that a later one has replaced can name no sample. */
+static void prune(struct saved_map *map)
+{
+    if (codemap_bytes(map->code) < 2 * map->pruned + LEAST_PRUNED)
+        return;
+    codemap_prune(map->code, TIME_EARLIEST / 2 + map->serial);
+    map->pruned = codemap_bytes(map->code);
 }
 
 static void take_event(void *context, const struct event *event)
@@ -75,6 +86,7 @@ static void take_event(void *context, const struct event *event)
     map->report.dropped += !codemap_add_code(
         map->code, event->time == TIME_EARLIEST / 2 ? event->time + ++map->serial : event->time,
         &code);
+    prune(map);
 }
 
 static void take_line(void *context, uint64_t number, struct excerpt line)
@@ -123,7 +135,7 @@ struct saved_map_report saved_map_end_file(struct saved_map *map)
     perf_map_destroy(map->perf_map);
     table_free(&map->loaded);
     arena_free(&map->names);
-    *map = (struct saved_map){.code = map->code, .serial = map->serial};
+    *map = (struct saved_map){.code = map->code, .serial = map->serial, .pruned = map->pruned};
     return report;
 }
 

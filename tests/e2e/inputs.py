@@ -132,7 +132,6 @@ def jitdump(rounds: int) -> bytes:
 class Cost:
     cpu_ms: float
     megabytes: float  # at the peak
-    input_megabytes: float
 
 
 def _check(profile: str, samples: int) -> None:
@@ -142,7 +141,7 @@ def _check(profile: str, samples: int) -> None:
         raise AssertionError(f"not {samples} samples of each stack:\n{profile[:500]}")
 
 
-def _convert(path: Path, samples: int, *arguments: Argument) -> Cost:
+def _convert(samples: int, *arguments: Argument) -> Cost:
     # The peak survives exec, so a direct child would report at least this interpreter's size.
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     outcome = flametap("convert", *arguments, program=("/usr/bin/time", "--format=%M", BINARY),
@@ -150,7 +149,7 @@ def _convert(path: Path, samples: int, *arguments: Argument) -> Cost:
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     _check(outcome.stdout, samples)
     return Cost(1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime),
-                int(outcome.stderr.split()[-1]) / 1024, path.stat().st_size / 2**20)
+                int(outcome.stderr.split()[-1]) / 1024)
 
 
 # Given a folder and a number of rounds, it prepares an input, and gives what measures its reading.
@@ -161,7 +160,7 @@ def _file(content: Callable[[int], bytes], pack: Callable[[bytes], bytes] = byte
     def prepare(folder: Path, rounds: int) -> Callable[[], Cost]:
         path = folder / f"input-{rounds}"
         path.write_bytes(pack(content(rounds)))
-        return lambda: _convert(path, rounds, path)
+        return lambda: _convert(rounds, path)
     return prepare
 
 
@@ -171,14 +170,14 @@ def _map(content: Callable[[int], bytes]) -> Kind:
         path.write_bytes(content(rounds))
         addresses.write_text("".join(";".join(f"{address(each) + 8:#x}" for each in stack[::-1])
                                      + " 1\n" for stack in STACKS))
-        return lambda: _convert(path, 1, addresses, "--map", path)
+        return lambda: _convert(1, addresses, "--map", path)
     return prepare
 
 
 def _recording(folder: Path, rounds: int) -> Callable[[], Cost]:
     path = folder / f"{rounds}.flametap"
     flametap("convert", "-", "-o", path, stdin=perf_script(rounds)).expect(0)
-    return lambda: _convert(path, rounds, path)
+    return lambda: _convert(rounds, path)
 
 
 def _push(folder: Path, rounds: int) -> Cost:
@@ -194,7 +193,7 @@ def _push(folder: Path, rounds: int) -> Cost:
                           for stack in STACKS), mark(END, key), mark(PUSHED, 0))
         client.export(client.transact("last"))
         _check(bridge.answer("/v1/profile", kind="cpu", rate=1000, last="5m").text, rounds)
-        return Cost(cpu_ms(bridge.process.pid) - began, megabytes(bridge.process.pid, "VmHWM"), 0)
+        return Cost(cpu_ms(bridge.process.pid) - began, megabytes(bridge.process.pid, "VmHWM"))
 
 
 KINDS: dict[str, Kind] = {
@@ -212,4 +211,8 @@ KINDS: dict[str, Kind] = {
     "an SDK's marks": lambda folder, rounds: lambda: _push(folder, rounds),
 }
 
-READ_WHOLE: dict[str, float] = {}
+# The bytes that these may hold for each sample or load. The others hold none.
+HELD = {"jitdump": 140,  # Each load has a time, and may name other samples than the last.
+        "pprof": 40,  # The file is read whole.
+        "recording": 90,  # It is history, as is the next.
+        "an SDK's marks": 60}

@@ -4,7 +4,7 @@ time that it takes."""
 import unittest
 
 from case import Case
-from inputs import KINDS, READ_WHOLE
+from inputs import HELD, KINDS, STACKS
 from sdk_kit import SANITIZED
 
 ROUNDS = 40
@@ -18,5 +18,5 @@ class ScalingTest(Case):
             with self.subTest(name):
                 folder = self.folder()
                 usual, tenfold = (prepare(folder, rounds)() for rounds in (ROUNDS, 10 * ROUNDS))
-                whole = READ_WHOLE.get(name, 0) * tenfold.input_megabytes
-                self.assertLess(tenfold.megabytes - usual.megabytes, SLACK_MEGABYTES + whole)
+                held = HELD.get(name, 0) * 9 * ROUNDS * len(STACKS) / 2**20
+                self.assertLess(tenfold.megabytes - usual.megabytes, SLACK_MEGABYTES + held)

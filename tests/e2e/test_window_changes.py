@@ -1,13 +1,16 @@
 """Changing windows leaks nothing in either process. `make windows` makes a thousand changes."""
 
+import contextlib
 import os
 import sys
 import time
+from pathlib import Path
 
 from bridge import Bridge
 from case import Case
 from harness import Service, wait_for
-from windows import AT_ONCE, anonymous_kb, descriptors, eventpipe_threads, repeating, stints
+from holdings import megabytes
+from windows import AT_ONCE, eventpipe_threads, repeating, stints
 
 CHANGES = int(os.environ.get("WINDOW_CHANGES", 9))
 IS_LONG = CHANGES >= 1000
@@ -16,6 +19,17 @@ CHANGES_IN_ROUND = 3
 
 # Two kilobytes for each of a thousand changes. A stream's buffers alone are a hundred.
 GROWTH_KB = 2048
+
+
+def descriptors(pid):
+    """A runtime keeps each assembly open, and the bridge a file for each of its threads. Both may
+    come late, so only a second descriptor of one of those counts."""
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return len(paths) - len({path for path in paths if os.path.exists(path)
+                             and (path.endswith(".dll") or "/task/" in path)})
 
 
 class Changes:
@@ -31,7 +45,8 @@ class Changes:
             for kind in KINDS:
                 ends[kind] |= {end for _, end in stints(target, kind)
                                if since < end < int(target["history"]["end"])}
-            held.append({name: (descriptors(pid), anonymous_kb(pid), eventpipe_threads(pid))
+            held.append({name: (descriptors(pid), round(1024 * megabytes(pid, "RssAnon")),
+                                eventpipe_threads(pid))
                          for name, pid in self.pids.items()})
             time.sleep(0.04)
             return min(map(len, ends.values())) >= number and held[-1]["service"][2] == 1

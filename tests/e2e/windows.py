@@ -2,8 +2,6 @@
 
 import contextlib
 import http.client
-import os
-import re
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -79,16 +77,6 @@ def eventpipe_threads(pid: int) -> int:
         with contextlib.suppress(OSError):
             count += path.read_text() == ".NET EventPipe\n"
     return count
-
-
-def descriptors(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))
-
-
-def anonymous_kb(pid: int) -> int:
-    match = re.search(r"^RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
-    assert match
-    return int(match[1])
 
 
 @contextlib.contextmanager
