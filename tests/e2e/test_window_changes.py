@@ -21,15 +21,17 @@ CHANGES_IN_ROUND = 3
 GROWTH_KB = 2048
 
 
-def descriptors(pid):
-    """A runtime keeps each assembly open, and the bridge a file for each of its threads. Both may
-    come late, so only a second descriptor of one of those counts."""
+def descriptors(pid, service):
+    """Assemblies and threads may come late. So it leaves out one descriptor for each assembly, and
+    for each thread one of /proc and one of the kernel's events on each CPU."""
     paths = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             paths.append(os.readlink(link))
-    return len(paths) - len({path for path in paths if os.path.exists(path)
-                             and (path.endswith(".dll") or "/task/" in path)})
+    files = {path for path in paths
+             if os.path.exists(path) and (path.endswith(".dll") or "/task/" in path)}
+    events = os.cpu_count() * len(os.listdir(f"/proc/{service}/task"))
+    return len(paths) - len(files) - min(events, paths.count("anon_inode:[perf_event]"))
 
 
 class Changes:
@@ -45,8 +47,8 @@ class Changes:
             for kind in KINDS:
                 ends[kind] |= {end for _, end in stints(target, kind)
                                if since < end < int(target["history"]["end"])}
-            held.append({name: (descriptors(pid), round(1024 * megabytes(pid, "RssAnon")),
-                                eventpipe_threads(pid))
+            held.append({name: (descriptors(pid, target["pid"]),
+                                round(1024 * megabytes(pid, "RssAnon")), eventpipe_threads(pid))
                          for name, pid in self.pids.items()})
             time.sleep(0.04)
             return min(map(len, ends.values())) >= number and held[-1]["service"][2] == 1
@@ -75,7 +77,8 @@ class Changes:
             for name in self.pids:
                 self.assertLess(after[name][1] - before[name][1], GROWTH_KB, name)
         for name, pid in self.pids.items():
-            wait_for(lambda: descriptors(pid) <= before[name][0], f"the {name}'s descriptors")
+            wait_for(lambda: descriptors(pid, service.pid) <= before[name][0],
+                     f"the {name}'s descriptors")
         self.assertEqual(self.bridge.targets()[0]["losses"], {})
 
 
