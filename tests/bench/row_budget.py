@@ -2,10 +2,9 @@
 
 import statistics
 
-from bridge import Argument, Bridge
-from harness import BINARY
+from bridge import Argument
 from table import Figure
-from twins import ON_OTHER_CORES, Round, Twins, native_twins, service_twins
+from twins import Round, Twins, native_twins, service_twins
 
 BUDGET = ("--budget", "2%")
 SHORT = 2
@@ -26,10 +25,10 @@ def measure(runs: int) -> list[Figure]:
 def _compare(what: str, twins: Twins, options: tuple[Argument, ...], runs: int, seconds: int,
              budgeted_runs: int) -> list[Figure]:
     untapped = [twins.round(SHORT).target for _ in range(runs)]
-    with _tap(twins, *options) as bridge:
+    with twins.tap(*options) as bridge:
         twins.round(1)
         free = [twins.round(SHORT, bridge.process.pid) for _ in range(runs)]
-    with _tap(twins, *options, *BUDGET) as bridge:
+    with twins.tap(*options, *BUDGET) as bridge:
         twins.round(SETTLING)
         held = [twins.round(seconds, bridge.process.pid) for _ in range(budgeted_runs)]
         target, = bridge.targets()
@@ -44,9 +43,3 @@ def _compare(what: str, twins: Twins, options: tuple[Argument, ...], runs: int, 
     return [*figures("no budget", free, "over 10%"), *figures("--budget 2%", held, "4%"),
             Figure(f"{what}, --budget 2%: its own estimate", "%",
                    [100 * target["budget"]["estimate"]], "")]
-
-
-def _tap(twins: Twins, *options: Argument) -> Bridge:
-    bridge = Bridge("--pid", twins.pid, *options, program=(*ON_OTHER_CORES, BINARY))
-    bridge.profile()
-    return bridge

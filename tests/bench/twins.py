@@ -10,7 +10,8 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from harness import RUNTIMES, Service, cpu_ms
+from bridge import Argument, Bridge
+from harness import BINARY, RUNTIMES, Service, cpu_ms
 from workloads import NATIVE, Workload
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -36,6 +37,11 @@ class Twins:
     pid: int  # The one to tap.
     other: int
     work: Callable[[int], Sequence[int]]  # Takes seconds, and gives the units that each did.
+
+    def tap(self, *options: Argument) -> Bridge:
+        bridge = Bridge("--pid", self.pid, *options, program=(*ON_OTHER_CORES, BINARY))
+        bridge.profile()
+        return bridge
 
     def round(self, seconds: int, bridge: int | None = None) -> Round:
         def used() -> list[float]:

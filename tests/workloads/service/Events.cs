@@ -8,7 +8,9 @@ internal static class Events
 {
     private const int SmallSize = 128;
     private const int ArrayHeader = 24;
+    private static readonly object SharedGate = new();
     private static object? s_latest;
+    private static int s_calls;
 
     public static Dictionary<string, long[]> RunAll() => new()
     {
@@ -81,6 +83,31 @@ internal static class Events
             holder.Join();
         }
         return [waited];
+    }
+
+    /// <summary>A fixed amount of work, with 100 KB of garbage. Every tenth call throws, and sleeps in a lock.</summary>
+    public static void Assorted()
+    {
+        Much(100_000);
+        if (Interlocked.Increment(ref s_calls) % 10 > 0)
+        {
+            lock (SharedGate)
+            {
+                return;
+            }
+        }
+        lock (SharedGate)
+        {
+            Thread.Sleep(1);
+        }
+        try
+        {
+            Refuse();
+        }
+        catch (InvalidOperationException exception)
+        {
+            s_latest = exception;
+        }
     }
 
     /// <summary>Returns the nanoseconds for which the runtime says that it paused.</summary>

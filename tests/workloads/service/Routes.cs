@@ -36,6 +36,7 @@ internal static class Routes
         app.MapGet("/throw", (int times = 10) => Events.Throw(times));
         app.MapGet("/contend", (int times = 5) => Events.Contend(times));
         app.MapGet("/collect", (int times = 5) => Events.Collect(times));
+        app.MapGet("/assorted", Events.Assorted);
         app.MapGet("/exit", Exit);
         app.MapControllers();
     }
