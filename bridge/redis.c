@@ -115,7 +115,8 @@ void redis_queue_words(struct redis *redis, size_t count, const char **words)
     take_command(redis, command, size);
 }
 
-/* hiredis makes room for as many values as a list announces, and each takes twenty times its bytes. */
+/* hiredis makes room for as many values as a list announces, and each takes twenty times its bytes.
+ */
 static void *make_list(const redisReadTask *task, list_length length)
 {
     struct redis *redis = task->privdata;

@@ -70,7 +70,7 @@ struct target_info {
     struct plan_window window; /* zeroed unless we sample it now */
     const char *schedule;      /* may be NULL */
     struct counted counted;
-    unsigned kinds; /* the set of those that it has */
+    unsigned kinds;                     /* the set of those that it has */
     const struct budget_report *budget; /* NULL if it has none */
     bool on_demand;                     /* it is sampled only while a sampled transaction is open */
     bool has_stints;                    /* if not, all of its time counts as sampled */

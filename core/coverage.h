@@ -35,7 +35,8 @@ struct coverage {
     struct buffer ranges;  /* struct time_range: when any target was; in order, and apart */
 };
 
-/* Adds to its `time` and its `sampled`. Each stops at 146 years, so that made-up ones cannot overflow. */
+/* Adds to its `time` and its `sampled`. Each stops at 146 years, so that made-up ones cannot
+ * overflow. */
 void coverage_count(struct coverage *coverage, int64_t time, int64_t sampled);
 
 /* Counts (start, end] as sampled. Past a few thousand ranges, a neighbour grows instead. */

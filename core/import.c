@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/text.h"
 #include "core/limit.h"
+#include "core/text.h"
 #include "core/util.h"
 
 #define KERNEL_SUFFIX "_[k]"

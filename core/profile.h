@@ -66,9 +66,9 @@ enum profile_flag {
     PROFILE_FAST_WAITS = 16384,   /* they came too fast, and many have none */
     PROFILE_LINKS_LOST = 32768,   /* it is linked, and some rows do not say their transaction */
     PROFILE_ONLY_END = 65536, /* it was to be of all history, whose start did not fit in memory */
-    PROFILE_SAMPLER_OFF = 131072, /* a sampler that runs on demand was off for some of it */
-    PROFILE_CROWDED_OUT = 262144, /* transactions of its time had to make room for newer ones */
-    PROFILE_WITHHELD = 524288,    /* a bridge sent the fleet only some transactions of its time */
+    PROFILE_SAMPLER_OFF = 131072,   /* a sampler that runs on demand was off for some of it */
+    PROFILE_CROWDED_OUT = 262144,   /* transactions of its time had to make room for newer ones */
+    PROFILE_WITHHELD = 524288,      /* a bridge sent the fleet only some transactions of its time */
     PROFILE_NO_SUCH_KIND = 1 << 24, /* a target has no events of its kind */
 };
 

@@ -153,8 +153,8 @@ bool dotnet_read_contention_stop(const struct dotnet_output *output, struct nett
     if (began)
         whole.stack = began;
 
-    bool read = length >= 0 && emit(output, &whole, KIND_CONTENTION, "",
-                                    (uint64_t)MIN(length, (double)HEAVIEST));
+    bool read = length >= 0 &&
+                emit(output, &whole, KIND_CONTENTION, "", (uint64_t)MIN(length, (double)HEAVIEST));
     free(began);
     return read;
 }

@@ -53,11 +53,11 @@ struct history {
     struct buffer ticks;  /* session/times.h */
     struct buffer marks;  /* struct mark: when each loss happened */
     struct stacks stacks;
-    int64_t horizon;   /* what happened at or before it may be gone */
-    int64_t last_tick; /* TIME_EARLIEST before the first */
-    int64_t period;    /* the recent mean distance between ticks */
-    uint64_t samples;  /* ever taken in */
-    unsigned kinds;    /* those beyond wall that it has ever had records of */
+    int64_t horizon;    /* what happened at or before it may be gone */
+    int64_t last_tick;  /* TIME_EARLIEST before the first */
+    int64_t period;     /* the recent mean distance between ticks */
+    uint64_t samples;   /* ever taken in */
+    unsigned kinds;     /* those beyond wall that it has ever had records of */
     int64_t last_event; /* the end of the latest of those, or TIME_EARLIEST */
     struct losses losses;
 

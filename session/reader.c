@@ -170,8 +170,8 @@ bool reader_step(struct reader *reader, int64_t to, size_t most)
         int64_t latest = history_latest(&session->history);
         int64_t step =
             MAX(STEP_TIME, latest / MAX_TIME_STEPS - session_oldest(session) / MAX_TIME_STEPS);
-        bool long_way = session_is_live(session) && until - reader->cursor > step &&
-                        reader->cursor < latest;
+        bool long_way =
+            session_is_live(session) && until - reader->cursor > step && reader->cursor < latest;
 
         read_stretch(reader, long_way ? reader->cursor + step : until);
     }

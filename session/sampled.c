@@ -72,7 +72,8 @@ void sampled_count_transaction(const struct session *session, const struct trans
     profile->coverage.not_profiled += sampled_misses(session, profile->kind, transaction);
     if (!has_part(session, kind, time) || transaction_is_open(transaction))
         return;
-    coverage_count(&profile->coverage, time.end - time.start, stints_sum(&session->stints, kind, time));
+    coverage_count(&profile->coverage, time.end - time.start,
+                   stints_sum(&session->stints, kind, time));
 }
 
 void sampled_count_bars(const struct session *session, struct time_range time,

@@ -59,8 +59,7 @@ enum kind tally_record_kind(const struct tally *tally)
 void tally_note_rests(struct tally *tally, int64_t from, int64_t to)
 {
     if ((!tally->session->kernel_sampled || tally_has_intervals(tally)) &&
-        !kind_is_of_events(tally->profile->kind) &&
-        session_was_resting(tally->session, from, to))
+        !kind_is_of_events(tally->profile->kind) && session_was_resting(tally->session, from, to))
         tally->profile->flags |= PROFILE_SAMPLER_OFF;
 }
 

@@ -45,7 +45,7 @@ struct child_span {
  * start, and each folds all threads, but only up to the start of the next. Its own samples are
  * then in its fold and all the later ones. */
 struct transaction_extra {
-    struct buffer children;    /* struct child_span, in order of start */
+    struct buffer children;                        /* struct child_span, in order of start */
     struct profile *folded[KIND_COUNT - KIND_CPU]; /* by kind - KIND_CPU */
     uint32_t children_begun;
     int64_t folded_until; /* for a traced one */

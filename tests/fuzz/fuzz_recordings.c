@@ -117,7 +117,8 @@ static void sow_blocks(struct seeds *seeds)
     for (enum sampling sampling = 0; sampling < SAMPLING_COUNT; sampling++) {
         target->sampling = sampling;
         for (size_t i = 0; i < BUFFER_COUNT(&target->samples, struct recorded_sample); i++) {
-            struct recorded_sample *sample = &BUFFER_ITEMS(&target->samples, struct recorded_sample)[i];
+            struct recorded_sample *sample =
+                &BUFFER_ITEMS(&target->samples, struct recorded_sample)[i];
 
             if (sampling == SAMPLING_INTERVALS && sample->kind <= KIND_WALL)
                 sample->state = 2 + i % 5;

@@ -26,8 +26,10 @@ static const char *const requests[] = {
     "{\"id\":\"1\",\"export\":{\"query\":{\"name\":\"b\"},\"format\":\"sentry\","
     "\"options\":{\"rate\":\"1000\",\"release\":\"r\"}}}\n",
     "{\"id\":\"1\",\"hello\":{\"sdk\":\"c\",\"pushes\":[\"wall\"],\"push_delay\":\"1s\"}}\n",
-    "{\"id\":\"1\",\"watch_windows\":{\"pid\":[7]}}\n{\"id\":\"2\",\"demand\":{\"kind\":\"wall+alloc\","
-    "\"duration\":\"1s\",\"pid\":[7],\"tags\":{\"service\":\"shop\"}}}\n{\"id\":\"1\",\"cancel\":{}}\n",
+    "{\"id\":\"1\",\"watch_windows\":{\"pid\":[7]}}\n{\"id\":\"2\",\"demand\":{\"kind\":\"wall+"
+    "alloc\","
+    "\"duration\":\"1s\",\"pid\":[7],\"tags\":{\"service\":\"shop\"}}}\n{\"id\":\"1\",\"cancel\":{}"
+    "}\n",
     "{\"id\":\"1\",\"get\":{\"last\":\"3s\",\"step\":\"100ms\",\"kind\":\"alloc\"}}\n"
     "{\"id\":\"2\",\"get\":{\"name\":\"b\",\"kind\":\"contention\"}}\n",
     NULL};
@@ -262,7 +264,9 @@ static void sow_urls(struct seeds *seeds)
     sow(seeds, 4, demand, strlen(demand));
     for (size_t i = 0; format_at(i); i++) {
         for (enum kind kind = KIND_WALL; kind < KIND_COUNT; kind++)
-            sow(seeds, 0, url, (size_t)snprintf(url, sizeof url, "name=b&kind=%s&format=%s", kind_name(kind), format_at(i)->name));
+            sow(seeds, 0, url,
+                (size_t)snprintf(url, sizeof url, "name=b&kind=%s&format=%s", kind_name(kind),
+                                 format_at(i)->name));
     }
 }
 

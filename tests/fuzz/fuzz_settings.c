@@ -141,7 +141,8 @@ static void run_schedule(struct cursor input, uint8_t choice)
 
 static void sow_schedules(struct seeds *seeds)
 {
-    SOW_TEXTS(seeds, "cpu+wall:10s, alloc + exception : 1m30s,sleep:0.5h,contention:100ms", "sleep");
+    SOW_TEXTS(seeds, "cpu+wall:10s, alloc + exception : 1m30s,sleep:0.5h,contention:100ms",
+              "sleep");
 }
 
 static void run_configuration(struct cursor file, uint8_t choice)
@@ -150,13 +151,16 @@ static void run_configuration(struct cursor file, uint8_t choice)
     struct tag service = {"service", "a"};
     struct ruling ruling;
     struct error error;
-    struct config *config = config_load(&(struct settings){.words = words, .config = words[1]}, &error);
+    struct config *config =
+        config_load(&(struct settings){.words = words, .config = words[1]}, &error);
 
     if (!config) {
         REQUIRE(is_explained(&error));
         return;
     }
-    rules_apply(&config->settings, &(struct buffer){.data = (uint8_t *)&service, .size = sizeof service}, "a", &ruling);
+    rules_apply(&config->settings,
+                &(struct buffer){.data = (uint8_t *)&service, .size = sizeof service}, "a",
+                &ruling);
 
     struct plan plan = plan_from_settings(&ruling.settings);
     check_plan(&plan);
@@ -184,4 +188,10 @@ static void sow_configurations(struct seeds *seeds)
     }
 }
 
-const struct fuzz_target settings_target = {"settings", 2 * KIB, {{run_sink, sow_sinks, false}, {run_credentials, sow_credentials, false}, {run_token, sow_tokens, false}, {run_schedule, sow_schedules, false}, {run_configuration, sow_configurations, false}}};
+const struct fuzz_target settings_target = {"settings",
+                                            2 * KIB,
+                                            {{run_sink, sow_sinks, false},
+                                             {run_credentials, sow_credentials, false},
+                                             {run_token, sow_tokens, false},
+                                             {run_schedule, sow_schedules, false},
+                                             {run_configuration, sow_configurations, false}}};

@@ -6,7 +6,8 @@
 
 static void switch_window(struct rig *rig, int64_t time, unsigned sampled)
 {
-    session_emit(rig->session, SOURCE_SYSTEM, &(struct event){EVENT_WINDOW, 0, time, .window = {KINDS_ALL, sampled, MS(1)}});
+    session_emit(rig->session, SOURCE_SYSTEM,
+                 &(struct event){EVENT_WINDOW, 0, time, .window = {KINDS_ALL, sampled, MS(1)}});
 }
 
 /* Its schedule has a rest, and it has one event of each other kind. */
@@ -23,12 +24,15 @@ static void add_kinds(struct rig *rig)
     switch_window(rig, MS(7), 0);
     switch_window(rig, MS(8), KINDS_ALL);
     for (enum kind kind = KIND_ALLOC; kind < KIND_COUNT; kind++) {
-        struct event event = {EVENT_COUNTED, 2, MS(4), .counted = {.kind = kind, .type = kind == KIND_CONTENTION ? "" : "T"}};
+        struct event event = {
+            EVENT_COUNTED, 2, MS(4),
+            .counted = {.kind = kind, .type = kind == KIND_CONTENTION ? "" : "T"}};
 
         event.counted.sample = (struct event_sample){.frames = frames, .depth = depth, .weight = 9};
         session_emit(rig->session, SOURCE_SAMPLES, &event);
     }
-    session_emit(rig->session, SOURCE_SAMPLES, &(struct event){EVENT_PAUSE, 1, MS(5), .pause.since = MS(3)});
+    session_emit(rig->session, SOURCE_SAMPLES,
+                 &(struct event){EVENT_PAUSE, 1, MS(5), .pause.since = MS(3)});
 }
 
 void scene_open(struct rig *rig)

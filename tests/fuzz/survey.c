@@ -171,7 +171,8 @@ static void ask_for_profile(struct survey *survey, struct query query, int64_t e
 }
 
 /* Most inputs have no events of these kinds, so only one choice in four asks. */
-static void ask_for_other_kinds(struct survey *survey, struct query query, int64_t end, uint8_t choice)
+static void ask_for_other_kinds(struct survey *survey, struct query query, int64_t end,
+                                uint8_t choice)
 {
     for (query.kind = KIND_ALLOC; choice % 4 == 3 && query.kind < KIND_COUNT; query.kind++)
         ask_for_profile(survey, query, end, choice);
