@@ -1,6 +1,6 @@
 """Fails each allocation and system call of a command in turn, by tests/workloads/tools/faults.c.
 
-With FAULTS=all, as `make faults` sets it, calls are told apart more finely and fail one to a run."""
+With FAULTS=all, as in `make faults`, calls are told apart more finely and fail one to a run."""
 
 import os
 import re

@@ -105,7 +105,8 @@ def nettrace(rounds: int) -> bytes:
         return b"\5\5\1" + struct.pack("<3I", version, version, len(name)) + name + b"\6"
 
     out = bytearray(b"Nettrace\x14\0\0\0!FastSerialization.1" + opening(b"Trace", 4))
-    out += struct.pack("<8H2Q4I", 2024, 2, 4, 29, 0, 0, 0, 0, 0, 10**9, 8, 7, 1, MILLISECOND) + b"\6"
+    out += struct.pack("<8H2Q4I", 2024, 2, 4, 29, 0, 0, 0, 0, 0, 10**9, 8, 7, 1, MILLISECOND)
+    out += b"\6"
     for name, body in _trace_blocks(rounds):
         out += opening(name, 2) + struct.pack("<I", len(body))
         out += bytes(-len(out) % 4) + body + b"\6"
@@ -119,7 +120,8 @@ def perf_map(rounds: int) -> bytes:
 
 
 def jitdump(rounds: int) -> bytes:
-    out = bytearray(struct.pack("=6I2Q", 0x4A695444, 1, 40, MACHINES[platform.machine()], 0, 7, 1, 0))
+    machine = MACHINES[platform.machine()]
+    out = bytearray(struct.pack("=6I2Q", 0x4A695444, 1, 40, machine, 0, 7, 1, 0))
     for index in range(rounds * len(STACKS)):
         each = index % FUNCTIONS
         body = (struct.pack("=2I4Q", 7, 7, address(each), address(each), 16, index)

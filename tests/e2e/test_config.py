@@ -79,7 +79,8 @@ class Checking(Configured):
                 ("service = a\x1bb", "it holds a control character"),
                 ("listen = nowhere", "listen: 'nowhere' is not HOST:PORT"),
                 ("match = (", "match '\\(' is no regular expression"),
-                ("sink = otlp=http://127.0.0.1:1\nsink = otlp=gopher://key@127.0.0.1", "sink otlp: "),
+                ("sink = otlp=http://127.0.0.1:1\nsink = otlp=gopher://key@127.0.0.1",
+                 "sink otlp: "),
                 ("fleet = gopher://127.0.0.1", "fleet: "),
                 ("[cart]", "a heading is"),
                 ("[label tier]", "a heading is"),
@@ -111,7 +112,8 @@ class Checking(Configured):
 class Serving(Configured):
     def test_a_file_reads_the_same_however_it_was_saved(self):
         workload = self.enterContext(Workload())
-        text = (f"  PID\t=\u00a0{workload.pid}  # ours\n\n; names\nlabel = 'a=b #c'\nKeep_Memory=1MB\n"
+        text = (f"  PID\t=\u00a0{workload.pid}  # ours\n\n; names\nlabel = 'a=b #c'\n"
+                "Keep_Memory=1MB\n"
                 "[ command \".\" ] # all\nservice = caf\u00e9#1")
         for saved in (text.encode(), text.replace("\n", "\r\n").encode("utf-8-sig"),
                       text.replace("\n", "\r\n").encode("utf-16")):
@@ -128,7 +130,8 @@ class Serving(Configured):
         self.assertEqual((found["service"], found["budget"]["rate"], found["budget"]["limit"]),
                          ("flag", 20, 0.7))
         self.assertEqual((found["labels"]["from"], found["labels"]["by"]), ("file", "rule"))
-        self.assertEqual(re.findall(r"conf:(\d): \w+ is overridden", bridge.stderr), ["2", "3", "4"])
+        self.assertEqual(re.findall(r"conf:(\d): \w+ is overridden", bridge.stderr),
+                         ["2", "3", "4"])
 
     def test_rules_choose_what_is_tapped_and_how(self):
         mark = secrets.token_hex(8)

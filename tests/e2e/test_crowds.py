@@ -53,7 +53,8 @@ class TimeoutTest(Crowded):
         waiting = self.connect(head("/debug/pprof/profile?seconds=2"))
         silent = [self.connect(), self.connect(b"GET /healthz HTT"),
                   self.connect(head("/healthz")),
-                  self.connect(head("/healthz", **{"Content-Length": "9"}).replace(b"GET", b"POST")),
+                  self.connect(head("/healthz", **{"Content-Length": "9"})
+                               .replace(b"GET", b"POST")),
                   self.enterContext(connect(health_port(bridge)))]
         sdk = self.enterContext(SocketClient(path))
 

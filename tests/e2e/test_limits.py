@@ -67,7 +67,8 @@ class FileLimitsTest(Case):
                 within = flametap("convert", "-", "--max-unpacked", "2MB", stdin=pack(text))
                 self.assertEqual(within.folded().total, 100000 << 17)
                 past = flametap("convert", "-", "--max-unpacked", "2MB", stdin=pack(2 * text))
-                self.assertRegex(past.stderr, "warning: .*raise --max-unpacked; this is the profile")
+                self.assertRegex(past.stderr,
+                                 "warning: .*raise --max-unpacked; this is the profile")
                 self.assertLessEqual(past.folded().total, within.folded().total)
         flametap("convert", "-", "--max-unpacked", "1KB", stdin=text).expect(0)
 

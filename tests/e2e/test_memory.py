@@ -72,7 +72,7 @@ class MemoryTest(Case):
             least = least_memory("serve", "--pid", workload.pid)
             flametap("serve", "--pid", workload.pid, "--memory", f"{least - 1}MB").complaint(2)
             with Bridge("--pid", workload.pid, "--memory", f"{least}MB") as bridge:
-                self.assertGreater(bridge.during(lambda: workload.cue("split", 200)).under("hot"), 0)
+                self.assertIn("hot", bridge.during(lambda: workload.cue("split", 200)).frames)
 
     def test_floods_and_large_queries_at_once(self):
         bridge = self.serve()

@@ -79,8 +79,8 @@ class PlanTest(test_viewer.PageCase):
                                           env={"FLAMETAP_VIEWER_TOKEN": token}))
         page = self.open(url=bridge.url, token=token)
         page.wait_for_text("#budget", "of a budget of 0.5%")
-        wait_for(lambda: workload.cue("split", 200) and bridge.targets()[0]["budget"]["rate"] < 8000,
-                 "a lower rate")
+        wait_for(lambda: workload.cue("split", 200)
+                 and bridge.targets()[0]["budget"]["rate"] < 8000, "a lower rate")
         page.click("#budget")
         page.wait_for_text("#budget-menu", "Lowered the rate from 8000")
         page.press("Escape")

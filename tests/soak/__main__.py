@@ -112,7 +112,8 @@ def soak(stack: contextlib.ExitStack, seconds: float, idle_seconds: float) -> bo
     until = time.monotonic() + seconds
     with ThreadPoolExecutor(5) as pool:
         loads = {first.pid: pool.submit(repeat, traffic.dotnet(first), REQUESTS_PER_SECOND, until),
-                 second.pid: pool.submit(repeat, traffic.dotnet(second), REQUESTS_PER_SECOND, until),
+                 second.pid: pool.submit(repeat, traffic.dotnet(second), REQUESTS_PER_SECOND,
+                                         until),
                  node.pid: pool.submit(repeat, traffic.node(node), CUES_PER_SECOND, until)}
         queries = [pool.submit(repeat, each.step, QUERIES_PER_SECOND, until) for each in clients]
         observe(watched, until, log)
@@ -130,7 +131,7 @@ def soak(stack: contextlib.ExitStack, seconds: float, idle_seconds: float) -> bo
 def main() -> int:
     parser = argparse.ArgumentParser(prog="soak", description=__doc__)
     parser.add_argument("--minutes", type=float, default=30, help="of load")
-    parser.add_argument("--idle", type=float, help="minutes of idleness after it; by default as many")
+    parser.add_argument("--idle", type=float, help="minutes of idleness; by default as many")
     options = parser.parse_args()
     idle = options.minutes if options.idle is None else options.idle
     if options.minutes < 1 or idle < options.minutes / 6:

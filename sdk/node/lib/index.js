@@ -129,4 +129,15 @@ function wrap(server, options) {
 }
 
 // Node finds the names for `import` only in a plain list such as this.
-module.exports = { begin, current, demand, profile, profilerId, ready, span, start, transaction, wrap };
+module.exports = {
+  begin,
+  current,
+  demand,
+  profile,
+  profilerId,
+  ready,
+  span,
+  start,
+  transaction,
+  wrap,
+};
