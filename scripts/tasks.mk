@@ -151,7 +151,7 @@ soak:
 	@scripts/setup test
 	@$(MAKE) $(SUBMAKE_FLAGS) all $(SERVICE)
 	@TEST_BINARY=$(BUILD)/flametap PYTHONPATH=tests/e2e scripts/with-dotnet \
-	    $(PYTHON) tests/soak $(if $(MINUTES),--minutes $(MINUTES)) $(if $(IDLE),--idle $(IDLE))
+	    $(PYTHON) tests/soak/soak.py $(if $(MINUTES),--minutes $(MINUTES)) $(if $(IDLE),--idle $(IDLE))
 
 sources = $(sort $(shell find $(FOLDERS) $(wildcard sdk) scripts tests -name '$(1)'))
 C_FILES ?= $(call sources,*.[ch])

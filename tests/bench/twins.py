@@ -55,7 +55,7 @@ class Twins:
 
 @contextlib.contextmanager
 def native_twins() -> Iterator[Twins]:
-    command = [*ON_THEIR_CORE, NATIVE]
+    command: list[Argument] = [*ON_THEIR_CORE, NATIVE]
     with Workload(command) as one, Workload(command) as other:
         def work(seconds: int) -> list[int]:
             for each in (one, other):

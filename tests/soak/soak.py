@@ -137,7 +137,8 @@ def main() -> int:
     if options.minutes < 1 or idle < options.minutes / 6:
         parser.error("the load needs a minute, and idleness a sixth of the load's time")
     with contextlib.ExitStack() as stack:
-        return 0 if soak(stack, 60 * options.minutes, 60 * idle) else 1
+        flat = soak(stack, 60 * options.minutes, 60 * idle)
+    return 0 if flat else 1
 
 
 if __name__ == "__main__":
