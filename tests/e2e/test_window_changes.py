@@ -64,7 +64,7 @@ class Changes:
         self.enterContext(repeating(lambda: service.get("/burn/0?ms=2"), 0.1))
         self.bridge = self.enterContext(Bridge(
             "--pid", service.pid, "--sampler", self.sampler, "--history", "5s", *AT_ONCE,
-            "--schedule", "cpu:200ms,alloc:200ms,sleep:200ms"))
+            "--schedule", "cpu:200ms,alloc:400ms,sleep:300ms"))
         self.pids = {"service": service.pid, "bridge": self.bridge.process.pid}
 
         self.rounds(40 if IS_LONG else 1)
