@@ -3,7 +3,7 @@
 
 #include "core/heap.h"
 
-/* Nanoseconds of CPU time for each. docs/budget.md lists those of the target. */
+/* Nanoseconds of CPU time for each. The benchmarks `kinds` and `budget` check them. */
 static const struct {
     enum expense expense;
     double in_target;
@@ -11,12 +11,15 @@ static const struct {
 } prices[METERED_COUNT] = {
     [METERED_SAMPLES] = {EXPENSE_RATE, 11000, 15000},
     [METERED_SAMPLE_BYTES] = {EXPENSE_RATE, 0.1, 1},
+    [METERED_TIMER_SWITCHES] = {EXPENSE_SAMPLING, 1500, 0},
     [METERED_SWITCHES] = {EXPENSE_SAMPLING, 4400, 600},
     [METERED_SWITCH_STACKS] = {EXPENSE_SAMPLING, 2000, 15000},
     [METERED_SWITCH_BYTES] = {EXPENSE_SAMPLING, 0.1, 1},
     [METERED_SUSPENSIONS] = {EXPENSE_SAMPLING, 70000, 5000},
     [METERED_THREAD_SAMPLES] = {EXPENSE_SAMPLING, 8000, 200},
-    [METERED_EVENTS] = {EXPENSE_SAMPLING, 10000, 1000},
+    [METERED_ALLOCATIONS] = {EXPENSE_SAMPLING, 30000, 1000},
+    [METERED_LOCK_WAITS] = {EXPENSE_SAMPLING, 30000, 2000},
+    [METERED_EXCEPTIONS] = {EXPENSE_SAMPLING, 70000, 1000},
     [METERED_SPAN_BYTES] = {EXPENSE_TRACING, 25, 4},
     [METERED_SPAN_BYTES_WALKED] = {EXPENSE_TRACING, 60, 4},
     [METERED_SPAN_WINDOWS] = {EXPENSE_TRACING, 3000000, 500000},

@@ -14,12 +14,15 @@
 enum metered {
     METERED_SAMPLES, /* of the kernel, at its rate */
     METERED_SAMPLE_BYTES,
+    METERED_TIMER_SWITCHES, /* that are not followed, but at which its timer stops and starts */
     METERED_SWITCHES,
     METERED_SWITCH_STACKS,
     METERED_SWITCH_BYTES,
     METERED_SUSPENSIONS,    /* by .NET's own sampler */
     METERED_THREAD_SAMPLES, /* that it takes in them */
-    METERED_EVENTS,         /* allocations, waits for locks and exceptions, each with a stack */
+    METERED_ALLOCATIONS,    /* that the runtime reports, each with a stack, like the next two */
+    METERED_LOCK_WAITS,
+    METERED_EXCEPTIONS,
     METERED_SPAN_BYTES,
     METERED_SPAN_BYTES_WALKED, /* from a runtime that walks the stack for each of their events */
     METERED_SPAN_WINDOWS,

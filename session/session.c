@@ -276,11 +276,14 @@ static void take_other(struct source *source, const struct event *foreign)
 
 static void take_event(void *context, const struct event *event)
 {
+    static const enum metered metered[KIND_COUNT] = {[KIND_ALLOC] = METERED_ALLOCATIONS,
+                                                     [KIND_CONTENTION] = METERED_LOCK_WAITS,
+                                                     [KIND_EXCEPTION] = METERED_EXCEPTIONS};
     struct source *source = context;
     struct session *session = source->session;
 
     if (event->type == EVENT_COUNTED && session->demands)
-        meter_count(&session->demands->meter, METERED_EVENTS, 1);
+        meter_count(&session->demands->meter, metered[event->counted.kind], 1);
     if (event->type != EVENT_SAMPLE ||
         (source->id != SOURCE_SAMPLES && source->id != SOURCE_BURSTS)) {
         take_other(source, event);

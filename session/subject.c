@@ -340,6 +340,20 @@ static bool misses_map(const struct subject *subject)
            !jit_channel_status(&subject->namer.jit).found;
 }
 
+/* Where waits are followed, each switch is a record, and is counted as one. */
+static void meter_timer_switches(struct subject *subject, int64_t complete)
+{
+    struct meter *meter = &subject->demands->meter;
+    int64_t since = MAX(subject->commons->settled, subject->lineage->changed_at);
+
+    if (!meter->on)
+        return;
+    switch_rate_update(&subject->switch_rate, &subject->process, complete);
+    if (subject->lineage->kinds == KIND_BIT(KIND_CPU) && complete > since)
+        meter_count(meter, METERED_TIMER_SWITCHES,
+                    (uint64_t)(subject->switch_rate.rate * (double)(complete - since)));
+}
+
 void subject_end_round(struct subject *subject, int64_t complete)
 {
     bool checking = complete >= subject->next_check;
@@ -360,6 +374,7 @@ void subject_end_round(struct subject *subject, int64_t complete)
         subject_describe(subject, false);
     }
     subject_audit(subject, complete);
+    meter_timer_switches(subject, complete);
 
     int64_t named = subject_chase_names(subject, complete);
     subject->stale |= subject->namer.lost;

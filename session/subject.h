@@ -14,6 +14,7 @@
 #include "session/launch_flags.h"
 #include "session/namer.h"
 #include "session/subject_threads.h"
+#include "session/switch_rate.h"
 #include "session/tuning.h"
 
 /* What all subjects share. */
@@ -91,6 +92,7 @@ struct subject {
     struct demands *demands;
     struct event_batch batch;
 
+    struct switch_rate switch_rate;
     struct cpu_audit own_time;
     struct cpu_audit children_time;
     int64_t reaping_until;   /* a child has ended, and is likely waited for by then */

@@ -66,8 +66,9 @@ def native_twins() -> Iterator[Twins]:
 
 @contextlib.contextmanager
 def service_twins(route: str, major: int = RUNTIMES[0]) -> Iterator[Twins]:
-    """They are warm. Without tiers, both run the same code from then on."""
-    env = {"DOTNET_TieredCompilation": "0"}
+    """They are warm. Without tiers, and with a fixed pool, they stay alike from then on."""
+    env = {"DOTNET_TieredCompilation": "0", "DOTNET_ThreadPool_ForceMinWorkerThreads": "4",
+           "DOTNET_ThreadPool_ForceMaxWorkerThreads": "4"}
     with (Service(major, env=env, launcher=ON_THEIR_CORE) as one,
           Service(major, env=env, launcher=ON_THEIR_CORE) as other):
         def work(seconds: int) -> list[int]:

@@ -48,6 +48,13 @@ class Budget(Case):
             wait_for(lambda: budget(bridge)["rate"] == 8000, "the rate to come back")
             self.assertTrue(has_said(bridge, "raised the rate"))
 
+    def test_switches_count_even_where_they_are_not_followed(self):
+        # Its samples cost a twentieth of this budget at the most.
+        with Workload() as workload, Bridge("--pid", workload.pid, "--rate", 1,
+                                            "--budget", "0.1%") as bridge:
+            wait_for(lambda: workload.report("rally", 300, 0) and has_said(bridge, "now rest"),
+                     "a rest")
+
     def test_record_rests_the_sampler_of_an_idle_runtime_and_says_so(self):
         with Service() as service:
             outcome = flametap("record", "--pid", service.pid, *EVENTPIPE, "--kind", "wall",
