@@ -17,6 +17,7 @@
 #include "session/subject_samples.h"
 
 #define MEND_INTERVAL SECOND
+#define UNPROBED_MEND_INTERVAL (2 * SECOND)
 
 /* A thread with two probes reports its exec twice. */
 #define REPEAT_TIME (100 * MICROSECOND)
@@ -379,12 +380,17 @@ static void remove_ghosts(struct family *family, struct subject *member, int64_t
 static bool mend(struct family *family, struct subject *member, int64_t complete)
 {
     member->stale = false;
-    member->next_mend = complete + MEND_INTERVAL;
+    member->next_mend =
+        complete + (family_is_unprobed(family) ? UNPROBED_MEND_INTERVAL : MEND_INTERVAL);
     subject_look(member);
 
     uint64_t program = process_program(&member->process);
+    uint64_t stack = process_stack(&member->process);
     bool replaced = program && (program != member->program ||
+                                (stack && member->stack && stack != member->stack) ||
                                 (member->forked && !process_is_fork(&member->process)));
+
+    member->stack = stack;
     if (replaced && !take_exec(family, member, "", complete))
         return false;
     survey(family, member);
@@ -406,7 +412,17 @@ static void retune(struct family *family, int64_t time)
 
 int64_t family_follow_agenda(struct family *family)
 {
-    return family_switch(family, survey);
+    bool was_unprobed = family_is_unprobed(family);
+    int64_t next = family_switch(family, survey);
+
+    if (was_unprobed && !family_is_unprobed(family)) {
+        for (struct subject *member = TAILQ_FIRST(&family->members), *after; member;
+             member = after) {
+            after = TAILQ_NEXT(member, link);
+            (void)mend(family, member, family->commons->settled + 1);
+        }
+    }
+    return next;
 }
 
 void family_end_round(struct family *family, int64_t complete)
@@ -414,6 +430,7 @@ void family_end_round(struct family *family, int64_t complete)
     family_catch_up(family, complete);
     for (struct subject *member = TAILQ_FIRST(&family->members), *next; member; member = next) {
         next = TAILQ_NEXT(member, link);
+        member->stale |= family_is_unprobed(family);
         if (member->listed && member->listed <= complete)
             remove_ghosts(family, member, complete);
         if (member->gone_at <= complete)

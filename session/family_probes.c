@@ -29,6 +29,11 @@ static bool may_inherit(const struct family *family)
                               rings_cpu_count(probes->rings) * (samples_switches(family) ? 2 : 1));
 }
 
+bool family_is_unprobed(const struct family *family)
+{
+    return !family->probed && !family->lineage.launch;
+}
+
 bool family_keeps_inheriting(const struct family *family)
 {
     return family->inherited && may_inherit(family);
@@ -46,6 +51,8 @@ static int open_probes(struct family *family, pid_t id, bool from_exec, struct b
                              .inherited = family->inherited,
                              .from_exec = from_exec};
 
+    if (family_is_unprobed(family))
+        return 0;
     for (int kind = 0; kind <= (int)samples_switches(family); kind++) {
         wish.every = kind ? choice.every : 0;
 

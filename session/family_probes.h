@@ -17,6 +17,11 @@ int family_probe_thread(struct family *family, struct subject_thread *thread);
 /* Probes whatever the calling thread goes on to start. Returns as above. */
 int family_probe_launch(struct family *family);
 
+/* In a rest, even an event that takes no samples costs each context switch a microsecond. So the
+ * family has none, and its news comes from /proc. A launched command keeps them, because each of
+ * its processes must be seen, however brief, to be let past the port or be tidied up after. */
+bool family_is_unprobed(const struct family *family);
+
 /* Whether it has inherited probes, and would get them again. */
 bool family_keeps_inheriting(const struct family *family);
 

@@ -237,13 +237,23 @@ bool process_is_alive(const struct process *process)
     return alive;
 }
 
-static bool has_flag(const struct process *process, uint64_t flag)
+static uint64_t read_number(const struct process *process, enum stat_field field)
 {
     struct buffer stat = {0};
-    bool has = proc_read(process->folder, "stat", &stat) && (stat_number(&stat, STAT_FLAGS) & flag);
+    uint64_t number = proc_read(process->folder, "stat", &stat) ? stat_number(&stat, field) : 0;
 
     buffer_free(&stat);
-    return has;
+    return number;
+}
+
+static bool has_flag(const struct process *process, uint64_t flag)
+{
+    return read_number(process, STAT_FLAGS) & flag;
+}
+
+uint64_t process_stack(const struct process *process)
+{
+    return read_number(process, STAT_STACK);
 }
 
 bool process_is_fork(const struct process *process)

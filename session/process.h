@@ -34,6 +34,9 @@ bool process_is_alive(const struct process *process);
 /* Whether it has not run a program of its own since it was forked. */
 bool process_is_fork(const struct process *process);
 bool process_is_exiting(const struct process *process);
+
+/* Where its first stack begins, which is random for each exec; or 0. */
+uint64_t process_stack(const struct process *process);
 bool process_is_kernel_thread(const struct process *process);
 
 /* By a signal or by a debugger. */
@@ -91,6 +94,7 @@ enum stat_field {
     STAT_CHILDREN_SYSTEM_TIME = 17,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
+    STAT_STACK = 28,
     STAT_CAUGHT_SIGNALS = 34,
 };
 

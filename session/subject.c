@@ -207,6 +207,7 @@ void subject_fork(struct subject *subject, struct subject *parent)
 void subject_adopt(struct subject *subject, const struct subject *parent)
 {
     subject_look(subject);
+    subject->stack = process_stack(&subject->process);
     subject_remap(subject, subject->began);
     if (process_is_fork(&subject->process) && parent) {
         subject->forked = true;

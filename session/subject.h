@@ -69,6 +69,7 @@ struct subject {
     struct subject_threads threads;
 
     /* These belong to the program that it runs. */
+    uint64_t stack; /* process_stack(), when it was found or last mended */
     bool looked_at;
     bool half_seen; /* descriptors ran out then */
     bool starved;   /* they have been short since its mappings were read */

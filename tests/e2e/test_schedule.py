@@ -1,7 +1,10 @@
 """Schedules, coverage and demands, on live processes."""
 
 import base64
+import os
+import shutil
 import time
+from pathlib import Path
 
 from bridge import Bridge, flametap, span_of
 from case import FAST, Case, Tapped, request, tap, work
@@ -11,7 +14,7 @@ from socket_client import PUSHING, SocketClient
 from stacks import Stacks
 from windows import (AT_ONCE, as_query, demand, eventpipe_threads, instants, is_sampling, range_of,
                      repeating, stints, wait_until_over)
-from workloads import Workload
+from workloads import NATIVE, Workload
 
 SECOND = 10**9
 
@@ -122,6 +125,29 @@ class NativeTest(Case):
         profile = bridge.during(lambda: self.workload.cue("worker", 0, "split", 100), pid=worker)
         self.assertAccounts(profile.through("hot") + profile.through("cold"), 100)
         self.assertLess(bridge.profile().leaf("[unsampled]"), 40)
+
+    def test_a_rest_leaves_no_event_on_the_target_and_what_changed_in_it_is_caught_up_with(self):
+        bridge = self.bridge("sleep")
+
+        def events():
+            return sum(os.readlink(link) == "anon_inode:[perf_event]"
+                       for link in Path(f"/proc/{bridge.process.pid}/fd").iterdir()
+                       if link.is_symlink())
+        other = shutil.copy(NATIVE, self.folder() / "other")
+        for count, program in enumerate((NATIVE, other), 2):
+            wait_until_over(bridge, "cpu")
+            # Each ring has one, which is on the bridge itself.
+            wait_for(lambda: events() <= os.cpu_count(), "the events to be closed")
+            self.workload.send("exec", program)
+            self.workload.expect_ready()
+            demand(bridge, kind="cpu")
+            profile = bridge.during(lambda: self.workload.cue("thread", 100))
+            self.assertAccounts(profile.through("outer"), 100)
+            self.assertGreater(events(), os.cpu_count())
+            self.assertEqual(len(bridge.targets()), count)
+            demand(bridge, duration="0s")
+        self.workload.stop()
+        wait_for(lambda: all(each["state"] == "ended" for each in bridge.targets()), "its end")
 
     def test_a_demand_ends_by_itself_and_the_schedule_resumes(self):
         bridge = self.bridge("cpu")

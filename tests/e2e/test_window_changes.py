@@ -22,14 +22,13 @@ GROWTH_KB = 2048
 
 
 def descriptors(pid, service):
-    """Assemblies and threads may come late. So it leaves out one descriptor for each assembly, and
-    for each thread one of /proc and one of the kernel's events on each CPU."""
+    """Libraries and threads may come late. So it leaves out one descriptor for each file that
+    exists, and for each thread one of the kernel's events on each CPU."""
     paths = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             paths.append(os.readlink(link))
-    files = {path for path in paths
-             if os.path.exists(path) and (path.endswith(".dll") or "/task/" in path)}
+    files = set(filter(os.path.exists, paths))
     events = os.cpu_count() * len(os.listdir(f"/proc/{service}/task"))
     return len(paths) - len(files) - min(events, paths.count("anon_inode:[perf_event]"))
 
