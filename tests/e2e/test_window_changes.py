@@ -12,13 +12,16 @@ from harness import Service, wait_for
 from holdings import megabytes
 from windows import AT_ONCE, eventpipe_threads, repeating, stints
 
-CHANGES = int(os.environ.get("WINDOW_CHANGES", 9))
+CHANGES = int(os.environ.get("WINDOW_CHANGES", 15))
 IS_LONG = CHANGES >= 1000
 KINDS = ("cpu", "alloc")
 CHANGES_IN_ROUND = 3
 
 # Two kilobytes for each of a thousand changes. A stream's buffers alone are a hundred.
 GROWTH_KB = 2048
+
+# A runtime opens a pair once, early on. A leak would be one for each round.
+LATE_DESCRIPTORS = 2
 
 
 def descriptors(pid, service):
@@ -76,7 +79,7 @@ class Changes:
             for name in self.pids:
                 self.assertLess(after[name][1] - before[name][1], GROWTH_KB, name)
         for name, pid in self.pids.items():
-            wait_for(lambda: descriptors(pid, service.pid) <= before[name][0],
+            wait_for(lambda: descriptors(pid, service.pid) <= before[name][0] + LATE_DESCRIPTORS,
                      f"the {name}'s descriptors")
         self.assertEqual(self.bridge.targets()[0]["losses"], {})
 
