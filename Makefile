@@ -3,13 +3,15 @@
 
 BUILD    ?= build
 CFLAGS   ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+VERSION  := $(shell sed -n 's/.*FLAMETAP_VERSION "\(.*\)"/\1/p' core/version.h)
 PACKAGES := libwebsockets libprotobuf-c liblz4 zlib jansson libelf openssl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wundef -Wpointer-arith
 COMPILE  = -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. -isystem $(BUILD)/gen \
-           $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) $(CPPFLAGS)
-LIBS     = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
+           $(WARNINGS) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(CPPFLAGS)
+LIBS     = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
            -pthread -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out bridge/main.c,$(wildcard $(1)/*.c)))
@@ -33,7 +35,7 @@ FOLDERS       := core decoders session proto bridge
 all: $(BUILD)/flametap
 
 libraries:
-	@pkg-config --exists $(PACKAGES) libxxhash hiredis libcurl && command -v protoc-c >/dev/null || { \
+	@$(PKG_CONFIG) --exists $(PACKAGES) libxxhash hiredis libcurl && command -v protoc-c >/dev/null || { \
 	    echo "cannot build: libraries are missing; run scripts/setup build" >&2; exit 1; }
 
 $(BUILD)/flametap: $(BUILD)/obj/bridge/main.o $(call archives,$(bridge_USES))
@@ -82,6 +84,6 @@ unit: unit-programs
 clean:
 	rm -rf $(BUILD)
 
-include bridge/viewer/viewer.mk bridge/helper/helper.mk
+include bridge/viewer/viewer.mk bridge/helper/helper.mk packaging/install.mk
 -include scripts/tasks.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

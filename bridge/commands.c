@@ -29,3 +29,10 @@ bool command_flush(struct error *error)
     return error_set(error, errno == EPIPE ? ERROR_NONE : ERROR_FAILED,
                      "cannot write standard output: %s", strerror(errno));
 }
+
+int command_end_output(void)
+{
+    struct error error;
+
+    return command_flush(&error) || !error.code ? 0 : command_fail(&error);
+}

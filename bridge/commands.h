@@ -38,4 +38,7 @@ int command_refuse(const struct error *error);
  * left is no error, and leaves the code ERROR_NONE. */
 bool command_flush(struct error *error);
 
+/* The same, for a command that only prints. Returns its exit status. */
+int command_end_output(void);
+
 #endif

@@ -39,13 +39,6 @@ static void write_help(const struct subcommand *command)
                "in a link.\n");
 }
 
-static int printed(void)
-{
-    struct error error;
-
-    return command_flush(&error) || !error.code ? 0 : command_fail(&error);
-}
-
 static int run(const struct subcommand *command, char **words)
 {
     struct settings settings;
@@ -62,7 +55,7 @@ static int run(const struct subcommand *command, char **words)
         status = STATUS_USAGE;
     } else if (settings.help) {
         write_help(command);
-        status = printed();
+        status = command_end_output();
     } else {
         status = command->run(&settings);
         if (heap_failures())
@@ -87,7 +80,7 @@ int dispatch(const struct subcommand *commands, size_t count, int argc, char **a
             return run(&commands[i], argv + 2);
         if (help && argc > 2 && strcmp(argv[2], commands[i].name) == 0) {
             write_help(&commands[i]);
-            return printed();
+            return command_end_output();
         }
     }
     if (help || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
@@ -95,11 +88,11 @@ int dispatch(const struct subcommand *commands, size_t count, int argc, char **a
             limit_write_help(stdout);
         else
             write_overview(commands, count, stdout);
-        return printed();
+        return command_end_output();
     }
     if (strcmp(word, "--version") == 0) {
         printf("flametap " FLAMETAP_VERSION "\n");
-        return printed();
+        return command_end_output();
     }
     if (argc > 1)
         log_error("there is no command '%.64s' (see 'flametap --help')", word);

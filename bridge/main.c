@@ -5,6 +5,7 @@
 #include "bridge/commands.h"
 #include "bridge/demo_service.h"
 #include "bridge/dispatch.h"
+#include "bridge/manual.h"
 #include "core/util.h"
 
 static const struct subcommand commands[] = {
@@ -25,9 +26,24 @@ static const struct subcommand commands[] = {
      "run a sample service under load, and show its profiles"},
 };
 
+/* What `flametap --help WORD` can write for a package. */
+static const struct {
+    const char *word;
+    manual_writer *write;
+} manuals[] = {{"man", manual_write_page},
+               {"bash", completion_write_bash},
+               {"zsh", completion_write_zsh},
+               {"fish", completion_write_fish}};
+
 int main(int argc, char **argv)
 {
     (void)signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(manuals) && argc == 3; i++) {
+        if (strcmp(argv[1], "--help") == 0 && strcmp(argv[2], manuals[i].word) == 0) {
+            manuals[i].write(commands, COUNT_OF(commands));
+            return command_end_output();
+        }
+    }
 
     /* What `demo` launches, and no command for users. */
     if (argc > 1 && strcmp(argv[1], "demo-service") == 0)

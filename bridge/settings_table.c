@@ -324,7 +324,8 @@ const struct setting settings_table[] = {
     {"while", "COMMAND", PROGRAM_RECORD, false, read_text, AT(while_command), NULL,
      "run this shell command, and stop when it ends"},
     {"kind", "KIND", WRITING | PROGRAM_WATCH, false, read_parameter, 0, NULL,
-     "cpu or wall (default: wall for a file or a transaction, else cpu)"},
+     "cpu, wall, alloc, contention or exception (default: wall for a file or a transaction, else "
+     "cpu)"},
     {"rate", "RATE", SAMPLING | PROGRAM_DEMO, false, read_rate, AT(period), NULL,
      "samples a second, as in 100 or 1/60s (default: 100)"},
     {"rate", "RATE", PROGRAM_CONVERT, false, read_rate, AT(period), NULL,

@@ -16,7 +16,7 @@
 
 TASKS := demo test e2e windows sanitize races faults coverage fuzz fuzz-quick lint bench soak \
     packages
-LINTS := lint-format lint-shell lint-python lint-csharp lint-java lint-php \
+LINTS := lint-format lint-includes lint-shell lint-python lint-csharp lint-java lint-php \
     lint-js lint-erlang lint-lisp lint-warnings lint-tidy
 .PHONY: $(TASKS) workloads bench-programs
 
@@ -165,6 +165,15 @@ lint:
 lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.cpp)
+
+# The SDK includes nothing of the bridge's but the version, and the other folders only those that they link.
+sdk_USES := sdk
+lint-includes:
+	@echo includes
+	@status=0; $(foreach folder,$(FOLDERS) sdk,grep -rnE --include='*.[ch]' \
+	    '^ *# *include *["<](\.\./|($(subst $() ,|,$(filter-out $($(folder)_USES),$(FOLDERS) sdk tests)))/)' \
+	    $(folder) | grep -vF core/version.h && status=1;) \
+	[ $$status = 0 ] || { echo 'docs/architecture.md does not allow these' >&2; exit 1; }
 
 # How many states the analyzer explores in one function. This is its own default.
 TIDY_NODES ?= 225000

@@ -9,7 +9,7 @@ helper: $(HELPER) $(HELPER_NOTICES)
 # glibc warns of each call that would load a library at run time, such as getpwnam().
 $(HELPER): $(BUILD)/obj/bridge/helper/main.o $(call archives,$(bridge_USES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections,--fatal-warnings -o $@ $^ \
-	    $(shell pkg-config --static --libs libprotobuf-c liblz4 zlib jansson libelf 2>/dev/null) \
+	    $(shell $(PKG_CONFIG) --static --libs libprotobuf-c liblz4 zlib jansson libelf 2>/dev/null) \
 	    -liberty -pthread -lm
 
 $(BUILD)/obj/bridge/helper/main.o: | $(GENERATED)

@@ -3,12 +3,10 @@
 #   make libflametap
 #   make install-libflametap [PREFIX=/usr/local] [LIBDIR=PREFIX/lib] [DESTDIR=]
 
-PREFIX  ?= /usr/local
 LIBDIR  ?= $(PREFIX)/lib
 OBJCOPY ?= objcopy
 
 C_SDK         := $(BUILD)/sdk/c
-C_SDK_VERSION := $(shell sed -n 's/.*FLAMETAP_VERSION "\(.*\)"/\1/p' core/version.h)
 C_SDK_SONAME  := libflametap.so.0
 C_SDK_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/example.c,$(wildcard sdk/c/*.c)))
 C_SDK_FILES   := $(C_SDK)/libflametap.a $(C_SDK)/$(C_SDK_SONAME)
@@ -38,10 +36,10 @@ install-libflametap: $(C_SDK_FILES)
 	install -m 644 sdk/c/flametap.h '$(DESTDIR)$(PREFIX)/include'
 	install -m 644 $(C_SDK_FILES) '$(DESTDIR)$(LIBDIR)'
 	ln -sf $(C_SDK_SONAME) '$(DESTDIR)$(LIBDIR)/libflametap.so'
-	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))|; s|@VERSION@|$(C_SDK_VERSION)|' \
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))|; s|@VERSION@|$(VERSION)|' \
 	    sdk/c/flametap.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/flametap.pc'
 
-C_SDK_NAME    := libflametap-$(C_SDK_VERSION)
+C_SDK_NAME    := libflametap-$(VERSION)
 C_SDK_PACKAGE := $(BUILD)/packages/$(C_SDK_NAME)-linux-$(shell uname -m).tar.gz
 
 $(C_SDK_PACKAGE): $(C_SDK_FILES) $(HELPER) $(HELPER_NOTICES) $(wildcard sdk/c/*)

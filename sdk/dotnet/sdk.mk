@@ -2,10 +2,9 @@
 
 NET_SDK     := $(BUILD)/workloads/dotnet
 NET_DRIVER  := $(NET_SDK)/bin/Driver/release/Driver.dll
-NET_VERSION := $(shell sed -n 's/.*FLAMETAP_VERSION "\(.*\)"/\1/p' core/version.h)
-NET_PACKAGE := $(BUILD)/packages/Flametap.$(NET_VERSION).nupkg
+NET_PACKAGE := $(BUILD)/packages/Flametap.$(VERSION).nupkg
 NET_OPTIONS := --configuration Release --artifacts-path $(NET_SDK) --disable-build-servers \
-    --verbosity quiet -property:Version=$(NET_VERSION)
+    --verbosity quiet -property:Version=$(VERSION)
 
 # One build makes all three, because starting one takes longer than compiling.
 $(NET_DRIVER): $(wildcard sdk/dotnet/*/*.cs sdk/dotnet/*/*.csproj tests/workloads/sdk/dotnet/*) \

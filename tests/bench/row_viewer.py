@@ -20,6 +20,7 @@ from browser_recordings import Target, recording
 from harness import ROOT, Service
 from programs import FOLDER, say
 from table import Figure
+from windows import repeating
 
 SAMPLES = 1_000_000
 STACKS = 100_000
@@ -187,20 +188,8 @@ def _serve_peer() -> Iterator[str]:
         server.shutdown()
 
 
-@contextlib.contextmanager
-def _busy(service: Service) -> Iterator[None]:
-    done = threading.Event()
-
-    def load() -> None:
-        while not done.wait(0.01):
-            service.get(f"/deep?frames={random.randrange(1, 10)}&ms=10")
-    thread = threading.Thread(target=load)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+def _busy(service: Service) -> contextlib.AbstractContextManager[None]:
+    return repeating(lambda: service.get(f"/deep?frames={random.randrange(1, 10)}&ms=10"), 0.01)
 
 
 def _delays(browser: Browser, bridge: Bridge, service: Service, runs: int) -> list[float]:

@@ -52,9 +52,10 @@ def own_id(pid: int, thread: int) -> int:
 class Sidecar(Bridge):
     """A bridge that shares the pids of the container of `pid`, and none of its mounts."""
 
-    def __init__(self, pid: int, *arguments: Argument, **options: Any) -> None:
-        super().__init__(*arguments, **options,
-                         program=["nsenter", "--target", pid, "--pid", *_with_own_mounts([BINARY])])
+    def __init__(self, pid: int, *arguments: Argument, launcher: Sequence[Argument] = (),
+                 **options: Any) -> None:
+        super().__init__(*arguments, **options, program=[
+            "nsenter", "--target", pid, "--pid", *_with_own_mounts([*launcher, BINARY])])
 
     def stop(self, number: int = signal.SIGTERM) -> Outcome:
         # nsenter passes on the exit status, but no signal.
