@@ -259,11 +259,12 @@ static void take_fork(struct family *family, struct subject *parent,
 }
 
 /* False if the member has left the family. */
-static bool take_exec(struct family *family, struct subject *member, const char *name, int64_t time)
+static bool take_exec(struct family *family, struct subject *member, const char *name,
+                      struct time_range when)
 {
     uint64_t before = member->program;
 
-    subject_exec(member, name, time);
+    subject_exec(member, name, when);
     if (member->is_first || follows(family, member->program == before && before))
         return true;
     /* Lone probes will not tell us when it ends. */
@@ -271,7 +272,7 @@ static bool take_exec(struct family *family, struct subject *member, const char 
         table_get_pointer(&family->commons->subjects, (uint64_t)member->process.parent);
     if (parent && !family->inherited)
         parent->strangers_until = TIME_LATEST;
-    remove_member(family, member, time);
+    remove_member(family, member, when.end);
     return false;
 }
 
@@ -294,7 +295,7 @@ static void probe_again(struct family *family, struct subject *member, int64_t t
 {
     struct error error;
 
-    if (!take_exec(family, member, "", time))
+    if (!take_exec(family, member, "", (struct time_range){time, time}))
         return;
     survey(family, member);
 
@@ -351,8 +352,9 @@ void family_take(struct subject *member, const struct perf_record *record)
     } else if (record->news == PERF_NAMED || record->news == PERF_EXECUTED) {
         bool is_news = record->news == PERF_EXECUTED &&
                        record->time > member->began + (member->execs ? REPEAT_TIME : 0);
+        struct time_range when = {record->time, record->time};
 
-        if ((!is_news || take_exec(family, member, record->name, record->time)) &&
+        if ((!is_news || take_exec(family, member, record->name, when)) &&
             (thread = subject_threads_get(&member->threads, record->thread)))
             subject_thread_rename(thread, record->name, record->time, &member->batch);
     }
@@ -390,9 +392,10 @@ static bool mend(struct family *family, struct subject *member, int64_t complete
                                 (stack && member->stack && stack != member->stack) ||
                                 (member->forked && !process_is_fork(&member->process)));
 
-    member->stack = stack;
-    if (replaced && !take_exec(family, member, "", complete))
+    if (replaced && !take_exec(family, member, "", (struct time_range){member->seen_at, complete}))
         return false;
+    member->stack = stack;
+    member->seen_at = complete;
     survey(family, member);
     if (!family->inherited)
         (void)family_probe_member(family, member);
@@ -431,6 +434,8 @@ void family_end_round(struct family *family, int64_t complete)
     for (struct subject *member = TAILQ_FIRST(&family->members), *next; member; member = next) {
         next = TAILQ_NEXT(member, link);
         member->stale |= family_is_unprobed(family);
+        if (!member->stale)
+            member->seen_at = complete;
         if (member->listed && member->listed <= complete)
             remove_ghosts(family, member, complete);
         if (member->gone_at <= complete)

@@ -35,7 +35,7 @@ bool commons_is_news(struct commons *commons, const char *text)
 
 static void begin_program(struct subject *subject, int64_t time)
 {
-    subject->began = time;
+    subject->began = subject->seen_at = time;
     subject->next_check = time + SESSION_AGE;
     subject->root = subject->temporary = subject->working = -1;
     namer_init(&subject->namer, &subject->commons->names, &subject->process, &subject->batch);
@@ -69,7 +69,7 @@ static struct jit_writer writer_of(const struct subject *subject)
 {
     /* The map of the program that it ran before is not this one's. */
     int64_t since = subject->execs
-                        ? subject->began + clock_wall_offset() + FILE_CLOCK_LAG - USUAL_TICK
+                        ? subject->earliest + clock_wall_offset() + FILE_CLOCK_LAG - USUAL_TICK
                         : started(subject);
     int64_t now = clock_now();
 
@@ -409,8 +409,9 @@ static void end_program(struct subject *subject, int64_t time, bool for_good)
     close_folders(subject);
 }
 
-void subject_exec(struct subject *subject, const char *name, int64_t time)
+void subject_exec(struct subject *subject, const char *name, struct time_range when)
 {
+    int64_t time = when.end;
     size_t position = 0;
 
     end_program(subject, time, false);
@@ -421,6 +422,7 @@ void subject_exec(struct subject *subject, const char *name, int64_t time)
                                 .execs = subject->execs + 1,
                                 .is_first = subject->is_first,
                                 .threads = subject->threads,
+                                .earliest = when.start,
                                 .own_time = subject->own_time,
                                 .children_time = subject->children_time,
                                 .reaping_until = subject->reaping_until,

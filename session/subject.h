@@ -69,7 +69,9 @@ struct subject {
     struct subject_threads threads;
 
     /* These belong to the program that it runs. */
-    uint64_t stack; /* process_stack(), when it was found or last mended */
+    int64_t earliest; /* that it may have begun, which is before `began` if we heard of it late */
+    int64_t seen_at;  /* it still ran then */
+    uint64_t stack;   /* process_stack(), when it was found or last mended */
     bool looked_at;
     bool half_seen; /* descriptors ran out then */
     bool starved;   /* they have been short since its mappings were read */
@@ -119,7 +121,8 @@ void subject_destroy(struct subject *subject, int64_t time);
 void subject_fork(struct subject *subject, struct subject *parent);
 void subject_adopt(struct subject *subject, const struct subject *parent);
 
-void subject_exec(struct subject *subject, const char *name, int64_t time);
+/* It ran another program at some moment of `when`. The new session begins at the end of that. */
+void subject_exec(struct subject *subject, const char *name, struct time_range when);
 void subject_map(struct subject *subject, const struct region *region, int64_t time);
 
 /* Opens it in /proc, once for each program that it runs. */

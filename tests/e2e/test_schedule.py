@@ -10,6 +10,7 @@ from bridge import Bridge, flametap, span_of
 from case import FAST, Case, Tapped, request, tap, work
 from client import BINARY, Client
 from harness import Service, wait_for
+from jit_files import PerfMap
 from socket_client import PUSHING, SocketClient
 from stacks import Stacks
 from windows import (AT_ONCE, as_query, demand, eventpipe_threads, instants, is_sampling, range_of,
@@ -148,6 +149,17 @@ class NativeTest(Case):
             demand(bridge, duration="0s")
         self.workload.stop()
         wait_for(lambda: all(each["state"] == "ended" for each in bridge.targets()), "its end")
+
+    def test_a_program_that_began_in_a_rest_keeps_the_map_that_it_wrote_at_once(self):
+        bridge = self.bridge("sleep")
+        self.workload.send("exec", shutil.copy(NATIVE, self.folder() / "other"))
+        self.workload.expect_ready()
+        names = PerfMap(self.workload)
+        names.append(names.line(0, "compiled early"))
+        wait_for(lambda: len(bridge.targets()) == 2, "the new program")
+        demand(bridge, kind="cpu")
+        self.assertIn("compiled early",
+                      bridge.during(lambda: self.workload.cue("run", 0, 60)).frames)
 
     def test_a_demand_ends_by_itself_and_the_schedule_resumes(self):
         bridge = self.bridge("cpu")
