@@ -413,6 +413,14 @@ static void retune(struct family *family, int64_t time)
         subject_tell_window(member, time);
 }
 
+void family_refresh(struct subject *member)
+{
+    struct family *family = (struct family *)member->lineage;
+
+    if (family_is_unprobed(family))
+        (void)mend(family, member, family->commons->settled + 1);
+}
+
 int64_t family_follow_agenda(struct family *family)
 {
     bool was_unprobed = family_is_unprobed(family);

@@ -40,6 +40,10 @@ void family_destroy(struct family *family, int64_t time);
 /* Takes a record that is about a member or, for a fork, comes from one. */
 void family_take(struct subject *member, const struct perf_record *record);
 
+/* If no record would tell of them, finds the member's new program and its new children now. The
+ * member may be gone after this. */
+void family_refresh(struct subject *member);
+
 /* Gives it new probes if its window or its rate has changed. Returns when to call again. */
 int64_t family_follow_agenda(struct family *family);
 

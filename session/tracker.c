@@ -20,6 +20,8 @@
 #define PRUNE_INTERVAL SECOND
 #define ENGINE_WAIT_MS 10
 
+#define MOST_GENERATIONS 8
+
 struct placed_record {
     int64_t time;
     size_t order; /* of arrival */
@@ -349,11 +351,40 @@ void tracker_stop(struct tracker *tracker)
     destroy(tracker);
 }
 
+static pid_t parent_of(pid_t pid)
+{
+    struct process process;
+    struct error ignored;
+
+    if (!process_open(&process, pid, &ignored))
+        return 0;
+
+    pid_t parent = process.parent;
+    process_close(&process);
+    return parent;
+}
+
+/* A resting family hears late of its workers and programs. A worker must not be taken for a
+ * stranger meanwhile, nor a program for the one before it. */
+static struct subject *find_afresh(struct tracker *tracker, pid_t pid)
+{
+    pid_t line[MOST_GENERATIONS] = {pid};
+    size_t count = 1;
+
+    while (count < MOST_GENERATIONS && !find_subject(tracker, (uint32_t)line[count - 1]) &&
+           (line[count] = parent_of(line[count - 1])))
+        count++;
+    for (struct subject *subject;
+         count && (subject = find_subject(tracker, (uint32_t)line[--count]));)
+        family_refresh(subject);
+    return find_subject(tracker, (uint32_t)pid);
+}
+
 bool tracker_attach(struct tracker *tracker, pid_t pid, struct error *error)
 {
     (void)pthread_mutex_lock(&tracker->lock);
 
-    bool known = find_subject(tracker, (uint32_t)pid) != NULL;
+    bool known = find_afresh(tracker, pid) != NULL;
     struct family *family = known ? NULL : family_attach(&tracker->commons, pid, error);
     if (family)
         TAILQ_INSERT_TAIL(&tracker->families, family, link);
@@ -385,7 +416,7 @@ uint64_t tracker_enrol(struct tracker *tracker, pid_t pid)
 {
     (void)pthread_mutex_lock(&tracker->lock);
 
-    struct subject *subject = find_subject(tracker, (uint32_t)pid);
+    struct subject *subject = find_afresh(tracker, pid);
     if (subject)
         subject_begin_session(subject);
 

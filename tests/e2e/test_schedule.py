@@ -2,6 +2,7 @@
 
 import base64
 import os
+import secrets
 import shutil
 import time
 from pathlib import Path
@@ -161,6 +162,16 @@ class NativeTest(Case):
         self.assertIn("compiled early",
                       bridge.during(lambda: self.workload.cue("run", 0, 60)).frames)
 
+    def test_workers_that_match_in_a_rest_keep_step_with_their_parent(self):
+        word = secrets.token_hex(8)
+        workload = self.enterContext(Workload([NATIVE, word]))
+        bridge = self.enterContext(Bridge("--match", f"native {word}", "--schedule",
+                                          "cpu:12h,sleep:12h"))
+        for _ in range(3):
+            bridge.wait_for_target(workload.cue("fork"))
+        ends = [int(each["window"]["until"]) / SECOND for each in bridge.targets()]
+        self.assertAlmostEqual(min(ends), max(ends), delta=0.1)
+
     def test_a_demand_ends_by_itself_and_the_schedule_resumes(self):
         bridge = self.bridge("cpu")
         client = self.enterContext(Client(bridge.port))
@@ -250,6 +261,15 @@ class SocketTest(Case):
             folded = base64.b64decode(client.ask(export={"query": query})["file"]["data"])
             self.assertIn("second", Stacks.from_folded(folded.decode()).frames)
             self.assertTrue(client.ask(watch_windows={})["window"]["demanded"])
+
+    def test_a_worker_that_greets_in_a_rest_joins_its_parent(self):
+        path = self.folder() / "socket"
+        with tap(os.getpid(), "--socket", path, "--schedule", "cpu:12h,sleep:12h") as bridge, \
+                SocketClient(path) as client:
+            window = client.ask(hello={})["welcome"]["window"]
+            (parent,) = bridge.targets(pid=os.getpid())
+            self.assertAlmostEqual(int(window["until"]), int(parent["window"]["until"]),
+                                   delta=SECOND / 10)
 
 
 class RefusalTest(Case):
