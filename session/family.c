@@ -430,6 +430,7 @@ int64_t family_follow_agenda(struct family *family)
         for (struct subject *member = TAILQ_FIRST(&family->members), *after; member;
              member = after) {
             after = TAILQ_NEXT(member, link);
+            subject_threads_doubt_names(&member->threads);
             (void)mend(family, member, family->commons->settled + 1);
         }
     }

@@ -47,6 +47,14 @@ struct subject_thread *subject_threads_get(struct subject_threads *threads, uint
     return thread;
 }
 
+void subject_threads_doubt_names(struct subject_threads *threads)
+{
+    size_t position = 0;
+
+    for (struct subject_thread *thread; (thread = subject_threads_next(threads, &position));)
+        thread->name_in_doubt = true;
+}
+
 static void tell_name(const struct subject_thread *thread, const char *raw, int64_t time,
                       struct event_batch *out)
 {
@@ -82,18 +90,20 @@ uint32_t subject_thread_introduce(struct subject_thread *thread, const struct pr
 {
     struct buffer file = {0};
 
-    if (thread->own_id)
+    if (thread->own_id && !thread->name_in_doubt)
         return thread->own_id;
     /* One that has ended already keeps the id by which we knew it. */
-    if (process->own_pid != process->pid &&
+    if (!thread->own_id && process->own_pid != process->pid &&
         process_read_thread(process, thread->id, "status", &file))
         thread->own_id = (uint32_t)proc_status_number(&file, "NSpid:");
     if (!thread->own_id)
         thread->own_id = thread->id;
-    if (!thread->name[0] && process_read_thread(process, thread->id, "comm", &file))
+    if ((!thread->name[0] || thread->name_in_doubt) &&
+        process_read_thread(process, thread->id, "comm", &file))
         subject_thread_rename(thread, buffer_borrow_text(&file), time, out);
     else
         tell_name(thread, thread->name, time, out);
+    thread->name_in_doubt = false;
     buffer_free(&file);
     return thread->own_id;
 }

@@ -12,7 +12,8 @@ struct subject_thread {
     uint64_t generation;  /* its family's, when probes were last opened on this very thread */
     uint64_t rank;        /* of the probe whose samples count */
     uint64_t switch_rank;
-    bool unprobed; /* none could be opened */
+    bool unprobed;      /* none could be opened */
+    bool name_in_doubt; /* it may have changed unheard */
     struct switches switches;
     int64_t listed;  /* when it was last known to be there */
     int64_t peeked;  /* when, during this wait; or 0 */
@@ -33,6 +34,9 @@ struct subject_thread *subject_threads_get(struct subject_threads *threads, uint
 /* Start with *position at 0 and go on until NULL. */
 struct subject_thread *subject_threads_next(const struct subject_threads *threads,
                                             size_t *position);
+
+/* Each one's name is read again when it is next introduced. */
+void subject_threads_doubt_names(struct subject_threads *threads);
 
 /* Each tells `out` if the session knows the thread. */
 void subject_threads_remove(struct subject_threads *threads, struct probes *probes, uint32_t id,

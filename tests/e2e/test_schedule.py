@@ -172,6 +172,20 @@ class NativeTest(Case):
         ends = [int(each["window"]["until"]) / SECOND for each in bridge.targets()]
         self.assertAlmostEqual(min(ends), max(ends), delta=0.1)
 
+    def test_a_thread_that_was_renamed_in_a_rest_has_its_new_name(self):
+        script = 'echo ready; while read name; do printf $name >/proc/$$/comm; echo 0; done'
+        shell = self.enterContext(Workload(["sh", "-c", script]))
+        bridge = self.enterContext(tap(shell.pid, "--schedule", "sleep"))
+        client = self.enterContext(Client(bridge.port))
+        for name in ("first", "second"):
+            wait_until_over(bridge, "cpu")
+            shell.cue(name)
+            demand(bridge, kind="wall")
+            wait_for(lambda name=name: name in [
+                each["name"] for each in client.ask(get={"kind": "wall"})["profile"]["threads"]],
+                f"the name {name}")
+            demand(bridge, duration="0s")
+
     def test_a_demand_ends_by_itself_and_the_schedule_resumes(self):
         bridge = self.bridge("cpu")
         client = self.enterContext(Client(bridge.port))
