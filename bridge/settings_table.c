@@ -243,7 +243,8 @@ const struct setting settings_table[] = {
     {"runtime", "auto|dotnet|native", PROGRAM_DEMO, false, read_choice, AT(runtime), "auto",
      "which sample service to run"},
     {"kind", "KIND", PROGRAM_SERVE, false, read_parameter, 0, NULL,
-     "cpu, or wall to follow waits too (default: wall with --requests or --socket, else cpu)"},
+     "cpu, wall to follow waits too, alloc, contention or exception (default: wall with --requests "
+     "or --socket, else cpu)"},
     {"listen", "HOST:PORT", PROGRAM_VIEW, false, read_text, AT(listen), NULL,
      "where to listen (default: a free port of 127.0.0.1)"},
     {"listen", "HOST:PORT", SERVING, false, read_text, AT(listen), NULL,

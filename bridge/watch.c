@@ -85,8 +85,8 @@ static void show_transaction(struct buffer *out, const Flametap__V1__Reply *repl
 
         if (share >= 1)
             buffer_printf(out, "    %3.0f%% %7s  %s%s\n", share,
-                          units_write_duration(function->self.time).text, span ? "[awaiting] " : "",
-                          function->frame->name);
+                          counted_write(&profile->counted, function->self.time).text,
+                          span ? "[awaiting] " : "", function->frame->name);
     }
     append_notes(out, reply->profile);
     buffer_free(&ranking);
@@ -104,9 +104,15 @@ static void show_interval(struct buffer *out, const Flametap__V1__Profile *messa
             lines = window.ws_row - 4 - message->n_notes;
     }
     append_time(out, message->end ? message->end : (uint64_t)(clock_now() + clock_wall_offset()));
-    buffer_printf(out, "  %s of ", units_write_duration(profile_total(profile).time).text);
-    append_clean(out, message->kind);
-    buffer_printf(out, " time in %s\n",
+    buffer_printf(out, "  %s ", counted_write(&profile->counted, profile_total(profile).time).text);
+    if (counted_is_set(&profile->counted)) {
+        buffer_append_text(out, profile->counted.name);
+    } else {
+        buffer_append_text(out, "of ");
+        append_clean(out, message->kind);
+        buffer_append_text(out, " time");
+    }
+    buffer_printf(out, " in %s\n",
                   units_write_duration((int64_t)(message->end - message->start)).text);
     append_notes(out, message);
     ranking_write(out, profile, lines);
@@ -121,7 +127,11 @@ static bool show(struct watcher *watcher, const Flametap__V1__Reply *reply)
     bool valid =
         profile ? glossary_read_rows(&watcher->glossary, reply->profile, profile, &watcher->error)
                 : error_no_memory(&watcher->error);
+    enum kind kind;
+    struct error ignored;
 
+    if (valid && kind_read(reply->profile->kind, &kind, &ignored))
+        profile->counted = kind_counted(kind);
     buffer_clear(out);
     if (valid && reply->transaction)
         show_transaction(out, reply, profile);

@@ -8,6 +8,7 @@ from bridge import TOKEN, Bridge, Running, flametap
 from case import Case, Tapped
 from harness import dotnet_host, wait_for
 from socket_client import PUSHING, SocketClient
+from windows import demand
 
 WITH_TOKEN = {"FLAMETAP_TOKEN": TOKEN}
 
@@ -39,6 +40,14 @@ class WatchTest(Tapped):
         shown = self.watch_until(r"(?s)(FUNCTION\n[^\n]*Work\.Burn1\n.*){2}", ["/burn/1?ms=200"],
                                  "--top", "--interval", "200ms")
         self.assertNotIn("\x1b", shown)
+
+    def test_allocations_are_shown_in_bytes_and_exceptions_as_a_count(self):
+        demand(self.bridge, kind="alloc exception")
+        self.addCleanup(demand, self.bridge, duration="0s")
+        self.watch_until(r"(?s)\dMB alloc_space in .*\dMB +\d+  Workload\.Events\.Much\n",
+                         ["/allocate?mb=20"], "--top", "--interval", "200ms", "--kind", "alloc")
+        self.watch_until(r" 75% +9  Workload\.Events\.Refuse\n", ["/throw?times=3"],
+                         "--kind", "exception")
 
     def test_it_takes_the_token_from_a_link_and_ends_at_its_duration(self):
         flametap("watch", f"{self.bridge.url}#token={TOKEN}", "--duration", "300ms").expect(0)
