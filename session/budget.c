@@ -291,7 +291,7 @@ static void ration(struct budget *budget, double load, bool at_rate, int64_t now
         note(budget, now, "the tracing of requests needs no more gaps");
 }
 
-/* A debt under other terms says nothing of these. */
+/* A debt or a saving under other terms says nothing of these. */
 static void take_terms(struct budget *budget, struct budget_terms terms)
 {
     bool same = terms.limit == budget->terms.limit && terms.period == budget->terms.period &&
@@ -303,8 +303,8 @@ static void take_terms(struct budget *budget, struct budget_terms terms)
         budget->report.period = terms.period;
     budget->terms = terms;
     budget->report.limit = terms.limit;
-    budget->sampling.balance = MAX(budget->sampling.balance, 0);
-    budget->tracing.balance = MAX(budget->tracing.balance, 0);
+    budget->sampling.balance = ceiling(budget, &budget->sampling);
+    budget->tracing.balance = ceiling(budget, &budget->tracing);
 }
 
 void budget_step(struct budget *budget, struct budget_terms terms,

@@ -289,6 +289,16 @@ TEST(new_terms_hold_at_once)
     assert_true(run(&model, 60).sampled == 1 && rate_of(&model) == 50);
 }
 
+TEST(a_budget_that_is_raised_has_room_at_once)
+{
+    struct model model = make(0.01, 100, 1);
+
+    (void)run(&model, 10);
+    model.terms.limit = 0.05;
+    model.tracing = 0.03;
+    assert_true(run(&model, 60).traced == 1);
+}
+
 TEST(only_the_last_changes_are_kept_in_order)
 {
     struct model model = make(2, 10000, 1);
@@ -320,6 +330,7 @@ int main(void)
         cmocka_unit_test(bursts_of_load_do_not_earn_a_pardon_each),
         cmocka_unit_test(the_rests_of_a_schedule_pay_for_its_windows),
         cmocka_unit_test(new_terms_hold_at_once),
+        cmocka_unit_test(a_budget_that_is_raised_has_room_at_once),
         cmocka_unit_test(only_the_last_changes_are_kept_in_order),
     };
 
