@@ -42,7 +42,8 @@ void household_direct(const struct household *household, int64_t now)
 
 void household_review_budget(struct steward *steward, struct household *household, int64_t now)
 {
-    bool wanted = household->head->limit > 0 && household->head->demands->agenda;
+    bool wanted =
+        household->head->tap && household->head->limit > 0 && household->head->demands->agenda;
     struct ward *ward;
 
     if (household->budget && !wanted) {

@@ -70,8 +70,16 @@ class PlanTest(test_viewer.PageCase):
         workload.cue("split", 300)
         page.wait_for_text("#function-table", "hot")
         page.wait_for_text("#summary", "sampled for")
+        self.assertNotIn("was sampled for", page.text("#notes"))
         page.click("#demand-end")
         page.wait_for_text("#plan-now", "Resting")
+
+    def test_a_target_that_a_rule_passes_by_is_not_said_to_keep_a_budget(self):
+        workload, config = self.enterContext(Workload()), self.folder() / "config"
+        config.write_text(f"pid = {workload.pid}\nbudget = 1%\n[service *]\ntap = no\n")
+        bridge = self.enterContext(Bridge("--config", config))
+        self.open(url=bridge.url).wait_for_text("#plan-now", "Resting by a rule")
+        self.page.wait_for_text("#notice", "ot profiled")
 
     def test_a_budget_shows_its_changes_and_a_viewer_can_demand_nothing(self):
         workload, token = self.enterContext(Workload()), secrets.token_hex(8)

@@ -19,6 +19,9 @@ const SPARE = 20_000;
 /** The timeline says this better. */
 const DRAWN_AS_GAP = /^the time asked for begins before history/;
 
+/** A stretch's figures are for that stretch alone. The summary has those of the whole. */
+const COVERAGE = /^\w+ was sampled for |^\d+ of its \d+ transactions are not profiled/;
+
 /** Every stretch counts the same threads, and the bridge's advice is for the command line. */
 const IDLE_THREADS = /^idle thread[^;]*/;
 
@@ -90,7 +93,7 @@ export class Picture {
     const unnamed = this.#unnamedPercent();
     for (const { profile } of this.stretches) {
       for (const given of profile.stacks.length ? profile.notes : []) {
-        if (DRAWN_AS_GAP.test(given)) continue;
+        if (DRAWN_AS_GAP.test(given) || COVERAGE.test(given)) continue;
         if (UNNAMED_SHARE.test(given) && unnamed < LEAST_UNNAMED_PERCENT) continue;
         const note = given.replace(UNNAMED_SHARE, unnamed.toFixed(0));
         const [, count = 0, text] = /** @type {string[]} */ (/^(?:(\d+) )?(.*)$/s.exec(note));

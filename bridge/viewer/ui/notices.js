@@ -9,6 +9,7 @@ import { describeNow } from "./plan.js";
 /** @import { App } from "../app.js" */
 
 const NOT_PROFILED = "Not profiled";
+const MOSTLY_SAMPLED = 0.5;
 
 /**
  * The word by the dot, and the dot's colour.
@@ -92,6 +93,8 @@ function noticeOf(app) {
   let reason = "Nothing ran in this time. Select another range on the timeline.";
   if (live) reason = "The target is idle. The graph fills as soon as it does some work.";
   if (none) reason = `${none} in this time.`;
+  if ((picture.value?.coverage ?? 1) < MOSTLY_SAMPLED)
+    reason = `${none ?? "Nothing ran"} in the windows, but most of this time is not profiled.`;
   if (state.tag.length || state.name || state.thread.length)
     reason = "Nothing in this time matches the filters.";
   if (state.kept) reason = "No kept transaction in this selection has samples of this kind.";

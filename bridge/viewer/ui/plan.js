@@ -13,8 +13,10 @@ const READ_ONLY = "This token can only read. Asking for samples needs the bridge
 const EFFECT = "It takes the place of the usual sampling, which resumes afterwards.";
 
 /** @param {Target} target */
-function activityOf({ window }) {
-  if (!window?.kinds.length) return window?.held ? "resting to keep the budget" : "resting";
+function activityOf({ window, budget }) {
+  if (window?.held && !window.kinds.length)
+    return budget ? "resting to keep the budget" : "resting by a rule";
+  if (!window?.kinds.length) return "resting";
   return `sampling ${nounsOf(window.kinds)}${window.demanded ? " on demand" : ""}`;
 }
 
@@ -85,11 +87,12 @@ export class Plan {
     const schedules = [...new Set(own.map(({ schedule }) => schedule))];
     const cycles = schedules.filter((schedule) => schedule.includes(":"));
     const demanded = own.some(({ window }) => window?.demanded);
+    const held = own.some(({ window }) => window?.held);
     const budgeted = own
       .filter(/** @returns {target is Budgeted} */ (target) => Boolean(target.budget))
       .sort((a, b) => b.budget.estimate / b.budget.limit - a.budget.estimate / a.budget.limit);
 
-    byId("plan").hidden = !cycles.length && !demanded && !budgeted.length;
+    byId("plan").hidden = !cycles.length && !demanded && !held && !budgeted.length;
     setText(byId("plan-now"), sentence(describeNow(own, targets.history.end)));
     setText(byId("schedule"), cycles.length > 1 ? `${cycles.length} schedules` : cycles.join());
     byId("demand-end").hidden = !demanded || connection.hello.read_only === true;

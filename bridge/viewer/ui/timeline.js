@@ -143,6 +143,8 @@ export class Timeline {
    * @param {number} floor
    */
   #drawGaps(context, floor) {
+    /** @type {number[][]} */
+    const labelled = [];
     for (const { start, end, label } of this.#gaps()) {
       const [left, right] = [this.#x(start), this.#x(end)];
       context.save();
@@ -159,8 +161,10 @@ export class Timeline {
       context.textAlign = "center";
       context.fillStyle = this.#app.theme.get("muted");
       const { width } = context.measureText(label);
-      if (right - left > 1.2 * width) {
-        context.clearRect((left + right - width) / 2 - 4, floor / 2 - 8, width + 8, 16);
+      const [from, to] = [(left + right - width) / 2 - 4, (left + right + width) / 2 + 4];
+      if (right - left > 1.2 * width && labelled.every(([a, b]) => b <= from || to <= a)) {
+        labelled.push([from, to]);
+        context.clearRect(from, floor / 2 - 8, to - from, 16);
         context.fillText(label, (left + right) / 2, floor / 2);
       }
       context.restore();
