@@ -108,9 +108,11 @@ static struct tracker_options choose_for_kernel(const struct settings *settings)
 {
     bool names_wall = settings->query.kind == KIND_WALL ||
                       (schedule_kinds(&settings->schedule) & KIND_BIT(KIND_WALL));
+    bool only_rests = settings->schedule.count && !schedule_kinds(&settings->schedule);
 
     return (struct tracker_options){.labels = &settings->labels,
                                     .traces = settings->requests || settings->activity_sources.size,
+                                    .may_change = settings->rules || only_rests,
                                     .at_any_cost =
                                         names_wall && choose_sampler(settings) != SAMPLER_PERF};
 }

@@ -291,7 +291,8 @@ struct tracker *tracker_start(struct engine *engine, struct tracker_options opti
 
     struct commons *commons = &tracker->commons;
     int64_t period = MAX(options.plan->period, TUNING_SHORTEST_PERIOD);
-    bool wall = schedule_kinds(&options.plan->schedule) & KIND_BIT(KIND_WALL);
+    bool wall =
+        options.may_change || (schedule_kinds(&options.plan->schedule) & KIND_BIT(KIND_WALL));
     tracker->last_full = TIME_LATEST;
     if (period != options.plan->period)
         log_warning("the perf sampler takes at most %d samples a second",

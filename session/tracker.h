@@ -29,6 +29,7 @@ struct tracker_options {
     const struct plan *plan; /* for each process that it is given; it must outlive the tracker */
     const struct buffer *labels; /* struct tag; it must outlive the tracker */
     bool traces;                 /* requests were asked for */
+    bool may_change;             /* a rule or a demand is likely to ask for more than the plan */
     bool at_any_cost; /* if the kernel gives the stacks of waits only to others, use .NET's sampler
                        */
 };

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import secrets
 import shutil
 import time
@@ -185,6 +186,19 @@ class NativeTest(Case):
                 each["name"] for each in client.ask(get={"kind": "wall"})["profile"]["threads"]],
                 f"the name {name}")
             demand(bridge, duration="0s")
+
+    def test_rings_have_room_for_wall_time_where_a_demand_or_a_rule_is_to_ask_for_it(self):
+        def ring_sizes(*options):
+            with Bridge("--pid", self.workload.pid, *options) as bridge:
+                bridge.wait_for_tap(self.workload.pid)
+                maps = Path(f"/proc/{bridge.process.pid}/maps").read_text()
+            return {int(end, 16) - int(start, 16)
+                    for start, end in re.findall(r"(?m)^(\w+)-(\w+) .*perf_event]$", maps)}
+        config = self.folder() / "config"
+        config.write_text("[service native]\nkind = wall\n")
+        for_wall = ring_sizes("--kind", "wall")
+        self.assertEqual(ring_sizes("--schedule", "sleep"), for_wall)
+        self.assertEqual(ring_sizes("--config", config), for_wall)
 
     def test_a_demand_ends_by_itself_and_the_schedule_resumes(self):
         bridge = self.bridge("cpu")
