@@ -247,7 +247,7 @@ bool dotnet_ipc_stop(struct dotnet_ipc *ipc, const struct dotnet_stream *stream,
 
 bool dotnet_ipc_read_greeting(int fd, uint8_t cookie[DOTNET_COOKIE_SIZE])
 {
-    struct exchange exchange = {.fd = fd, .cancel = -1, .deadline = clock_now() + SECOND};
+    struct exchange exchange = {.fd = fd, .cancel = -1, .deadline = clock_now()};
     uint8_t greeting[34];
     struct error ignored;
 
@@ -260,9 +260,8 @@ bool dotnet_ipc_read_greeting(int fd, uint8_t cookie[DOTNET_COOKIE_SIZE])
 
 void dotnet_ipc_resume(int fd)
 {
-    struct exchange exchange = {.fd = fd, .cancel = -1, .deadline = clock_now() + ANSWER_TIME};
+    struct exchange exchange = {.fd = fd, .cancel = -1, .deadline = clock_now()};
     struct error ignored;
 
-    (void)converse(&exchange, RESUME_RUNTIME, &ignored);
-    buffer_free(&exchange.bytes);
+    (void)send_command(&exchange, RESUME_RUNTIME, &ignored);
 }

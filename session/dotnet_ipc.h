@@ -38,10 +38,12 @@ bool dotnet_ipc_spares_walks(const struct dotnet_ipc *ipc);
 bool dotnet_ipc_stop(struct dotnet_ipc *ipc, const struct dotnet_stream *stream, int64_t deadline,
                      struct error *error);
 
-/* On a connection that a runtime made to a diagnostic port: reads its greeting. */
+/* On a connection that a runtime made to a diagnostic port, once that is readable: reads its
+ * greeting, which comes in one piece. It does not wait. */
 bool dotnet_ipc_read_greeting(int fd, uint8_t cookie[DOTNET_COOKIE_SIZE]);
 
-/* On such a connection: lets the runtime go on with its start-up. */
+/* On such a connection: lets the runtime go on with its start-up. It does not wait either, so keep
+ * the connection until the answer makes it readable. */
 void dotnet_ipc_resume(int fd);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "session/paths.h"
 
 #define MAX_HELD 256
+#define OTHER_DESCRIPTORS 16
 #define TURN_MS 200
 #define GLANCE_MS 20
 
@@ -34,7 +36,10 @@ struct keeper {
 
     /* After each command a runtime connects again, and does so at once if it is turned away.
      * So those that were let go are remembered, and their next connection is held. */
-    struct pollfd fds[FIRST_HELD + MAX_HELD];
+    struct pollfd fds[FIRST_HELD + MAX_HELD]; /* the oldest first */
+    bool greeted[FIRST_HELD + MAX_HELD];
+    size_t count;
+    size_t capacity; /* poll() refuses more entries than we may have descriptors */
     uint8_t passed[MAX_HELD][DOTNET_COOKIE_SIZE];
     size_t passed_count;
 };
@@ -136,52 +141,70 @@ static bool has_passed(const struct keeper *keeper, const uint8_t *cookie)
     return false;
 }
 
-static bool hold(struct keeper *keeper, int fd)
+static void drop(struct keeper *keeper, size_t index)
 {
-    for (size_t i = FIRST_HELD; i < COUNT_OF(keeper->fds); i++) {
-        if (keeper->fds[i].fd < 0) {
-            keeper->fds[i].fd = fd;
-            return true;
-        }
-    }
-    return false;
+    size_t later = --keeper->count - index;
+
+    (void)close(keeper->fds[index].fd);
+    memmove(&keeper->fds[index], &keeper->fds[index + 1], later * sizeof *keeper->fds);
+    memmove(&keeper->greeted[index], &keeper->greeted[index + 1], later * sizeof *keeper->greeted);
 }
 
-static void welcome(struct keeper *keeper, int fd)
+/* False if the caller is no runtime. */
+static bool welcome(struct keeper *keeper, int fd)
 {
     uint8_t cookie[DOTNET_COOKIE_SIZE];
     struct ucred peer = {0};
 
-    if (dotnet_ipc_read_greeting(fd, cookie)) {
-        if (has_passed(keeper, cookie)) {
-            if (hold(keeper, fd))
-                return;
-        } else {
-            if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
-                announce(keeper, peer.pid);
-            memcpy(keeper->passed[keeper->passed_count++ % MAX_HELD], cookie, sizeof cookie);
-            dotnet_ipc_resume(fd);
-        }
-    }
-    (void)close(fd);
+    if (!dotnet_ipc_read_greeting(fd, cookie))
+        return false;
+    if (has_passed(keeper, cookie))
+        return true;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+        announce(keeper, peer.pid);
+    memcpy(keeper->passed[keeper->passed_count++ % MAX_HELD], cookie, sizeof cookie);
+    dotnet_ipc_resume(fd);
+    return true;
+}
+
+/* Any user can call, so the oldest connection gives way. A runtime then simply calls again. */
+static void take_call(struct keeper *keeper)
+{
+    if (keeper->count == keeper->capacity)
+        drop(keeper, FIRST_HELD);
+
+    int fd = accept4(keeper->fds[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    keeper->greeted[keeper->count] = false;
+    keeper->fds[keeper->count++] = (struct pollfd){fd, POLLIN, 0};
 }
 
 static void take_turn(struct keeper *keeper)
 {
-    if (poll(keeper->fds, COUNT_OF(keeper->fds), has_bridge(keeper) ? -1 : TURN_MS) <= 0)
+    if (poll(keeper->fds, keeper->count, has_bridge(keeper) ? -1 : TURN_MS) <= 0)
         return;
     if (keeper->fds[LINK].revents)
         hear(keeper);
-    for (size_t i = FIRST_HELD; i < COUNT_OF(keeper->fds); i++) {
-        if (keeper->fds[i].revents)
-            descriptor_close(&keeper->fds[i].fd);
+    for (size_t i = keeper->count; i-- > FIRST_HELD;) {
+        if (!keeper->fds[i].revents)
+            continue;
+        if (!keeper->greeted[i] && welcome(keeper, keeper->fds[i].fd))
+            keeper->greeted[i] = true;
+        else
+            drop(keeper, i);
     }
-    if (keeper->fds[LISTENER].revents) {
-        int fd = accept4(keeper->fds[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
+    if (keeper->fds[LISTENER].revents)
+        take_call(keeper);
+}
 
-        if (fd >= 0)
-            welcome(keeper, fd);
-    }
+static size_t find_capacity(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    return FIRST_HELD +
+           MIN(MAX(limit.rlim_cur, OTHER_DESCRIPTORS + 1) - OTHER_DESCRIPTORS, MAX_HELD);
 }
 
 /* A bridge that has found no heir removes the socket, and waits for us. */
@@ -196,13 +219,14 @@ static bool is_needed(struct keeper *keeper)
 
 int port_keeper_main(void)
 {
-    struct keeper keeper = {.heir.folder = -1};
+    struct keeper keeper = {.heir.folder = -1,
+                            .fds = {[LINK] = {AIDE_LINK, POLLIN, 0}, [LISTENER] = {-1, POLLIN, 0}},
+                            .count = FIRST_HELD};
     struct error ignored;
 
     aide_settle(PORT_KEEPER_NAME);
     (void)process_open(&keeper.bridge, getppid(), &ignored);
-    for (size_t i = 0; i < COUNT_OF(keeper.fds); i++)
-        keeper.fds[i] = (struct pollfd){i == LINK ? AIDE_LINK : -1, POLLIN, 0};
+    keeper.capacity = find_capacity();
     while (is_needed(&keeper))
         take_turn(&keeper);
     (void)unlink(keeper.address.sun_path);

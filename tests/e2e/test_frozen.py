@@ -1,7 +1,9 @@
 """A bridge that is frozen, or gone, keeps no .NET process waiting."""
 
+import contextlib
 import os
 import signal
+import socket
 import subprocess
 import unittest
 
@@ -9,7 +11,7 @@ from aides import KEEPER, WATCHDOG, aide, aides, frozen, open_files, state
 from bridge import Bridge, Running, flametap, span_of
 from case import Case, request, tap, work
 from client import Client
-from harness import TIMEOUT, Service, get, read_line, service_command, wait_for
+from harness import BINARY, TIMEOUT, Service, get, read_line, service_command, wait_for
 from sdk_dotnet import driver_command
 from sdk_kit import HELPER, SANITIZED, Driver, SdkCase
 from workloads import Workload
@@ -153,6 +155,25 @@ class AidesTest(Case):
             bridge.wait_for_output("tapping")
             wait_for(lambda: "Workload.Program.Main" in bridge.during(
                 lambda: get(port, "/delay"), kind="wall", idle="true").frames, "its first names")
+
+    def test_no_runtime_waits_behind_those_who_call_the_port_and_fall_silent(self):
+        sockets = self.folder()
+        with Bridge("--", *service_command(10), env={"TMPDIR": str(sockets)}) as bridge:
+            port = self.launched_service(bridge)
+            (path,) = sockets.glob("flametap-*.port")
+            for number in range(600):
+                caller = self.enterContext(socket.socket(socket.AF_UNIX))
+                caller.connect(str(path))
+                greeting = b"ADVR_V1\0" + os.urandom(26)
+                with contextlib.suppress(ConnectionError):
+                    caller.sendall(greeting[:(0, 1, len(greeting))[number % 3]])
+            self.assertEqual(get(port, "/spawn").text, "hello\n")
+
+    def test_a_runtime_passes_the_port_under_a_low_limit_on_descriptors(self):
+        with Running("record", "-o", self.folder() / "profile", "--",
+                     *service_command(10, "hello"), env={"TMPDIR": str(self.folder())},
+                     program=["prlimit", "--nofile=256", BINARY]) as running:
+            self.assertEqual(running.wait().expect(0).stdout, "hello\n")
 
     def test_a_runtime_that_starts_after_the_command_and_the_bridge_have_ended_passes(self):
         sockets = self.folder()
