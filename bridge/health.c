@@ -107,10 +107,11 @@ static void write_history(struct sheet *sheet, struct vitals vitals, int64_t now
 static void write_clients(struct sheet *sheet, const struct server *server)
 {
     const size_t *count = server->visitors.count;
+    size_t streams = server->visitors.streams;
 
     begin(sheet, "flametap_clients", "Open connections.");
-    put(sheet, LABELS("kind", "http"), (double)count[ENTRANCE_MAIN] - (double)server->streams);
-    put(sheet, LABELS("kind", "websocket"), (double)server->streams);
+    put(sheet, LABELS("kind", "http"), (double)count[ENTRANCE_MAIN] - (double)streams);
+    put(sheet, LABELS("kind", "websocket"), (double)streams);
     put(sheet, LABELS("kind", "health"), (double)count[ENTRANCE_HEALTH]);
     put(sheet, LABELS("kind", "sdk"), (double)server->sdk_clients);
     begin(sheet, "flametap_client_drops_total",

@@ -20,9 +20,6 @@
 /* Proxies close a stream that is idle for a minute. */
 #define LONGEST_PING_SECONDS 30
 
-/* Browsers send every cookie that any program on localhost has set. */
-#define MAX_HEADER_BYTES (32 * KIB)
-
 struct server *server_of(struct lws *connection)
 {
     return lws_context_user(lws_get_context(connection));
@@ -178,7 +175,7 @@ static bool start_library(struct server *server)
                                              .gid = -1,
                                              .uid = -1,
                                              .user = server,
-                                             .max_http_header_data2 = MAX_HEADER_BYTES,
+                                             .max_http_header_data2 = LIMIT_HEADERS,
                                              .alpn = "http/1.1",
                                              .timeout_secs = seconds,
                                              .timeout_secs_ah_idle = seconds,
@@ -260,6 +257,6 @@ void server_wind_down(struct server *server, int64_t deadline)
     }
     /* A client that is not reading would never answer the close. */
     deadline = MIN(deadline, clock_now() + 200 * MILLISECOND);
-    while (server->streams && clock_now() < deadline)
+    while (server->visitors.streams && clock_now() < deadline)
         server_run(server, 10 * MILLISECOND);
 }

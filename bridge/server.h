@@ -32,10 +32,9 @@ struct server {
     struct lws *timer;
     struct lws *parking;
     bool turn_over;
-    size_t streams; /* WebSockets */
-    bool stopping;  /* it is winding down */
-    bool leaving;   /* and WebSockets are to be closed */
-    size_t unsent;  /* connections that have something to send */
+    bool stopping; /* it is winding down */
+    bool leaving;  /* and WebSockets are to be closed */
+    size_t unsent; /* connections that have something to send */
 };
 
 /* Takes over the listeners. That of ENTRANCE_HEALTH may be -1. */

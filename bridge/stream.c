@@ -61,14 +61,14 @@ static int open_stream(struct lws *connection)
                           visitor->role != ROLE_OWNER);
     server_await(connection, AWAIT_NOTHING);
     lws_set_opaque_user_data(connection, stream);
-    server_of(connection)->streams++;
+    server_of(connection)->visitors.streams++;
     return 0;
 }
 
 static void close_stream(struct stream *stream)
 {
     server_of(stream->connection)->unsent -= stream->sending;
-    server_of(stream->connection)->streams--;
+    server_of(stream->connection)->visitors.streams--;
     lws_set_opaque_user_data(stream->connection, NULL);
     conversation_destroy(stream->conversation);
     buffer_free(&stream->inbound);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "bridge/allowance.h"
+#include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/log.h"
@@ -18,6 +19,20 @@
 
 /* One that has left looks like one that has only shut its sending half, and awaits its answer. */
 #define HALF_CLOSED_PATIENCE (2 * SECOND)
+
+/* What the libraries hold for a connection, besides the headers, which a WebSocket has given up. */
+#define PLAIN_COST (8 * KIB)
+#define TLS_COST (40 * KIB)
+
+/* The ceiling cannot refuse the libraries, and they allocate only when bytes come. So each
+ * connection is charged in advance. */
+static bool has_room(const struct visitors *visitors, bool tls)
+{
+    size_t count = visitors->count[ENTRANCE_MAIN] + 1;
+
+    return count * (tls ? TLS_COST : PLAIN_COST) + (count - visitors->streams) * LIMIT_HEADERS <=
+           ceiling_room() / 100 * LIMIT_CLIENTS_SHARE;
+}
 
 /* Under TLS there is no way to say why without the cost of a handshake. */
 static void turn_away(int fd, bool tls, enum mishap mishap, const char *reason)
@@ -74,6 +89,8 @@ bool visitors_accept(struct visitors *visitors, int listener, enum entrance entr
             turn_away(fd, tls, MISHAP_CROWDED, "too many are connected to --health-listen");
         else if (entrance == ENTRANCE_MAIN && held >= visitors->limits.clients)
             turn_away(fd, tls, MISHAP_CROWDED, "too many are connected; see --max-clients");
+        else if (entrance == ENTRANCE_MAIN && !has_room(visitors, tls))
+            turn_away(fd, tls, MISHAP_CROWDED, "too many are connected; raise --memory");
         else if (!allowance_spares_descriptor(fd, held))
             turn_away(fd, tls, MISHAP_DESCRIPTORS, ALLOWANCE_NO_DESCRIPTORS);
         else

@@ -4,14 +4,18 @@ import contextlib
 import itertools
 import os
 import re
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from bridge import Bridge, Running, flametap
 from case import Case
-from harness import BINARY, wait_for
+from certificates import Authority
+from harness import BINARY, get, wait_for
 from holdings import megabytes
 from jit_files import PerfMap
+from metrics import HEALTH, health_port, scrape
+from raw_client import UPGRADE, connect, head, read_to_end, status_of
 from sdk_kit import SANITIZED
 from socket_client import BEGIN, END, FRAME, PUSHED, PUSHING, SAMPLE, TAG, SocketClient, mark
 from workloads import Workload
@@ -123,6 +127,36 @@ class MemoryTest(Case):
         self.assertWithin(bridge)
         workload.stop()
         wait_for(lambda: megabytes(bridge.process.pid, "RssAnon") < 8, "memory to go back")
+
+    def test_strangers_with_long_headers_take_neither_the_room_nor_the_probes(self):
+        bridge = self.serve("--client-timeout", "1m", *HEALTH)
+        client = self.pusher()
+        crowd = [self.enterContext(connect(bridge.port)) for _ in range(1800)]
+        self.assertRegex(read_to_end(crowd[-1]), rb"(?s)^HTTP/1.1 503 .*--memory")
+        for connection in crowd:
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(head("/healthz", Cookie="x" * 30_000)[:-2])
+        crowd[0].sendall(b"\r\n")
+        self.assertEqual(status_of(crowd[0]), 200)
+        self.assertAnswers(client)
+        self.assertEqual(get(health_port(bridge), "/healthz").status, 200)
+        self.assertGreater(scrape(bridge).drops("too_many_clients"), 1000)
+        if not SANITIZED:
+            self.assertLess(megabytes(bridge.process.pid, "VmHWM"), 0.6 * self.ceiling)
+
+    def test_websockets_under_tls_are_refused_before_they_fill_the_room(self):
+        authority = Authority(self.folder())
+        certificate, key = authority.issue("IP:127.0.0.1")
+        trust = ssl.create_default_context(cafile=authority.path)
+        bridge = self.serve("--tls-cert", certificate, "--tls-key", key, *HEALTH)
+        with self.assertRaises(OSError):
+            for _ in range(1000):
+                connection = self.enterContext(trust.wrap_socket(
+                    self.enterContext(connect(bridge.port)), server_hostname="127.0.0.1"))
+                connection.sendall(head("/v1/stream", **UPGRADE))
+                self.assertEqual(status_of(connection), 101)
+        self.assertGreater(scrape(bridge)("flametap_clients", kind="websocket"), 200)
+        self.assertEqual(scrape(bridge).drops("too_many_clients"), 1)
 
     def test_the_helper_has_the_ceiling_too(self):
         program = [HELPER if HELPER.exists() else BINARY]
