@@ -202,7 +202,7 @@ static void write_process(struct sheet *sheet)
         put_one(sheet, "flametap_memory_limit_bytes", "The ceiling of --memory.",
                 (double)ceiling.limit);
     put_one(sheet, "flametap_allocation_failures_total",
-            "Allocations that the ceiling or the system refused.", (double)heap_failures());
+            "Allocations that the ceiling or the system refused.", (double)heap_all_failures());
     (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     put_one(sheet, "process_cpu_seconds_total", "CPU time of all threads.",
             (double)used.tv_sec + seconds(used.tv_nsec));

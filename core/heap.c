@@ -28,6 +28,11 @@ uint64_t heap_failures(void)
     return failures + refusals;
 }
 
+uint64_t heap_all_failures(void)
+{
+    return failures + ceiling_report().refusals;
+}
+
 bool heap_failed_since(int64_t wall_time)
 {
     struct ceiling_report report = ceiling_report();

@@ -16,6 +16,9 @@ void *heap_check(void *memory);
 /* It includes what core/ceiling.h has refused to the calling thread. */
 uint64_t heap_failures(void);
 
+/* It includes what the ceiling has refused to any thread. */
+uint64_t heap_all_failures(void);
+
 /* Whether data from after this Unix time may be missing. The ceiling's refusals are not sticky. */
 bool heap_failed_since(int64_t wall_time);
 

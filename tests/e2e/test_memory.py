@@ -158,6 +158,19 @@ class MemoryTest(Case):
         self.assertGreater(scrape(bridge)("flametap_clients", kind="websocket"), 200)
         self.assertEqual(scrape(bridge).drops("too_many_clients"), 1)
 
+    def test_what_the_ceiling_refuses_to_any_thread_is_counted(self):
+        if SANITIZED:
+            self.skipTest("a sanitizer's memory would count")
+        bridge = self.serve(*HEALTH)
+        client = self.pusher()
+
+        def is_refused():
+            flood(client, 10)
+            reply = client.ask(export={"query": {"kind": "wall"}, "format": "folded"})
+            return "--memory" in str(reply.get("error"))
+        wait_for(is_refused, "an answer that is too large")
+        self.assertGreater(scrape(bridge)("flametap_allocation_failures_total"), 0)
+
     def test_the_helper_has_the_ceiling_too(self):
         program = [HELPER if HELPER.exists() else BINARY]
         self.ceiling = least_memory("helper", "--pid", os.getpid())
