@@ -14,9 +14,9 @@ from backends import Pyroscope, sink
 from bridge import Bridge, Running, flametap
 from case import Case, tap
 from client import Client, exceptions
-from harness import BINARY, ROOT, get, wait_for
+from harness import BINARY, ROOT, Response, get, wait_for
 from metrics import HEALTH, Metrics, health_port, scrape, wait_for_clients
-from raw_client import UPGRADE, connect, head, read_to_end
+from raw_client import UPGRADE, connect, frame, head, read_to_end, status_of
 from socket_client import PUSHING, SocketClient
 from stacks import Stacks
 from workloads import Workload
@@ -212,6 +212,16 @@ class StoppingTest(Case):
                 client.receive_any()
             self.assertEqual(closed.exception.code, 1001)
             self.assertGreater(workload.cue("split", 1), 0)
+
+    def test_probes_hear_that_it_is_stopping_while_a_client_is_owed_an_answer(self):
+        with Workload() as workload, tap(workload.pid, *HEALTH) as bridge, \
+                connect(bridge.port, head("/v1/stream", **UPGRADE)) as deaf:
+            port = health_port(bridge)
+            self.assertEqual(status_of(deaf), 101)
+            deaf.sendall(frame(id="x" * 120, cancel={}) * 70_000)
+            bridge.process.terminate()
+            wait_for(lambda: get(port, "/healthz") == Response(503, b"stopping\n"), "its verdict")
+            bridge.wait().expect(0)
 
     def test_sigterm_makes_record_write_what_it_has(self):
         with Workload() as workload, \
