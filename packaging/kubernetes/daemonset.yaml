@@ -40,7 +40,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [PERFMON, IPC_LOCK, SYSLOG, SYS_PTRACE, DAC_OVERRIDE, KILL]
+              add: [PERFMON, IPC_LOCK, SYSLOG, SYS_PTRACE, DAC_OVERRIDE, KILL, CHOWN, FOWNER]
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 288Mi}

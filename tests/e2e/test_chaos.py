@@ -12,7 +12,7 @@ from aides import frozen
 from bridge import Bridge, flametap, span_of
 from case import FAST, Case, request, tap, work
 from client import Client
-from harness import BINARY, TIMEOUT, Service, wait_for
+from harness import BINARY, TIMEOUT, Service, parse_greeting, read_line, wait_for
 from jit_files import PerfMap
 from workloads import NATIVE, Workload, installed
 
@@ -62,6 +62,26 @@ class StoppedTest(Case):
                 bridge.wait().expect(0)
         second.get("/exit?code=3")
         self.assertEqual(second.process.wait(TIMEOUT), 3)
+
+
+class ExecTest(Case):
+    def test_dotnet_that_becomes_another_runtime_is_never_named_by_the_old_ones_code(self):
+        marker = secrets.token_hex(16)
+        service = self.enterContext(Service(10, "--marker", marker))
+        bridges = [self.enterContext(Bridge("--match", f"Service.dll --marker {marker}",
+                                            "--sampler", sampler))
+                   for sampler in ("perf", "eventpipe")]
+        for bridge in bridges:
+            wait_for(lambda: burning(bridge, service, 0), "samples")
+        with self.assertRaises(OSError):
+            service.get("/exec")
+        service.port = parse_greeting(read_line(service.process))[0]
+        for bridge in bridges:
+            wait_for(lambda: burning(bridge, service, 1), "samples of the new program")
+            self.assertEqual([each["state"] for each in bridge.targets()], ["ended", "running"])
+            self.assertIn(work("Burn0"), bridge.profile().frames)
+        service.get("/exit?code=3")
+        self.assertEqual(service.process.wait(TIMEOUT), 3)
 
 
 class DescriptorsTest(Case):

@@ -37,6 +37,7 @@ internal static class Routes
         app.MapGet("/contend", (int times = 5) => Events.Contend(times));
         app.MapGet("/collect", (int times = 5) => Events.Collect(times));
         app.MapGet("/assorted", Events.Assorted);
+        app.MapGet("/exec", Replacing.Exec);
         app.MapGet("/exit", Exit);
         app.MapControllers();
     }
