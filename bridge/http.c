@@ -241,7 +241,8 @@ static int begin_exchange(struct lws *connection, const char *path)
                                   .request = {.options.period = server_of(connection)->period},
                                   .head = lws_hdr_total_length(connection, WSI_TOKEN_HEAD_URI) > 0};
     lws_set_opaque_user_data(connection, exchange);
-    (void)buffer_extend(&exchange->response.body, LWS_PRE);
+    if (!buffer_extend(&exchange->response.body, LWS_PRE))
+        return -1;
     dispatch(exchange, path);
     if (exchange->response.status)
         respond(exchange);
@@ -339,7 +340,8 @@ static int confirm_upgrade(struct lws *connection, const char *protocol)
 
     if (!refusal.status)
         return 0;
-    (void)buffer_extend(&response.body, LWS_PRE);
+    if (!buffer_extend(&response.body, LWS_PRE))
+        return -1;
     refuse(&response, refusal);
 
     bool sent = send_headers(connection, &response, false) &&

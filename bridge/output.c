@@ -4,12 +4,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/coarsen.h"
 #include "core/log.h"
+
+/* The one that is open, for a process that has to give up for lack of memory. */
+static struct output *current;
+
+static void abandon(void)
+{
+    if (current)
+        output_close(current);
+}
 
 static bool fail(const struct output *output, struct error *error)
 {
@@ -33,6 +43,8 @@ bool output_open(struct output *output, const char *path, int input, struct erro
         output->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (output->fd < 0)
         return fail(output, error);
+    current = output;
+    (void)at_quick_exit(abandon);
     if (input >= 0 && fstat(output->fd, &ours) == 0 && fstat(input, &theirs) == 0 &&
         S_ISREG(ours.st_mode) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino) {
         output_close(output);
@@ -102,6 +114,7 @@ bool output_write(struct output *output, struct profile *profile, const struct f
 
 void output_close(struct output *output)
 {
+    current = NULL;
     if (output->created && !output->written)
         (void)unlink(output->path);
     if (output->path && output->fd >= 0)

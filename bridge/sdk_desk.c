@@ -50,14 +50,25 @@ struct sdk_desk {
     atomic_bool stopping;
 };
 
+/* A client must not wait for what cannot come. It may still have marks on their way, as may one
+ * that has left, so the other half of its connection stays. */
+static void stop_sending(struct sdk_caller *caller)
+{
+    caller->deaf = true;
+    (void)shutdown(caller->fd, SHUT_WR);
+}
+
 static void watch(struct sdk_caller *caller, bool watched)
 {
     struct epoll_event event = {.events = EPOLLOUT, .data.ptr = caller};
 
-    if (watched != caller->watched &&
-        epoll_ctl(caller->desk->epoll, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, caller->fd,
+    if (watched == caller->watched)
+        return;
+    if (epoll_ctl(caller->desk->epoll, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, caller->fd,
                   &event) == 0)
         caller->watched = watched;
+    else
+        stop_sending(caller);
 }
 
 static void has_reply(void *caller)
@@ -94,8 +105,8 @@ static bool send_more(struct sdk_caller *caller)
     ssize_t sent = caller->deaf
                        ? -1
                        : send(caller->fd, caller->unsent.data + caller->sent, left, MSG_NOSIGNAL);
-    /* A client that has left may still have marks on their way, so its connection stays. */
-    caller->deaf |= sent < 0 && errno != EAGAIN && errno != EINTR;
+    if (sent < 0 && !caller->deaf && errno != EAGAIN && errno != EINTR)
+        stop_sending(caller);
     caller->sent += caller->deaf ? left : (size_t)MAX(sent, 0);
     return caller->sent == caller->unsent.size;
 }

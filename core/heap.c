@@ -77,7 +77,7 @@ void heap_wait(int tries)
 {
     if (tries > INSIST_TRIES) {
         log_error("out of memory");
-        _exit(1);
+        quick_exit(1);
     }
     (void)poll(NULL, 0, INSIST_PAUSE_MS);
     waited = true;

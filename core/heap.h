@@ -27,7 +27,7 @@ __attribute__((malloc, alloc_size(1, 2))) void *heap_calloc(size_t count, size_t
 __attribute__((alloc_size(2))) void *heap_realloc(void *memory, size_t size);
 
 /* These two are for what cannot be done without, such as a message that somebody waits for. They
- * wait two seconds for memory, and then end the process, which harms no target. Call the first
+ * wait two seconds for memory, and then quick_exit(), which harms no target. Call the first
  * between tries, with the number that have failed. The second gives zeros. Both pass the ceiling,
  * so whoever calls them must bound what waits. */
 void heap_wait(int tries);

@@ -2,6 +2,7 @@
 #include "session/stints.h"
 
 #include "core/clock.h"
+#include "core/heap.h"
 #include "core/limit.h"
 #include "core/util.h"
 
@@ -57,7 +58,9 @@ void stints_add(struct stints *stints, struct stint stint)
         return;
     if (count_of(list) == LIMIT_STINTS)
         stints_forget(stints, stint_at(list, LIMIT_STINTS / 8)->time.end);
-    (void)buffer_push(list, &stint, sizeof stint);
+    /* Without it, a window that has no end would never count as sampled. */
+    for (int tries = 1; !BUFFER_PUSH(list, stint); tries++)
+        heap_wait(tries);
 }
 
 void stints_switch(struct stints *stints, int64_t began, int64_t time,

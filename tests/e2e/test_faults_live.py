@@ -114,7 +114,6 @@ class ServeFaults(Case):
                 return answer.status == 200 and answer.body
         self.assertSurvives(visit, "--pid", workload.pid, "--rate", 2000)
 
-    @thorough
     def test_an_sdk(self):
         path = self.folder() / "socket"
 

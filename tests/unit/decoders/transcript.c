@@ -106,7 +106,7 @@ static void note_counted(struct buffer *out, const struct event *event)
 static void note_code(struct buffer *out, const struct event_code *code)
 {
     static const char *const changes[] = {"loaded", "present", "unloaded"};
-    static const char *const roles[] = {"", " safepoint", " wait"};
+    static const char *const roles[] = {"", " safepoint", " wait", " replacement"};
 
     assert_true(code->start + code->size >= code->start);
     buffer_printf(out, "%s %" PRIx64 "+%" PRIx64 " module=%" PRIu64 " %s%s", changes[code->change],

@@ -126,12 +126,14 @@ static struct {
 
 static _Thread_local bool inside __attribute__((tls_model("initial-exec")));
 
-/* Only the offset in a page is the same from one run to the next. */
+/* Only the offset in a page is the same from one run to the next. It is 0 for a call that the
+ * program has no part in, as when a sanitizer sets up a thread. */
 static uint32_t key_of_stack(const struct call *call, void **frames, int count)
 {
     uint32_t key = (uint32_t)((uintptr_t)call & 0xfff);
+    int taken = 0;
 
-    for (int i = 0, taken = 0; i < count && taken < plan.depth; i++) {
+    for (int i = 0; i < count && taken < plan.depth; i++) {
         uintptr_t address = (uintptr_t)frames[i];
 
         if (address >= plan.program_start && address < plan.program_end) {
@@ -139,7 +141,7 @@ static uint32_t key_of_stack(const struct call *call, void **frames, int count)
             taken++;
         }
     }
-    return key | 1u << 31;
+    return taken ? key | 1u << 31 : 0;
 }
 
 static bool is_untried(uint32_t key, bool take)
@@ -161,7 +163,7 @@ static bool takes_its_turn(const struct call *call)
     int count = plan.depth ? backtrace(frames, MAX_FRAMES) : 0;
     uint32_t key = plan.depth ? key_of_stack(call, frames, count) : ++plan.calls;
 
-    if (!is_untried(key, false) || getpid() != plan.pid || plan.left-- <= 0)
+    if (!key || !is_untried(key, false) || getpid() != plan.pid || plan.left-- <= 0)
         return false;
     (void)is_untried(key, true);
     (void)dprintf(plan.log, "failed %s\n", call->name);
