@@ -15,6 +15,7 @@
 #include "session/paths.h"
 #include "session/process.h"
 
+#define LEAST_PRUNED 4096 /* entries */
 #define DEFAULT_RATION (1024 * MIB)
 
 /* A last line with no line feed is taken as it is after this long. */
@@ -32,6 +33,7 @@ struct findings {
 struct jit_file {
     struct jit_status status;
     struct live_code live;
+    size_t mapped; /* of that, when it was last pruned */
     struct jit_reading reading;
     struct jit_ration ration;
     struct findings findings;
@@ -287,6 +289,18 @@ void jit_file_poll(struct jit_file *file, uint64_t round, int64_t settled)
 void jit_file_rewind(struct jit_file *file)
 {
     file->rewind = file->undated = true;
+}
+
+bool jit_file_wants_pruning(const struct jit_file *file)
+{
+    return file->references == 1 && !file->status.behind &&
+           file->live.ranges.count > file->mapped + file->mapped / 4 + LEAST_PRUNED;
+}
+
+void jit_file_prune(struct jit_file *file, const struct ranges *usable)
+{
+    file->mapped = live_code_prune(&file->live, usable);
+    file->status.version = file->live.version;
 }
 
 bool jit_file_find(const struct jit_file *file, uint64_t address, struct jit_code *code)

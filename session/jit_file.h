@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "core/event.h"
+#include "core/ranges.h"
 #include "core/table.h"
 #include "session/jit_reading.h"
 #include "session/write_watch.h"
@@ -78,6 +79,12 @@ void jit_file_advance(struct jit_file *file, int64_t time);
 /* The file is known to have been rewritten, so the next poll reads it from its start, and that
  * takes effect at once. */
 void jit_file_rewind(struct jit_file *file);
+
+/* Whether it has grown enough since it was last pruned, and is one process's alone. */
+bool jit_file_wants_pruning(const struct jit_file *file);
+
+/* See live_code_prune(). */
+void jit_file_prune(struct jit_file *file, const struct ranges *usable);
 
 bool jit_file_find(const struct jit_file *file, uint64_t address, struct jit_code *code);
 

@@ -12,7 +12,8 @@
 /* One allocation: this, the lines, the name, an unwind table after its size if there is one, and
  * the names of the lines' files. */
 struct entry {
-    uint64_t serial;
+    uint64_t serial : 63;
+    uint64_t unmapped : 1; /* at the last pruning */
     int64_t loaded;
     uint64_t bytes : 28;
     uint64_t line_count : 19;
@@ -187,9 +188,11 @@ static void apply(struct live_code *live, const struct change *change)
     if (old && old->start == change->start && old->end == change->end &&
         entries_equal(old->value, entry)) {
         ((struct entry *)old->value)->generation = live->generation;
+        ((struct entry *)old->value)->unmapped = false;
         free(entry);
     } else if (put(live, (struct range){change->start, change->end, entry}, old)) {
         entry->serial = ++live->serials;
+        entry->unmapped = false;
         entry->loaded = change->time;
         entry->generation = live->generation;
         live->bytes += entry->bytes;
@@ -288,6 +291,25 @@ void live_code_sweep(struct live_code *live)
         if (entry->generation != live->generation)
             free(take(live, range));
     }
+}
+
+size_t live_code_prune(struct live_code *live, const struct ranges *usable)
+{
+    uint64_t address = 0;
+    size_t inside = 0;
+
+    for (const struct range *range; (range = ranges_first(&live->ranges, address, UINT64_MAX));) {
+        struct entry *entry = range->value;
+        bool mapped = ranges_first(usable, range->start, range->end) != NULL;
+
+        address = range->end;
+        inside += mapped;
+        if (!mapped && entry->unmapped)
+            free(take(live, range));
+        else
+            entry->unmapped = !mapped;
+    }
+    return inside;
 }
 
 bool live_code_find(const struct live_code *live, uint64_t address, struct jit_code *code)

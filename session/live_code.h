@@ -42,6 +42,10 @@ static inline bool live_code_is_waiting(const struct live_code *live)
 void live_code_doubt(struct live_code *live);
 void live_code_sweep(struct live_code *live);
 
+/* Removes the code that is outside `usable`, if it was so at the last call too and has not been
+ * repeated since. Returns how much is inside. */
+size_t live_code_prune(struct live_code *live, const struct ranges *usable);
+
 /* The result is borrowed until the store next changes. */
 bool live_code_find(const struct live_code *live, uint64_t address, struct jit_code *code);
 

@@ -11,6 +11,9 @@
 #define MAX_DOUBTS 16384
 #define MAX_TOLD_MAPPINGS 8192
 
+/* Far longer than a sample takes to reach us. */
+#define PRUNING_INTERVAL (5 * SECOND)
+
 /* A file that has grown this long after a sample, and does not name it, is not merely lagging. */
 #define LONGEST_LAG SECOND
 
@@ -125,6 +128,38 @@ void namer_forget_regions(struct namer *namer, int64_t time)
     layout_free(&namer->layout);
     (void)retract(namer, 0, UINT64_MAX, time);
     begin_epoch(namer);
+}
+
+static void retract_pruned(struct namer *namer, const struct ranges *usable, int64_t now)
+{
+    uint64_t address = 0;
+
+    for (const struct range *range; (range = ranges_first(&namer->told, address, UINT64_MAX));) {
+        struct jit_code code;
+
+        address = range->end;
+        if (((const struct told *)range->value)->serial != NATIVE_SERIAL &&
+            !ranges_first(usable, range->start, address) &&
+            !jit_channel_find(&namer->jit, range->start, &code))
+            (void)retract(namer, range->start, address, now);
+    }
+}
+
+void namer_prune(struct namer *namer, int64_t now)
+{
+    for (enum jit_slot slot = 0; slot < JIT_SLOT_COUNT && now >= namer->next_pruning; slot++) {
+        struct jit_file *file = namer->jit.files[slot];
+        struct ranges usable = {0};
+
+        if (!file || !jit_file_wants_pruning(file))
+            continue;
+        if (regions_read_usable(namer->process, &usable)) {
+            jit_file_prune(file, &usable);
+            retract_pruned(namer, &usable, now);
+        }
+        ranges_free(&usable, NULL);
+        namer->next_pruning = now + PRUNING_INTERVAL;
+    }
 }
 
 static void tell_compiled(struct namer *namer, uint64_t address, const struct jit_code *found,

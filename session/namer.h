@@ -46,6 +46,7 @@ struct namer {
     uint64_t version;  /* of the files, in this epoch */
     uint64_t reviewed; /* their version when the doubts were last looked up */
     uint64_t epoch;
+    int64_t next_pruning;
 };
 
 void namer_init(struct namer *namer, struct name_sources *sources, const struct process *process,
@@ -55,6 +56,10 @@ void namer_free(struct namer *namer);
 /* See layout_add(). */
 void namer_add_region(struct namer *namer, const struct region *region, bool is_new, int64_t time);
 void namer_forget_regions(struct namer *namer, int64_t time);
+
+/* A map never says that code has gone, as that of a worker thread does with its memory. This
+ * forgets such code now and then. Call it once the samples up to `now` are in. */
+void namer_prune(struct namer *namer, int64_t now);
 
 /* Brings the JIT's files up to the time of the next sample. */
 void namer_advance(struct namer *namer, int64_t time);

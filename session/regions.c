@@ -51,6 +51,29 @@ bool regions_read(const struct process *process,
     return readable;
 }
 
+bool regions_read_usable(const struct process *process, struct ranges *usable)
+{
+    struct buffer maps = {0};
+    bool known = proc_read(process->folder, "maps", &maps) && maps.size;
+    uint64_t last = 0;
+
+    for (char *rest = (char *)buffer_borrow_text(&maps); known && rest && *rest;) {
+        char *at = strsep(&rest, "\n");
+        uint64_t start = strtoull(at, &at, 16);
+        uint64_t end = strtoull(at + (*at == '-'), &at, 16);
+
+        /* The list may change as it is read, and so repeat itself. */
+        start = MAX(start, last);
+        last = MAX(last, end);
+        if (start < end && !text_after(at, " ---"))
+            known = ranges_insert(usable, (struct range){start, end, NULL});
+    }
+    buffer_free(&maps);
+    /* A very long list is cut short. */
+    return known &&
+           (last == UINT64_MAX || ranges_insert(usable, (struct range){last, UINT64_MAX, NULL}));
+}
+
 bool region_is_file(const struct region *region)
 {
     static const char *const not_files[] = {"//", "/memfd:", "/dev/zero", "/anon_hugepage",

@@ -2,6 +2,7 @@
 #ifndef SESSION_REGIONS_H
 #define SESSION_REGIONS_H
 
+#include "core/ranges.h"
 #include "session/process.h"
 
 struct region {
@@ -15,6 +16,9 @@ struct region {
 /* Visits the executable regions. False, and errno, if they cannot be read. */
 bool regions_read(const struct process *process,
                   void (*visit)(void *context, const struct region *region), void *context);
+
+/* Adds to `usable` all the memory that it can read, write or run. False if that is not known. */
+bool regions_read_usable(const struct process *process, struct ranges *usable);
 
 /* False for memory that a JIT may have filled, whatever it is called. */
 bool region_is_file(const struct region *region);

@@ -26,15 +26,11 @@
 #define LONGEST_MATCH_REST (3 * SECOND)
 #define REST_PER_MATCH 100
 
-/* For so long after an exec, a new runtime may yet come to listen. */
-#define EXEC_PATIENCE (10 * SECOND)
-
 struct tapped {
     struct tap *tap;
     pid_t pid;
     bool from_start;
-    bool sampling;  /* it has a session of its own */
-    uint64_t stack; /* process_stack(), which tells an exec from an end */
+    bool sampling; /* it has a session of its own */
 };
 
 struct roster {
@@ -43,8 +39,6 @@ struct roster {
     struct error denial;     /* why not */
     const char *_Atomic pattern;
     struct table tried; /* the matches that were dealt with; the scout's once there is a pattern */
-    _Atomic pid_t replaced; /* the last whose tap was ended by an exec; it is tried again */
-    _Atomic int64_t replaced_at;
     struct unsampled unsampled;
     pthread_t scout;
     int release; /* an eventfd */
@@ -83,20 +77,6 @@ static void remove_tap(struct roster *roster, const struct tapped *tapped)
         engine_leave_seat(roster->options->taps.engine);
 }
 
-/* 0 if it has ended. */
-static uint64_t stack_of(pid_t pid)
-{
-    struct process process;
-    struct error ignored;
-
-    if (!process_open(&process, pid, &ignored))
-        return 0;
-
-    uint64_t stack = process_stack(&process);
-    process_close(&process);
-    return stack;
-}
-
 static bool add_tap(struct roster *roster, pid_t pid, bool from_start, const struct claim *claim,
                     struct error *error)
 {
@@ -104,7 +84,7 @@ static bool add_tap(struct roster *roster, pid_t pid, bool from_start, const str
         return error_set(error, error->code, "cannot sample process %d: %s", pid, error->text);
 
     struct tapped tapped = {tap_attach(&roster->options->taps, pid, from_start, claim, error), pid,
-                            from_start, !claim, stack_of(pid)};
+                            from_start, !claim};
     if (!tapped.tap) {
         remove_tap(roster, &tapped);
         return false;
@@ -291,11 +271,10 @@ static size_t attach_matches(struct roster *roster, const char *pattern, struct 
     for (size_t i = 0; i < BUFFER_COUNT(&matches, pid_t); i++) {
         pid_t pid = BUFFER_ITEMS(&matches, pid_t)[i];
         uint64_t key = identify_match(pid, process_program(&ourselves));
-        bool again = pid == roster->replaced && clock_now() < roster->replaced_at + EXEC_PATIENCE;
         struct error refusal;
 
         /* A command of our own is no match, whatever its command line. */
-        if (!key || !table_put(&present, key, 1) || (table_get(&roster->tried, key) && !again) ||
+        if (!key || !table_put(&present, key, 1) || table_get(&roster->tried, key) ||
             process_descends_from(pid, getpid()))
             continue;
         if (!is_allowed(roster, pid)) {
@@ -429,17 +408,6 @@ void roster_flush(struct roster *roster)
         tracker_flush(roster->tracker);
 }
 
-/* The kernel's sampler follows an exec by itself. */
-static void note_exec(struct roster *roster, const struct tapped *ended)
-{
-    uint64_t stack = ended->sampling ? stack_of(ended->pid) : 0;
-
-    if (stack && stack != ended->stack) {
-        roster->replaced_at = clock_now();
-        roster->replaced = ended->pid;
-    }
-}
-
 struct tracker_count roster_count(struct roster *roster)
 {
     struct tracker_count count =
@@ -454,7 +422,6 @@ struct tracker_count roster_count(struct roster *roster)
             count.running += tap_at(roster, i)->sampling;
             continue;
         }
-        note_exec(roster, tap_at(roster, i));
         remove_tap(roster, tap_at(roster, i));
         roster->taps.size -= sizeof(struct tapped);
         *tap_at(roster, i) = *tap_at(roster, tap_count(roster));

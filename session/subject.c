@@ -374,6 +374,8 @@ void subject_end_round(struct subject *subject, int64_t complete)
         subject_poll_files(subject);
         subject_describe(subject, false);
     }
+    if (checking)
+        namer_prune(&subject->namer, complete);
     subject_audit(subject, complete);
     meter_timer_switches(subject, complete);
 

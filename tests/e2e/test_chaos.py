@@ -76,9 +76,13 @@ class ExecTest(Case):
         with self.assertRaises(OSError):
             service.get("/exec")
         service.port = parse_greeting(read_line(service.process))[0]
-        for bridge in bridges:
-            wait_for(lambda: burning(bridge, service, 1), "samples of the new program")
-            self.assertEqual([each["state"] for each in bridge.targets()], ["ended", "running"])
+        # The old runtime's socket is in the new one's way, so that has none.
+        bridges[0].wait_for_output("its methods have no names")
+        after = bridges[0].during(lambda: service.get(f"/burn/1?ms={MS}"))
+        self.assertGreater(after.total, 0)
+        self.assertEqual([frame for frame in after.frames if "Workload" in frame], [])
+        for bridge, states in zip(bridges, (["ended", "running"], ["ended"])):
+            wait_for(lambda: [each["state"] for each in bridge.targets()] == states, "the end")
             self.assertIn(work("Burn0"), bridge.profile().frames)
         service.get("/exit?code=3")
         self.assertEqual(service.process.wait(TIMEOUT), 3)

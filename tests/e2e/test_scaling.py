@@ -7,8 +7,8 @@ from case import Case
 from inputs import HELD, KINDS, STACKS
 from sdk_kit import SANITIZED
 
-ROUNDS = 40
-SLACK_MEGABYTES = 1.5
+ROUNDS = 60
+SLACK_MEGABYTES = 2.5  # Buffers have yet to reach their full size.
 
 
 @unittest.skipIf(SANITIZED, "a sanitizer has memory of its own")

@@ -1,7 +1,9 @@
-/* Names that come after their samples. */
+/* Names that come after their samples, and code that has gone. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -73,10 +75,67 @@ static void test_a_late_map_names_every_earlier_sample(void **state __attribute_
     assert_int_equal(rmdir(path), 0);
 }
 
+static bool has_code(const struct namer *namer, uint64_t address)
+{
+    return jit_channel_find(&namer->jit, address, &(struct jit_code){0});
+}
+
+TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
+{
+    char path[] = "/tmp/flametap-namer-XXXXXX";
+    int folder = mkdtemp(path) ? open(path, O_PATH | O_CLOEXEC) : -1;
+    size_t page = (size_t)getpagesize();
+    char *memory = mmap(NULL, 2 * page + MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t kept = (uintptr_t)memory;
+    uint64_t gone = kept + page;
+    struct event_batch told = {0};
+    struct buffer map = {0};
+    struct process process;
+    struct namer namer;
+
+    /* As a JIT has it while it writes. */
+    assert_int_equal(mprotect(memory, page, PROT_READ | PROT_WRITE), 0);
+    assert_true(process_open(&process, getpid(), &(struct error){0}));
+    namer_init(&namer, &sources, &process, &told);
+    namer_add_region(&namer, &(struct region){kept, 2 * page + MIB, .path = ""}, true, 0);
+    jit_channel_add_map(&namer.jit, JIT_OWN_MAP, folder, 1,
+                        &(struct jit_writer){.user = geteuid()});
+    buffer_printf(&map, "%" PRIx64 " 10 kept\n", kept);
+    for (uint64_t i = 0; i < 5000; i++)
+        buffer_printf(&map, "%" PRIx64 " 10 gone\n", gone + 16 * i);
+    write_map(folder, buffer_borrow_text(&map));
+    jit_channel_poll(&namer.jit, 0, SECOND, &told);
+    sample(&namer, kept, SECOND);
+    sample(&namer, gone, SECOND);
+
+    namer_prune(&namer, 2 * SECOND);
+    namer_prune(&namer, 3 * SECOND);
+    assert_true(has_code(&namer, gone));
+    assert_int_equal(namer.told.count, 2);
+    buffer_printf(&map, "%" PRIx64 " 10 gone\n", gone + 16);
+    write_map(folder, buffer_borrow_text(&map));
+    jit_channel_poll(&namer.jit, 0, TIME_LATEST / 2, &told);
+    namer_prune(&namer, 10 * SECOND);
+    assert_true(has_code(&namer, kept) && has_code(&namer, gone + 16));
+    assert_false(has_code(&namer, gone) || has_code(&namer, gone + 32));
+    assert_int_equal(namer.told.count, 1);
+
+    namer_free(&namer);
+    batch_free(&told);
+    buffer_free(&map);
+    process_close(&process);
+    jit_files_free(&sources.files);
+    munmap(memory, 2 * page + MIB);
+    unlinkat(folder, "perf-1.map", 0);
+    close(folder);
+    assert_int_equal(rmdir(path), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_late_map_names_every_earlier_sample),
+        cmocka_unit_test(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
