@@ -109,9 +109,12 @@ void check_answer(const struct answer *answer)
 
 void check_json(const struct buffer *text)
 {
-    json_t *root = json_loadb((const char *)text->data, text->size, JSON_DECODE_INT_AS_REAL, NULL);
+    json_error_t error;
+    json_t *root =
+        json_loadb((const char *)text->data, text->size, JSON_DECODE_INT_AS_REAL, &error);
 
-    REQUIRE(root);
+    if (!root)
+        fuzz_fail(error.text, __FILE__, __LINE__);
     json_decref(root);
 }
 
