@@ -99,12 +99,16 @@ static void end_at(struct buffer *samples, int64_t now)
 {
     struct sentry_sample *items = BUFFER_ITEMS(samples, struct sentry_sample);
     size_t count = BUFFER_COUNT(samples, struct sentry_sample);
+    int64_t first = 0;
     int64_t last = 0;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        first = MIN(first, items[i].time);
         last = MAX(last, items[i].time);
+    }
+    /* No time may be left negative, however long before its clock's zero it was. */
     for (size_t i = 0; i < count; i++)
-        items[i].time += MAX(now - last, 0);
+        items[i].time += MAX(now - last, -first);
 }
 
 void sentry_samples_make(struct buffer *samples, const struct profile *profile,

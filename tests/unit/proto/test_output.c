@@ -204,6 +204,24 @@ TEST(top_marks_the_kernel_and_has_only_the_innermost_of_mere_callers)
     buffer_free(&out);
 }
 
+TEST(a_sample_from_before_the_zero_of_its_clock_has_a_valid_time_in_a_chunk)
+{
+    struct profile *profile = make_wide(0, 4, SIZE_MAX);
+
+    profile->in_order = true;
+    profile->start = -SECOND - 1;
+    for (size_t i = 0; i < profile_row_count(profile); i++)
+        profile_row(profile, i)->start = profile->start + (int64_t)i * 3 * MILLISECOND;
+
+    struct buffer out = write_as("sentry-chunk", profile, MILLISECOND);
+    json_t *root = json_loadb((const char *)out.data, out.size, 0, NULL);
+    json_t *first = json_array_get(json_object_get(json_object_get(root, "profile"), "samples"), 0);
+    assert_non_null(first);
+    assert_true(json_number_value(json_object_get(first, "timestamp")) >= 0);
+    json_decref(root);
+    buffer_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -214,6 +232,7 @@ int main(void)
         cmocka_unit_test(a_full_profile_overflows_into_other_and_says_so),
         cmocka_unit_test(a_stream_sends_each_stack_once_and_its_dictionary_is_bounded),
         cmocka_unit_test(top_marks_the_kernel_and_has_only_the_innermost_of_mere_callers),
+        cmocka_unit_test(a_sample_from_before_the_zero_of_its_clock_has_a_valid_time_in_a_chunk),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
