@@ -8,7 +8,7 @@ VERSION  := $(shell sed -n 's/.*FLAMETAP_VERSION "\(.*\)"/\1/p' core/version.h)
 PACKAGES := libwebsockets libprotobuf-c liblz4 zlib jansson libelf openssl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-            -Wundef -Wpointer-arith
+            -Wundef -Wpointer-arith -Wno-missing-field-initializers
 COMPILE  = -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. -isystem $(BUILD)/gen \
            $(WARNINGS) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(CPPFLAGS)
 LIBS     = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
