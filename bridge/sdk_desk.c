@@ -48,6 +48,7 @@ struct sdk_desk {
     int epoll;
     pthread_t thread;
     atomic_bool stopping;
+    atomic_size_t leaving;
 };
 
 /* A client must not wait for what cannot come. It may still have marks on their way, as may one
@@ -147,10 +148,12 @@ static void run_errands(struct sdk_desk *desk)
         struct errand *errand = (struct errand *)letter;
 
         next = letter->next;
-        if (errand == &errand->caller->dismissal)
+        if (errand == &errand->caller->dismissal) {
             dismiss(errand->caller);
-        else
+            desk->leaving--;
+        } else {
             answer(desk, (struct question *)errand);
+        }
     }
 }
 
@@ -253,5 +256,11 @@ void sdk_desk_ask(struct sdk_desk *desk, struct sdk_caller *caller, enum wire_en
 
 void sdk_desk_dismiss(struct sdk_desk *desk, struct sdk_caller *caller)
 {
+    desk->leaving++;
     mailbox_post(&desk->errands, &caller->dismissal.letter);
+}
+
+size_t sdk_desk_count_leaving(const struct sdk_desk *desk)
+{
+    return desk->leaving;
 }

@@ -24,6 +24,9 @@ void sdk_desk_stop(struct sdk_desk *desk);
 
 bool sdk_desk_is_behind(const struct sdk_desk *desk);
 
+/* How many callers were dismissed, and still have their descriptors. */
+size_t sdk_desk_count_leaving(const struct sdk_desk *desk);
+
 /* The desk may shut `fd` down, and closes it when the caller is dismissed. NULL when out of memory.
  */
 struct sdk_caller *sdk_desk_admit(int fd);

@@ -19,6 +19,7 @@
 
 /* More than a socket holds, so that one read empties it. */
 #define READ_SIZE (256 * KIB)
+#define MOST_REFUSED 16
 #define EVENTS_PER_TURN 256
 #define TURN (50 * MILLISECOND)
 #define UNAWAITED_TURN SECOND
@@ -89,41 +90,46 @@ static bool has_place(const struct sdk_door *door, int fd, size_t held, struct e
     return error_set(error, ERROR_LIMIT, ALLOWANCE_NO_DESCRIPTORS);
 }
 
-static void begin_visit(struct sdk_door *door, int fd)
+/* False if it was not let in. */
+static bool begin_visit(struct sdk_door *door, int fd)
 {
     struct visit *visit = heap_malloc(sizeof *visit);
     struct error error;
 
     if (!visit) {
         (void)close(fd);
-        return;
+        return false;
     }
     *visit = (struct visit){.door = door, .arrived = clock_now()};
     if (!sdk_guest_init(&visit->guest, &door->house, ++door->last_id, fd)) {
         free(visit);
-        return;
+        return false;
     }
     TAILQ_INSERT_TAIL(&door->outside, visit, link);
     if (has_place(door, fd, door->count++, &error) &&
         (watch(door, fd, visit) || error_no_memory(&error)))
-        return;
+        return true;
     log_warning("an SDK was refused: %s", error.text);
     sdk_guest_refuse(&visit->guest, &error);
     end_visit(door, &door->outside, visit);
+    return false;
 }
 
+/* Those that are refused hold their descriptors until the desk has told them why. */
 static void accept_guests(struct sdk_door *door)
 {
     for (int i = 0; i < EVENTS_PER_TURN; i++) {
         int fd = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        bool must_rest = fd < 0 ? errno == EMFILE || errno == ENFILE
+                                : !begin_visit(door, fd) &&
+                                      sdk_desk_count_leaving(door->house.desk) >= MOST_REFUSED;
 
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        if (must_rest) {
             unwatch(door, door->listener);
             door->resting_until = clock_now() + UNAWAITED_TURN;
         }
-        if (fd < 0)
+        if (fd < 0 || must_rest)
             return;
-        begin_visit(door, fd);
     }
 }
 

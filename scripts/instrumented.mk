@@ -41,14 +41,16 @@ races:
 	$(call build_instrumented,races,$(RACING))
 	setarch --addr-no-randomize env $(call run_e2e,$(BUILD)/races) -test_faults
 
-# A process of another user, or in a root of its own, cannot write its counts.
+# Writing the counts is itself a call that can fail, a file that is made, and for a process of another
+# user a complaint. The tests that would mind are left out.
 coverage: export GCOV_ERROR_FILE := /dev/null
 coverage:
 	@scripts/setup coverage
 	$(call build_instrumented,coverage,$(COVERED),unit-programs)
 	@find $(BUILD)/coverage -name '*.gcda' -delete
 	@$(MAKE) --no-print-directory $(COVERED) unit
-	$(call run_e2e,$(BUILD)/coverage)
+	$(call run_e2e,$(BUILD)/coverage) -test_faults -test_no_file_is_created \
+	    -test_ps_fails_for_a_process -test_another_users_process_is_refused
 	@$(MAKE) --no-print-directory coverage-report
 
 .PHONY: coverage-report
