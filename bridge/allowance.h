@@ -27,6 +27,7 @@ bool pace_admit(struct pace *pace, uint64_t rate, int64_t now, struct error *err
 #define MISHAPS(X)                                                                                 \
     X(MISHAP_CROWDED, "too_many_clients")                                                          \
     X(MISHAP_DESCRIPTORS, "no_descriptors")                                                        \
+    X(MISHAP_MEMORY, "no_memory")                                                                  \
     X(MISHAP_DENIED, "denied")                                                                     \
     X(MISHAP_TIMEOUT, "timed_out")                                                                 \
     X(MISHAP_SIZE, "message_too_large")                                                            \

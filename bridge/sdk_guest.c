@@ -176,10 +176,16 @@ void sdk_guest_feed(struct sdk_guest *guest, const uint8_t *bytes, size_t size)
         if (taken < size)
             buffer_append(unread, bytes + taken, size - taken);
     }
-    if (unread->failed && guest->state != GUEST_KNOCKING)
-        guest->state = GUEST_LEAVING;
-    else if (!unread->size && !unread->failed)
+    if (unread->failed && guest->state != GUEST_KNOCKING && guest->state != GUEST_LEAVING) {
+        struct error error;
+
+        error_set(&error, ERROR_LIMIT, "there is no memory for its message; raise --memory");
+        log_warning("an SDK was disconnected: %s", error.text);
+        mishap_add(MISHAP_MEMORY, 1);
+        sdk_guest_refuse(guest, &error);
+    } else if (!unread->size && !unread->failed) {
         buffer_free(unread);
+    }
 }
 
 static bool is_invited(const struct sdk_guest *guest, struct error *error)

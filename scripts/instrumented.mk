@@ -50,7 +50,8 @@ coverage:
 	@find $(BUILD)/coverage -name '*.gcda' -delete
 	@$(MAKE) --no-print-directory $(COVERED) unit
 	$(call run_e2e,$(BUILD)/coverage) -test_faults -test_no_file_is_created \
-	    -test_ps_fails_for_a_process -test_another_users_process_is_refused
+	    -test_ps_fails_for_a_process -test_another_users_process_is_refused \
+	    -test_a_socket_that_we_may_not_use
 	@$(MAKE) --no-print-directory coverage-report
 
 .PHONY: coverage-report

@@ -88,14 +88,19 @@ class MemoryTest(Case):
         flood(clients[0], 15)
         with ThreadPoolExecutor(2 * len(FORMATS)) as pool:
             asked = pool.map(ask, 2 * FORMATS)
+            cut_off = set()
             for client in 8 * clients:
-                flood(client, 2)
+                try:
+                    flood(client, 2)
+                except ConnectionError:
+                    cut_off.add(client)
             responses = [response for pair in asked for response in pair]
         for response in responses:
             if response.status != 200:
                 self.assertEqual(response.status, 503, response.text)
                 self.assertRegex(response.text, "--memory|ask again soon")
-        self.assertAnswers(clients[0])
+        self.assertGreaterEqual(scrape(bridge).drops("no_memory"), len(cut_off))
+        self.assertAnswers(self.pusher() if clients[0] in cut_off else clients[0])
         self.assertWithin(bridge)
         wait_for(lambda: bridge.get("/v1/profile", pid=clients[0].pid, to=f"{began + 0.001:.6f}",
                                     last="1ms").status == 410, "history to be shortened")

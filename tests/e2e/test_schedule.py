@@ -27,7 +27,9 @@ class InTurn:
 
     def test_no_sample_falls_outside_its_window_and_the_sampler_is_gone_in_the_rest(self):
         service = self.enterContext(Service())
-        self.enterContext(repeating(lambda: (service.get("/burn/0?ms=5"),
+        for path in "/burn/0?ms=1", "/allocate?mb=1":
+            service.get(path)
+        self.enterContext(repeating(lambda: (service.get("/burn/0?ms=20"),
                                              service.get("/allocate?mb=1")), 0.05))
         bridge = self.enterContext(Bridge("--pid", service.pid, "--sampler", self.sampler,
                                           "--schedule", "cpu:2s,alloc:2s,sleep:2s", *AT_ONCE))
