@@ -6,6 +6,7 @@
 
 #include "bridge/allowance.h"
 #include "core/heap.h"
+#include "core/log.h"
 #include "decoders/sdk_marks.h"
 #include "session/process.h"
 

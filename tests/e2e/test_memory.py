@@ -79,7 +79,7 @@ class MemoryTest(Case):
                 self.assertIn("hot", bridge.during(lambda: workload.cue("split", 200)).frames)
 
     def test_floods_and_large_queries_at_once(self):
-        bridge = self.serve()
+        bridge = self.serve(*HEALTH)
         clients = [self.pusher() for _ in range(3)]
         began = time.time()
 
