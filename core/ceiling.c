@@ -28,6 +28,7 @@
 #define SLOW_TEND SECOND
 #define BRISK_TRIM (50 * MILLISECOND)
 #define SLOW_TRIM (5 * SECOND)
+#define FULL_FOR MILLISECOND
 
 #if defined(__has_feature)
 #define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
@@ -51,6 +52,7 @@ static struct {
 } ceiling = {.statm = -1};
 
 static _Thread_local size_t unmeasured;
+static _Thread_local int64_t measured_full;
 static _Thread_local bool favoured;
 
 static bool is_enforced(void)
@@ -174,9 +176,13 @@ bool ceiling_ask(size_t size, bool insist)
     size_t others = promise ? atomic_fetch_add(&ceiling.promised, promise) : ceiling.promised;
     if (insist || fits(size, others))
         return true;
-    trim(clock_now(), BRISK_TRIM);
-    if (fits(size, others))
-        return true;
+    /* Whoever does without and goes on may ask a million times more. */
+    if (clock_now() - measured_full > FULL_FOR) {
+        trim(clock_now(), BRISK_TRIM);
+        if (fits(size, others))
+            return true;
+        measured_full = clock_now();
+    }
     ceiling.promised -= promise;
     ceiling.refusals++;
     ceiling.refused = clock_now() + clock_wall_offset();

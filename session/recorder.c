@@ -300,7 +300,7 @@ static void copy_thread(struct task *task, struct recorded_target *target, struc
 static void copy_walk(struct task *task, struct recorded_target *target, struct arena *arena,
                       struct history_walk walk)
 {
-    for (const struct record *record; (record = history_next(&walk));) {
+    for (const struct record *record; !arena->failed && (record = history_next(&walk));) {
         if (record->start < task->cursor && task->cursor > task->from)
             continue;
 
@@ -371,6 +371,9 @@ bool recorder_step(struct recorder *recorder)
 
     struct task *task = &BUFFER_ITEMS(&recorder->tasks, struct task)[recorder->current];
     struct recorded_target *target = recording_target(&recorder->recording, recorder->current);
+    /* It will be refused, and to go on would only keep the memory short. */
+    if (recorder->recording.arena.failed || target->samples.failed)
+        return false;
     if (task->copied < BUFFER_COUNT(&task->transactions, struct selected))
         copy_transactions(task, target, &recorder->recording.arena);
     else if (task->cursor < task->to)
