@@ -109,7 +109,9 @@ void tap_take_rundown(struct tap *tap)
 /* NULL for none. */
 static const struct dotnet_providers *wanted_spans(const struct tap *tap)
 {
-    const struct dotnet_providers *spans = &tap->options->spans[tap->demands->requests];
+    /* GCC 12 reads an atomic that is used as an index with a plain load. */
+    bool requests = tap->demands->requests;
+    const struct dotnet_providers *spans = &tap->options->spans[requests];
 
     return spans->count && !tap->demands->meter.gap ? spans : NULL;
 }
