@@ -86,8 +86,9 @@ def check_work(bridges: list[Bridge], clients: list[traffic.Clients], steps: dic
 
 def soak(stack: contextlib.ExitStack, seconds: float, idle_seconds: float) -> bool:
     socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")
-    # Short limits, so that all that may fill has filled by the end of the warm-up.
-    common: list[Argument] = ["--requests", "--history", f"{seconds / 10:.0f}s",
+    # Short limits, so that all that may fill has filled by the end of the warm-up. History also
+    # follows the machine's load, through context switches, and a long one would swamp a leak.
+    common: list[Argument] = ["--requests", "--history", f"{seconds / 30:.0f}s",
                               "--keep-memory", "256KB"]
     first = stack.enter_context(Service())
     second = stack.enter_context(Service(env={"DOTNET_EventPipeThreadSamplingRate": "A"}))
