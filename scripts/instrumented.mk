@@ -36,10 +36,13 @@ faults:
 	$(call build_instrumented,sanitize,$(SANITIZED))
 	$(call run_e2e,$(BUILD)/sanitize)
 
-# This sanitizer needs to know where memory may be, and must itself be the one to allocate.
+# This sanitizer needs to know where memory may be, and must itself be the one to allocate. Also
+# left out are tests that need random addresses, a service of ours without it, or many times its speed.
 races:
 	$(call build_instrumented,races,$(RACING))
-	setarch --addr-no-randomize env $(call run_e2e,$(BUILD)/races) -test_faults
+	setarch --addr-no-randomize env $(call run_e2e,$(BUILD)/races) -test_faults \
+	    -test_a_rest_leaves_no_event -test_without_dotnet_it_shows -test_floods_and_large \
+	    -100000_switches
 
 # Writing the counts is itself a call that can fail, a file that is made, and for a process of another
 # user a complaint. The tests that would mind are left out.

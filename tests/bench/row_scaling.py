@@ -15,9 +15,9 @@ def measure(runs: int) -> list[Figure]:
         with tempfile.TemporaryDirectory() as folder:
             usual, tenfold = (prepare(Path(folder), rounds) for rounds in (ROUNDS, 10 * ROUNDS))
             pairs = [(usual(), tenfold()) for _ in range(runs)]
-        figures += [Figure(f"Ten times the {name}: CPU time", "x",
+        figures += [Figure(f"Tenfold, {name}: CPU time", "x",
                            [large.cpu_ms / small.cpu_ms for small, large in pairs], "12x"),
-                    Figure(f"Ten times the {name}: peak memory", "MB",
+                    Figure(f"Tenfold, {name}: peak memory", "MB",
                            [large.megabytes for _, large in pairs], "the same",
                            [small.megabytes for small, _ in pairs], "the usual input")]
     return figures

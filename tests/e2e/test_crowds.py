@@ -79,7 +79,8 @@ class TimeoutTest(Crowded):
         reader = self.enterContext(Client(bridge.port))
         deaf = self.websocket()
         # Each is answered with an error that quotes its id: some 20 MB in all.
-        deaf.sendall(frame(id="x" * 120, cancel={}) * 70_000)
+        with contextlib.suppress(ConnectionError):
+            deaf.sendall(frame(id="x" * 120, cancel={}) * 70_000)
         pipelining = self.connect(head("/ui/flame.js") * 400)
         self.assert_still_profiles()
         self.assertGreater(reader.ask(get={})["ms"].under("hot"), 0)

@@ -5,8 +5,9 @@ import signal
 from bridge import Bridge, Running
 from case import Case, request, work
 from client import Client
-from harness import TIMEOUT, Service
+from harness import TIMEOUT, Service, wait_for
 from stacks import Stacks
+from windows import eventpipe_threads
 
 
 class Endings:
@@ -55,7 +56,9 @@ class Endings:
         with Bridge(*self.target, "--requests") as bridge:
             bridge.transaction(trace_id=request(self.service, "/ping"))
             bridge.stop(signal.SIGKILL).expect(-signal.SIGKILL)
-        request(self.service, "/burn/0?ms=200")
+        # The runtime clears its filter for requests when it finds the old stream closed.
+        wait_for(lambda: request(self.service, "/dynamic?name=Fresh&ms=20")
+                 and not eventpipe_threads(self.service.pid), "the runtime to notice")
         with Bridge(*self.target, "--requests") as bridge:
             profile = bridge.profile(trace_id=request(self.service, "/burn/1?ms=200"))
             self.assertIn(work("Burn1"), profile.frames)
