@@ -128,6 +128,8 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
 
     if (!readable && (errno == EMFILE || errno == ENFILE))
         return proc_lacks_descriptors(error);
+    if (!readable && errno == ENOMEM)
+        return error_no_memory(error);
     if (!readable || !process_is_alive(process))
         return error_set(error, ERROR_NOT_FOUND, "it has ended; check the pid");
     process->start_ticks = stat_number(file, STAT_START_TIME);

@@ -100,7 +100,12 @@ class MemoryTest(Case):
                 self.assertEqual(response.status, 503, response.text)
                 self.assertRegex(response.text, "--memory|ask again soon")
         self.assertGreaterEqual(scrape(bridge).drops("no_memory"), len(cut_off))
-        self.assertAnswers(self.pusher() if clients[0] in cut_off else clients[0])
+
+        def newcomer():
+            """It is refused until history has given way."""
+            with contextlib.suppress(AssertionError, ConnectionError):
+                return self.pusher()
+        self.assertAnswers(wait_for(newcomer, "a place") if clients[0] in cut_off else clients[0])
         self.assertWithin(bridge)
         wait_for(lambda: bridge.get("/v1/profile", pid=clients[0].pid, to=f"{began + 0.001:.6f}",
                                     last="1ms").status == 410, "history to be shortened")
