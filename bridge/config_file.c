@@ -65,7 +65,7 @@ static const char *take_name(struct parser *parser, struct excerpt *text)
 {
     struct excerpt name = {text->at, text->at};
 
-    while (name.end != text->end &&
+    while (name.end && name.end != text->end &&
            (isalnum((unsigned char)*name.end) || *name.end == '-' || *name.end == '_'))
         name.end++;
     *text = trim((struct excerpt){name.end, text->end});

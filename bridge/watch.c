@@ -124,12 +124,13 @@ static bool show(struct watcher *watcher, const Flametap__V1__Reply *reply)
 {
     struct profile *profile = profile_create(KIND_WALL, SIZE_MAX);
     struct buffer *out = &watcher->screen;
-    bool valid =
-        profile ? glossary_read_rows(&watcher->glossary, reply->profile, profile, &watcher->error)
-                : error_no_memory(&watcher->error);
     enum kind kind;
     struct error ignored;
 
+    if (!profile)
+        return error_no_memory(&watcher->error);
+
+    bool valid = glossary_read_rows(&watcher->glossary, reply->profile, profile, &watcher->error);
     if (valid && kind_read(reply->profile->kind, &kind, &ignored))
         profile->counted = kind_counted(kind);
     buffer_clear(out);

@@ -43,6 +43,8 @@ bool heap_failed_since(int64_t wall_time)
 /* Gives a block of `size` bytes in place of `old`, which has `had` bytes and may be NULL. */
 static void *allocate(void *old, size_t had, size_t size, bool zeroed)
 {
+    size = size ? size : 1;
+
     size_t more = size > had ? size - had : 0;
     bool insist = waited;
 

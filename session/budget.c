@@ -151,8 +151,10 @@ static void lower_rate(struct budget *budget, double excess, double share, int64
     int64_t before = budget->report.period;
     int64_t period = before;
 
-    for (; excess > FULL && can_lower(period); excess /= 2)
+    while (excess > FULL && can_lower(period)) {
         period *= 2;
+        excess /= 2;
+    }
     if (period == before)
         return;
     budget->report.period = period;
@@ -167,8 +169,10 @@ static void raise_rate(struct budget *budget, double excess, int64_t now)
     int64_t before = budget->report.period;
     int64_t period = before;
 
-    for (; 2 * excess < EASY && period > budget->terms.period; excess *= 2)
+    while (2 * excess < EASY && period > budget->terms.period) {
         period /= 2;
+        excess *= 2;
+    }
     budget->report.period = period;
     budget->review.easy = 0;
     note(budget, now, "raised the rate from %.5g to %.5g Hz", hertz(before), hertz(period));

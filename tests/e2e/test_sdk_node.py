@@ -35,11 +35,9 @@ class NodeKernelSamplerTest(BridgeCases, MappedCase):
 
 
 class NodeV8SamplerTest(BridgeCases, MappedCase):
-    """The process has the flags, so it learns only from the bridge that it must sample itself."""
-
     @classmethod
     def command(cls):
-        return [DENY_PERF, installed("node"), *NODE_MAP, DRIVER]
+        return [DENY_PERF, installed("node"), DRIVER]
 
     @classmethod
     def variables(cls):

@@ -79,7 +79,7 @@ class NodeAloneTest(SceneCase):
                 (NODE_MAP[:1], {}, "perf", [True]),
                 (NODE_MAP, {}, "perf", [False]),
                 ((), {"NODE_OPTIONS": " ".join(NODE_MAP)}, "perf", [False]),
-                (NODE_MAP, {}, "none", [False, True]),
+                (NODE_MAP, {}, "none", [False]),
                 ((), {"FLAMETAP_NODE_SAMPLER": "perf"}, "none", [False])):
             with self.subTest(flags=flags, env=env, offered=offered):
                 mock = self.mock(sampler=offered)
@@ -95,6 +95,12 @@ class NodeAloneTest(SceneCase):
             with self.subTest(rival):
                 bridge = self.scene("hint", *flags, FLAMETAP_SOCKET=mock.address, **env)
                 self.assertEqual(bridge["hint"], f"V8's sampler is off: {rival} uses it")
+
+    def test_it_keeps_v8s_sampler_off_where_that_could_hang_the_process(self):
+        mock = self.mock(sampler="none")
+        for env in {}, {"FLAMETAP_NODE_SAMPLER": "v8"}:
+            bridge = self.scene("hint", *NODE_MAP, FLAMETAP_SOCKET=mock.address, **env)
+            self.assertIn("start without that flag", bridge["hint"])
 
     def test_the_preload_makes_each_request_a_transaction_and_opens_no_port(self):
         mock = self.mock()

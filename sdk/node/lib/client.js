@@ -11,7 +11,7 @@ const { findHelper } = require("./helper");
 const { Recorder } = require("./recorder");
 const { Sampler } = require("./sampler");
 const { Samples } = require("./samples");
-const { rivalOfV8Sampler } = require("./settings");
+const { objectionToV8Sampler } = require("./settings");
 
 /** @typedef {import("..").Bridge} Bridge */
 /** @typedef {import("..").Profile} Profile */
@@ -215,8 +215,8 @@ class Client {
     if (!this.#wantsV8 || this.#sampler) return;
     const interval = this.#settings.v8Interval;
     try {
-      const rival = rivalOfV8Sampler();
-      if (rival) throw new Error(`${rival} uses it`);
+      const objection = objectionToV8Sampler();
+      if (objection) throw new Error(objection);
       const samples = new Samples(this.#thread, interval);
       this.#sampler = new Sampler(interval, (profile, until) => {
         const { recorder } = this;

@@ -66,10 +66,20 @@ function rivalOfV8Sampler() {
   return require("node:inspector").url() ? "a debugger" : null;
 }
 
+/** Why V8's sampler must not run here, if it must not. */
+function objectionToV8Sampler() {
+  // With it, V8 takes a lock in its signal handler, which the interrupted thread may hold.
+  if (hasFlag(/^--interpreted-frames-native-stack$/)) {
+    return "it can hang Node under --interpreted-frames-native-stack; start without that flag";
+  }
+  const rival = rivalOfV8Sampler();
+  return rival && `${rival} uses it`;
+}
+
 /** @param {RegExp} pattern */
 function hasFlag(pattern) {
   const words = [...(process.env.NODE_OPTIONS ?? "").split(/[\s"]+/), ...process.execArgv];
   return words.some((word) => pattern.test(word.replaceAll("_", "-")));
 }
 
-module.exports = { rivalOfV8Sampler, settle };
+module.exports = { objectionToV8Sampler, settle };
