@@ -71,7 +71,11 @@ static bool find_heir_once(const char *path, uint64_t since, struct process *hei
 static bool find_heir(const char *path, uint64_t since, struct process *heir)
 {
     process_close(heir);
-    return path[0] && (find_heir_once(path, since, heir) || find_heir_once(path, since, heir));
+    for (int search = 0; search < 2 && path[0]; search++) {
+        if (find_heir_once(path, since, heir))
+            return true;
+    }
+    return false;
 }
 
 bool port_is_inherited(const char *path, uint64_t since)

@@ -322,9 +322,9 @@ struct target_info selection_target_info(struct arena *arena, const struct sessi
 
     sampled_describe(session, (struct time_range){session_oldest(session), end}, arena, &info);
     windows_describe(session, now, arena, &info);
-    for (size_t i = 0; i < info.label_count; i++)
+    for (size_t i = 0; labels && i < info.label_count; i++)
         labels[i] = copy_tag(arena, BUFFER_ITEMS(&target->labels, struct tag)[i]);
-    for (size_t i = 0; i < info.untraced_count; i++)
+    for (size_t i = 0; rests && i < info.untraced_count; i++)
         rests[i] = (struct time_range){rests[i].start + offset, MIN(rests[i].end, end) + offset};
     return info;
 }

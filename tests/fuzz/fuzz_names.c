@@ -45,6 +45,7 @@ static void run_cleaning(struct cursor input, uint8_t choice)
 
 static void sow_cleaning(struct seeds *seeds)
 {
+    /* NOLINTNEXTLINE(misc-misleading-bidirectional): it is what must be cleaned. */
     SOW_TEXTS(seeds, "a\t\x1b[2J\xc2\x9b\xe2\x80\xae\xf0\x9f\x94\xa5\xed\xa0\x80\xc0\x80",
               "a\x01\x3d\xd8\x25\xdd\x25\xdd");
 }
@@ -73,8 +74,8 @@ static void run_symbol(struct cursor input, uint8_t choice)
 static void sow_symbols(struct seeds *seeds)
 {
     SOW_TEXTS(seeds, "__libc_read@@GLIBC_2.2.5", "work.constprop.0.cold", "_ZN2v88internal4CallEPi",
-              "_ZNSt6vectorISt4pairISsS_IiSaIiEEESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx"
-              "17__normal_iteratorIPS3_S5_EEDpOT_",
+              ("_ZNSt6vectorISt4pairISsS_IiSaIiEEESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx"
+               "17__normal_iteratorIPS3_S5_EEDpOT_"),
               "_ZZN4shop4CartltERKS0_ENKUlT_E_clIiEEDaS3_", "_Z1fIJidEEvDpT_",
               "_ZN12_GLOBAL__N_14workB5cxx11Ev.isra.0", "_ZThn8_N1AD1Ev", "_Z1fIiEDTplfp_Li1EET_",
               "_ZN4core3ptr13drop_in_place17h0123456789abcdefE",

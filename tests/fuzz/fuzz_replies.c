@@ -173,7 +173,7 @@ static void put_reply(struct buffer *out, bool refusal, struct buffer *payload)
 
 static void sow_runtime(struct seeds *seeds)
 {
-    for (uint8_t choice = 0; choice < 2 * COMMANDS; choice++) {
+    for (uint8_t choice = 0; choice < (uint8_t)(2 * COMMANDS); choice++) {
         struct buffer script = {0};
         struct buffer reply = {0};
         struct buffer payload = {0};

@@ -259,8 +259,8 @@ static void sow_urls(struct seeds *seeds)
               "seconds=1&labels=ids", "tag=service:shop&pid=7",
               "last=1m30s&percentile=50&max_percentile=99.9&limit=1&in_order=true&status=5xx",
               "format=svg&title=t&nodes=3&focus=B&max_stacks=2&lines=1&idle=0&min_duration=1.5ms",
-              "format=sentry&name=b&release=r&environment=e&platform=p&in_app=A,B&thread_id=2&"
-              "event_id=4bf92f3577b34da6a3ce929d0e0e4736");
+              ("format=sentry&name=b&release=r&environment=e&platform=p&in_app=A,B&thread_id=2&"
+               "event_id=4bf92f3577b34da6a3ce929d0e0e4736"));
     sow(seeds, 4, demand, strlen(demand));
     for (size_t i = 0; format_at(i); i++) {
         for (enum kind kind = KIND_WALL; kind < KIND_COUNT; kind++)

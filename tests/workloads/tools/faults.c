@@ -209,7 +209,7 @@ static long refuse(const struct call *call)
     any_function faulty_##function __asm__(#function);                                             \
     long faulty_##function(long a, long b, long c, long d, long e, long f, long g)                 \
     {                                                                                              \
-        static struct call call = {#function, failure, cause, NULL};                               \
+        static struct call call = {#function, failure, cause};                                     \
                                                                                                    \
         if (!call.real)                                                                            \
             call.real = (any_function *)dlsym(RTLD_NEXT, #function);                               \
