@@ -1,5 +1,6 @@
 """Finds the binary and the runtimes, and runs the workload service, for tests and benchmarks."""
 
+import contextlib
 import functools
 import http.client
 import json
@@ -38,8 +39,12 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIME
 
 
 def children(pid: int) -> list[int]:
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-            for child in path.read_text().split()]
+    found: list[int] = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        # Its thread may have ended since.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += map(int, path.read_text().split())
+    return found
 
 
 def cpu_ms(pid: int) -> float:
