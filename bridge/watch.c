@@ -29,6 +29,7 @@ struct watcher {
     struct buffer screen;
     struct error error;
     bool provisional; /* it shows functions only because it knows of no transactions yet */
+    bool asking;      /* for the targets again; that id is taken until the answer comes */
 };
 
 static void append_clean(struct buffer *out, const char *text)
@@ -203,11 +204,14 @@ static void make_census(Flametap__V1__Request *request, Flametap__V1__Query *eve
 }
 
 /* An SDK may connect at any time after its process has become a target. */
-static void ask_again(struct client *client)
+static void ask_again(struct watcher *watcher, struct client *client)
 {
     Flametap__V1__Request request;
     Flametap__V1__Query everything;
 
+    if (watcher->asking)
+        return;
+    watcher->asking = true;
     make_census(&request, &everything);
     request.id = "again";
     client_send(client, &request);
@@ -246,9 +250,11 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
         watcher->provisional = !settings->top && !needs_transactions && !traces_requests(reply);
         return subscribe(watcher, client, !settings->top && !watcher->provisional);
     }
-    if (strcmp(reply->id, "again") == 0)
+    if (strcmp(reply->id, "again") == 0) {
+        watcher->asking = false;
         return !watcher->provisional || !reply->n_targets || !traces_requests(reply) ||
                turn_to_transactions(watcher, client);
+    }
     if (reply->dropped)
         log_warning("%" PRIu64 " updates were dropped, because they were not read in time",
                     reply->dropped);
@@ -260,7 +266,7 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
     if (reply->profile && !show(watcher, reply))
         return false;
     if (watcher->provisional && !reply->last)
-        ask_again(client);
+        ask_again(watcher, client);
     if (reply->last && reply->message[0] && settings->operand)
         log_line("the stream is over: %s", reply->message);
     return !reply->last;
