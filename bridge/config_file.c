@@ -2,7 +2,6 @@
 #include "bridge/config_file.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
 #include "bridge/inflow.h"
 #include "core/limit.h"
@@ -145,22 +144,9 @@ static void take_line(void *context, uint64_t number, struct excerpt line)
 /* A pipe could not be read again, and opening one may block for good. */
 static bool load(const char *path, struct buffer *bytes, struct error *error)
 {
-    struct stat status;
-
-    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (inflow_is_irregular(path))
         return error_set(error, ERROR_INVALID, "cannot read %s: it is not a regular file", path);
-
-    struct inflow *inflow = inflow_open(path, LIMIT_CONFIG, error);
-    if (!inflow)
-        return error_set(error, ERROR_INVALID, "%s", error->text);
-    while (bytes->size <= LIMIT_CONFIG && inflow_read(inflow, bytes))
-        continue;
-
-    bool loaded = inflow_check(inflow, error) &&
-                  (bytes->size <= LIMIT_CONFIG ||
-                   error_set(error, ERROR_INVALID, "it is over %zu MB", LIMIT_CONFIG / MIB));
-    inflow_close(inflow);
-    return loaded || error_set(error, error->code, "cannot read %s: %s", path, error->text);
+    return inflow_read_file(path, LIMIT_CONFIG, bytes, error);
 }
 
 bool config_file_read(struct config_file *file, const char *path, struct error *error)

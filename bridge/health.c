@@ -189,7 +189,6 @@ static void write_process(struct sheet *sheet)
 {
     struct ceiling_report ceiling = ceiling_report();
     struct buffer sizes = {0};
-    struct timespec used = {0};
     const char *resident = proc_read(AT_FDCWD, "/proc/self/statm", &sizes)
                                ? strchr(buffer_borrow_text(&sizes), ' ')
                                : NULL;
@@ -203,9 +202,8 @@ static void write_process(struct sheet *sheet)
                 (double)ceiling.limit);
     put_one(sheet, "flametap_allocation_failures_total",
             "Allocations that the ceiling or the system refused.", (double)heap_all_failures());
-    (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     put_one(sheet, "process_cpu_seconds_total", "CPU time of all threads.",
-            (double)used.tv_sec + seconds(used.tv_nsec));
+            seconds(clock_cpu(CLOCK_PROCESS_CPUTIME_ID)));
     write_descriptors(sheet);
 }
 

@@ -6,10 +6,9 @@
 static bool open_port(void *context, struct engine *engine, struct error *error)
 {
     struct front *front = context;
-    int64_t period = front->settings->period;
 
     front->server =
-        (struct server){.engine = engine, .period = period ? period : DEFAULT_PERIOD, .file = ""};
+        (struct server){.engine = engine, .period = settings_period(front->settings), .file = ""};
     return switchboard_open(&front->server.board, engine, error) && front_open(front, error);
 }
 

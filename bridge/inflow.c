@@ -273,3 +273,26 @@ bool inflow_check(struct inflow *inflow, struct error *error)
         *error = inflow->error;
     return !inflow->error.code;
 }
+
+bool inflow_read_file(const char *path, size_t most, struct buffer *bytes, struct error *error)
+{
+    struct inflow *inflow = inflow_open(path, most, error);
+
+    if (!inflow)
+        return error_set(error, ERROR_INVALID, "%s", error->text);
+    while (bytes->size <= most && inflow_read(inflow, bytes))
+        continue;
+
+    bool whole =
+        inflow_check(inflow, error) &&
+        (bytes->size <= most || error_set(error, ERROR_INVALID, "it is over %zu MB", most / MIB));
+    inflow_close(inflow);
+    return whole || error_set(error, error->code, "cannot read %s: %s", path, error->text);
+}
+
+bool inflow_is_irregular(const char *path)
+{
+    struct stat status;
+
+    return strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}

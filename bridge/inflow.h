@@ -24,4 +24,10 @@ bool inflow_read(struct inflow *inflow, struct buffer *bytes);
 /* Whether all went well so far. Errors read well after "cannot read FILE: ". */
 bool inflow_check(struct inflow *inflow, struct error *error);
 
+/* Appends all of a file that may hold `most` bytes, in whole megabytes. The error names it. */
+bool inflow_read_file(const char *path, size_t most, struct buffer *bytes, struct error *error);
+
+/* Whether it is standard input, a pipe or anything else that is there and is no regular file. */
+bool inflow_is_irregular(const char *path);
+
 #endif

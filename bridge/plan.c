@@ -17,7 +17,7 @@ struct plan plan_from_settings(const struct settings *settings)
     return (struct plan){.schedule = settings->schedule.count ? settings->schedule
                                                               : schedule_continuous(KIND_BIT(kind)),
                          .delay = settings->schedule_delay,
-                         .period = settings->period ? settings->period : DEFAULT_PERIOD,
+                         .period = settings_period(settings),
                          .request_limit = settings->request_limit};
 }
 

@@ -224,7 +224,7 @@ static bool write_profile(struct run *run, struct profile *profile, struct error
     const struct settings *settings = run->settings;
     struct format_options options = settings->options;
 
-    options.period = settings->period ? settings->period : DEFAULT_PERIOD;
+    options.period = settings_period(settings);
     options.source = "flametap record";
     /* A worker that was born later has no earlier history, and lacks nothing. */
     if (run->asks_at_end)

@@ -71,7 +71,7 @@ static bool apply(struct reload *reload, const struct settings *fresh, struct er
     front_change_keys(reload->front);
     logging_apply(fresh, PROGRAM_SERVE);
     targets_reload(reload->targets, fresh, memory_apply(fresh));
-    reload->front->server.period = fresh->period ? fresh->period : DEFAULT_PERIOD;
+    reload->front->server.period = settings_period(fresh);
     return true;
 }
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 #include "bridge/inflow.h"
 #include "core/text.h"
@@ -14,30 +13,13 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WHITE_SPACE " \t\r\n"
 
-static bool read_whole(struct buffer *text, const char *path, struct error *error)
-{
-    struct inflow *inflow = inflow_open(path, MAX_FILE, error);
-
-    if (!inflow)
-        return false;
-    while (text->size <= MAX_FILE && inflow_read(inflow, text))
-        continue;
-
-    bool whole = inflow_check(inflow, error) &&
-                 (text->size <= MAX_FILE || error_set(error, ERROR_INVALID, "it is over 1 MB"));
-    inflow_close(inflow);
-    return whole || error_set(error, error->code, "cannot read %s: %s", path, error->text);
-}
-
 bool secret_read_file(struct buffer *text, const char *option, const char *path, bool again,
                       struct error *error)
 {
-    struct stat status;
-
-    if (again && (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))))
+    if (again && inflow_is_irregular(path))
         return error_set(error, ERROR_INVALID, "%s: %s is no plain file, and cannot be read again",
                          option, path);
-    if (!read_whole(text, path, error))
+    if (!inflow_read_file(path, MAX_FILE, text, error))
         return error_set(error, ERROR_INVALID, "%s: %s", option, error->text);
     if (text_after(buffer_borrow_text(text), BYTE_ORDER_MARK))
         buffer_consume(text, strlen(BYTE_ORDER_MARK));

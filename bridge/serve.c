@@ -70,7 +70,7 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     struct front *front = &bridge->front;
 
     front->server = (struct server){.engine = targets_engine(bridge->targets),
-                                    .period = settings->period ? settings->period : DEFAULT_PERIOD,
+                                    .period = settings_period(settings),
                                     .file = "",
                                     .socket = settings->socket,
                                     .write_sinks = sinks_write_status,
@@ -143,7 +143,7 @@ static int approve(const struct settings *settings)
     }
     front_close(&front);
     printf("%s is valid\n", settings->config ? settings->config : "the command line");
-    return command_flush(&error) || !error.code ? 0 : command_fail(&error);
+    return command_end_output();
 }
 
 int serve_main(struct settings *settings)

@@ -107,6 +107,12 @@ struct settings {
 #define DEFAULT_SOCKET "/run/flametap/socket"
 #define DEFAULT_PERIOD (10 * MILLISECOND)
 
+/* Between samples, whether a rate was given or not. */
+static inline int64_t settings_period(const struct settings *settings)
+{
+    return settings->period ? settings->period : DEFAULT_PERIOD;
+}
+
 /* Reads the words after the command's name, and the environment for what they leave out.
  * Free the settings after a failure too. */
 bool settings_read(struct settings *settings, enum program program, char **words,

@@ -25,9 +25,8 @@ bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, s
     if (count && !buffer_reserve(&sinks->list, count * sizeof(struct sink *)))
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
-        struct sink *sink =
-            sink_create(BUFFER_ITEMS(&settings->sinks, const char *)[i], settings->history,
-                        settings->period ? settings->period : DEFAULT_PERIOD, error);
+        struct sink *sink = sink_create(BUFFER_ITEMS(&settings->sinks, const char *)[i],
+                                        settings->history, settings_period(settings), error);
 
         if (!sink)
             return false;
