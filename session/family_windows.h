@@ -1,8 +1,8 @@
 /* Switches a family's samplers as its agenda says.
  *
- * A rest has probes too, which sample nothing but still tell of threads, processes and mappings.
- * So every change means new probes. Records come after a delay, so a change is made twice: to the
- * probes at once, and to the subjects when the records have come up to that moment. */
+ * Every change means new probes, or for some rests none; see family_is_unprobed(). Records come
+ * after a delay, so a change is made twice: to the probes at once, and to the subjects when the
+ * records have come up to that moment. */
 #ifndef SESSION_FAMILY_WINDOWS_H
 #define SESSION_FAMILY_WINDOWS_H
 
