@@ -26,6 +26,17 @@ def burning(bridge, service, number):
     return work(f"Burn{number}") in profile.frames
 
 
+def matched_by_each_sampler(case, marker):
+    """A .NET service, and a bridge for each sampler that has found it and sees it at work."""
+    service = case.enterContext(Service(10, "--marker", marker))
+    bridges = [case.enterContext(Bridge("--match", f"Service.dll --marker {marker}",
+                                        "--sampler", sampler))
+               for sampler in ("perf", "eventpipe")]
+    for bridge in bridges:
+        wait_for(lambda: burning(bridge, service, 0), "samples")
+    return service, bridges
+
+
 class StoppedTest(Case):
     def test_a_stopped_target_has_no_cpu_time_and_stays_stopped(self):
         with Workload() as workload, frozen(workload.pid), tap(workload.pid) as bridge:
@@ -35,12 +46,7 @@ class StoppedTest(Case):
 
     def test_dotnet_is_stopped_continued_and_restarted_under_each_sampler(self):
         marker = secrets.token_hex(16)
-        first = self.enterContext(Service(10, "--marker", marker))
-        bridges = [self.enterContext(Bridge("--match", f"Service.dll --marker {marker}",
-                                            "--sampler", sampler))
-                   for sampler in ("perf", "eventpipe")]
-        for bridge in bridges:
-            wait_for(lambda: burning(bridge, first, 0), "samples")
+        first, bridges = matched_by_each_sampler(self, marker)
         with frozen(first.pid):
             for bridge in bridges:
                 self.assertLess(bridge.during(lambda: time.sleep(0.3), kind="cpu").total, 30)
@@ -66,13 +72,7 @@ class StoppedTest(Case):
 
 class ExecTest(Case):
     def test_dotnet_that_becomes_another_runtime_is_never_named_by_the_old_ones_code(self):
-        marker = secrets.token_hex(16)
-        service = self.enterContext(Service(10, "--marker", marker))
-        bridges = [self.enterContext(Bridge("--match", f"Service.dll --marker {marker}",
-                                            "--sampler", sampler))
-                   for sampler in ("perf", "eventpipe")]
-        for bridge in bridges:
-            wait_for(lambda: burning(bridge, service, 0), "samples")
+        service, bridges = matched_by_each_sampler(self, secrets.token_hex(16))
         with self.assertRaises(OSError):
             service.get("/exec")
         service.port = parse_greeting(read_line(service.process))[0]
