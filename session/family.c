@@ -19,6 +19,9 @@
 #define MEND_INTERVAL SECOND
 #define UNPROBED_MEND_INTERVAL (2 * SECOND)
 
+/* The longest that a fork is taken to last. That of a large process copies many page tables. */
+#define FORK_TIME (250 * MILLISECOND)
+
 /* A thread with two probes reports its exec twice. */
 #define REPEAT_TIME (100 * MICROSECOND)
 
@@ -228,13 +231,24 @@ bool family_add_first(struct family *family, pid_t pid, int64_t time, struct err
     return first != NULL;
 }
 
+/* A fork copies its probes as it begins, and is reported as it ends. So a thread's first after the
+ * probes were opened may have missed them, and an earlier one has only those that were closed. */
+static bool may_lack_probes(const struct family *family, const struct subject_thread *creator,
+                            int64_t time)
+{
+    return time < family->probed_at ||
+           (time < family->probed_at + FORK_TIME && creator && creator->forked < family->probed_at);
+}
+
 static void take_fork(struct family *family, struct subject *parent,
                       const struct perf_record *record)
 {
     struct subject *member = table_get_pointer(&family->commons->subjects, record->pid);
-    const struct subject_thread *creator =
-        subject_threads_get(&parent->threads, record->parent.thread);
+    struct subject_thread *creator = subject_threads_get(&parent->threads, record->parent.thread);
+    bool in_doubt = may_lack_probes(family, creator, record->time);
 
+    if (creator)
+        creator->forked = record->time;
     if (!member && (member = add_member(family, (pid_t)record->pid, record->time)))
         subject_fork(member, parent);
 
@@ -247,8 +261,7 @@ static void take_fork(struct family *family, struct subject *parent,
     if (creator && !thread->name[0])
         memmove(thread->name, creator->name, sizeof thread->name);
     if (family->inherited) {
-        /* What it inherited has been closed since, and /proc may not have led us to it. */
-        if (record->time < family->probed_at)
+        if (in_doubt)
             (void)family_probe_thread(family, thread);
         subject_begin_switches(member, thread, record->time);
     } else {

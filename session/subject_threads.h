@@ -16,6 +16,7 @@ struct subject_thread {
     bool name_in_doubt; /* it may have changed unheard */
     struct switches switches;
     int64_t listed;  /* when it was last known to be there */
+    int64_t forked;  /* when it last made a thread or a process; or 0 */
     int64_t peeked;  /* when, during this wait; or 0 */
     uint32_t id;     /* as we see it */
     uint32_t own_id; /* as its process does; 0 until its session has been told of it */
