@@ -7,6 +7,7 @@ import io
 import itertools
 import multiprocessing
 import os
+import signal
 import sys
 import time
 import unittest
@@ -52,6 +53,8 @@ def run_suite(index: int) -> Report:
 
 
 def main(words: list[str]) -> int:
+    # Under nohup, every process of a test would otherwise ignore it.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     loader = unittest.TestLoader()
     unwanted = [word[1:] for word in words if word.startswith("-")]
     loader.testNamePatterns = [f"*{word}*" for word in words if not word.startswith("-")] or None

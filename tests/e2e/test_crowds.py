@@ -21,7 +21,12 @@ WEBSOCKET = head("/v1/stream", **UPGRADE)
 
 
 def descriptors(bridge):
-    return len(os.listdir(f"/proc/{bridge.process.pid}/fd"))
+    """All but the two that it opens once, when a sample first falls in the kernel or the vDSO."""
+    count = 0
+    for link in Path(f"/proc/{bridge.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += not os.readlink(link).startswith(("/proc/kallsyms", "/memfd:vdso"))
+    return count
 
 
 class Crowded(Case):

@@ -18,7 +18,7 @@ from workloads import DENY_PERF, JVM_FLAG, NODE_MAP, Workload, node_frame
 # Neither /proc nor a socket heeds that.
 READER = "+dac_read_search"
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
-          f"--inh-caps={READER}", f"--ambient-caps={READER}")
+          "--pdeathsig=keep", f"--inh-caps={READER}", f"--ambient-caps={READER}")
 
 
 def recipe(name):

@@ -121,6 +121,7 @@ class AidesTest(Case):
             first = aide(pid, KEEPER)
             os.kill(first, signal.SIGKILL)
             keeper, watchdog = aide(pid, KEEPER, other_than=first), aide(pid, WATCHDOG)
+            wait_for(lambda: open_files(keeper) & open_files(pid), "the new keeper to get the port")
             with frozen(pid):
                 self.assertEqual(get(port, "/spawn").text, "hello\n")
 

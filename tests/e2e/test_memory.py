@@ -111,10 +111,15 @@ class MemoryTest(Case):
                                     last="1ms").status == 410, "history to be shortened")
 
     def test_transactions_that_never_end_are_dropped_and_counted(self):
-        bridge = self.serve()
+        bridge = self.serve(*HEALTH)
         clients = [self.pusher() for _ in range(6)]
+        cut_off = 0
         for client in clients:
-            flood(client, 35, ends=False)
+            try:
+                flood(client, 35, ends=False)
+            except ConnectionError:
+                cut_off += 1
+        self.assertGreaterEqual(scrape(bridge).drops("no_memory"), cut_off)
         wait_for(lambda: any(each["losses"].get("dropped_transactions")
                              for each in self.targets(bridge)), "a counted drop")
         self.assertWithin(bridge)
