@@ -19,7 +19,7 @@ QUEUED = "[waiting for CPU]"
 WALL = ("--kind", "wall", "--rate", "1000")
 
 # Each verdict is that of the median request, because the machine may stall in any one.
-REQUESTS = 5
+REQUESTS = 11
 
 _IS_ROOT = os.geteuid() == 0
 _PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
