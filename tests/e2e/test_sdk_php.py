@@ -79,9 +79,10 @@ class PhpProtocolTest(ProtocolCases, PushingCases, PhpCase):
         mock = self.mock()
         driver = self.drive(helper=self.script(
             f'echo "ready {mock.address}"; exec tail --pid "$3" -s 0.1 -f /dev/null')[0])
-        driver.do("sigpipe")
         driver.reach(mock)
         self.assertEqual(driver.do("wait"), ["-1"])
+        driver.transact()
+        driver.do("sigpipe")
         mock.close()
         driver.transact()
         self.assertEqual(driver.finish(), 0)

@@ -21,11 +21,7 @@ final class System
     public const FOR_HELPER = ['feof', 'file_get_contents', 'is_executable', 'is_file',
         'proc_get_status', 'proc_open', 'proc_terminate'];
 
-    // Masking a signal costs a third of a transaction, so we look now and then whether we must.
-    private const LOOK_NS = 20_000_000;
-
-    private static int $nextLook = 0;
-    private static bool $mustMask = false;
+    private static ?bool $canMask = null;
 
     /**
      * The first of the functions that is disabled, or null.
@@ -53,19 +49,14 @@ final class System
     }
 
     /**
-     * As fwrite(), but with no SIGPIPE. PHP ignores that signal, until a script asks for it.
-     * Call it inside Quiet.
+     * As fwrite(), but with no SIGPIPE. PHP ignores that signal, but a script with pcntl may ask for
+     * it between any two writes. Call it inside Quiet.
      *
      * @param resource $stream
      */
     public static function write($stream, string $bytes): int|false
     {
-        if (($now = \hrtime(true)) >= self::$nextLook) {
-            self::$nextLook = $now + self::LOOK_NS;
-            self::$mustMask = self::lacks(['pcntl_sigprocmask', 'pcntl_sigtimedwait']) === null
-                && !self::ignoresSigpipe();
-        }
-        if (!self::$mustMask) {
+        if (!(self::$canMask ??= self::lacks(['pcntl_sigprocmask', 'pcntl_sigtimedwait']) === null)) {
             return \fwrite($stream, $bytes);
         }
         \pcntl_sigprocmask(SIG_BLOCK, [SIGPIPE], $blocked);
@@ -81,13 +72,5 @@ final class System
                 \pcntl_sigprocmask(SIG_UNBLOCK, [SIGPIPE]);
             }
         }
-    }
-
-    /** pcntl_signal_get_handler() says SIG_DFL also where PHP ignores it. */
-    private static function ignoresSigpipe(): bool
-    {
-        $status = function_exists('file_get_contents') ? file_get_contents('/proc/' . getmypid() . '/status') : '';
-        $mask = explode("\n", (string) strstr((string) $status, 'SigIgn:'), 2)[0];
-        return (intval(substr($mask, -4), 16) & (1 << (SIGPIPE - 1))) !== 0;
     }
 }
