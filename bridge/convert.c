@@ -50,6 +50,8 @@ static bool convert(struct conversion *conversion, struct error *error)
     settings->query.alone = true;
 
     bool keeps = conversion->asks_at_end || settings->query.with_history;
+    input->only_sums = !keeps && !query_names_transactions(&settings->query) &&
+                       !settings->query.tags.size && !settings->query.linked;
     conversion->hub = hub_create(keeps ? INPUT_KEEP_ALL : (struct hub_limits){0, 0},
                                  (struct outlet){.deliver = keep_answer, .context = conversion});
     if (!conversion->hub)

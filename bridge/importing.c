@@ -187,8 +187,7 @@ static bool decode_text(struct reading *reading, struct import *import, const vo
         return error_no_memory(error);
     for (; bytes->size || inflow_read(inflow, bytes); bytes->size = 0) {
         stack_reader_feed(reader, bytes->data, bytes->size);
-        while (hub_step(reading->hub, INPUT_AFTERWARDS))
-            continue;
+        reading_settle(reading);
     }
 
     bool whole = inflow_check(inflow, error);
@@ -223,15 +222,27 @@ bool importing_read_text(struct reading *reading, struct error *error)
     return false;
 }
 
+static bool take_pprof(void *reader, struct cursor *bytes, struct error *error)
+{
+    return pprof_read_some(reader, bytes, error);
+}
+
 static bool decode_pprof(struct reading *reading, struct import *import, const void *context,
                          struct error *error)
 {
+    struct pprof_reader *reader = pprof_reader_create(import, PPROF_MEMORY);
+    bool done = reader || error_no_memory(error);
+    size_t left = 0;
+
     (void)context;
-    return pprof_read(import, &reading->bytes, PPROF_MEMORY, error);
+    for (int pass = 0; done && pass < PPROF_PASSES; pass++)
+        done = reading_pass(reading, LIMIT_PPROF, take_pprof, reader, &left, error) &&
+               pprof_end_pass(reader, left, error);
+    pprof_reader_destroy(reader);
+    return done;
 }
 
 bool importing_read_pprof(struct reading *reading, struct error *error)
 {
-    return reading_take_all(reading, LIMIT_PPROF, error) &&
-           import_file(reading, "pprof", decode_pprof, NULL, error);
+    return import_file(reading, "pprof", decode_pprof, NULL, error);
 }

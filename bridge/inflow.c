@@ -77,17 +77,41 @@ struct inflow *inflow_open(const char *path, uint64_t most_unpacked, struct erro
     return NULL;
 }
 
-void inflow_close(struct inflow *inflow)
+static void close_layers(struct inflow *inflow)
 {
-    if (!inflow)
-        return;
-    (void)gzclose(inflow->file);
     (void)LZ4F_freeDecompressionContext(inflow->lz4);
     if (inflow->unit)
         (void)iconv_close(inflow->decoder);
     buffer_free(&inflow->packed);
     buffer_free(&inflow->encoded);
+}
+
+void inflow_close(struct inflow *inflow)
+{
+    if (!inflow)
+        return;
+    (void)gzclose(inflow->file);
+    close_layers(inflow);
     free(inflow);
+}
+
+bool inflow_can_rewind(const struct inflow *inflow)
+{
+    return inflow->size > 0;
+}
+
+void inflow_rewind(struct inflow *inflow)
+{
+    close_layers(inflow);
+    *inflow = (struct inflow){.name = inflow->name,
+                              .fd = inflow->fd,
+                              .size = inflow->size,
+                              .file = inflow->file,
+                              .error = inflow->error,
+                              .progress = progress_begin(),
+                              .most_unpacked = inflow->most_unpacked};
+    if (gzrewind(inflow->file) != 0 && !inflow->error.code)
+        error_set(&inflow->error, ERROR_FAILED, "%s", strerror(errno));
 }
 
 const char *inflow_name(const struct inflow *inflow)

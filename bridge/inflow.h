@@ -21,6 +21,10 @@ int inflow_descriptor(const struct inflow *inflow);
  * or on a failure. It shows its progress on a terminal. */
 bool inflow_read(struct inflow *inflow, struct buffer *bytes);
 
+/* Only a regular file can be read again from its start. A failure shows in the next read. */
+bool inflow_can_rewind(const struct inflow *inflow);
+void inflow_rewind(struct inflow *inflow);
+
 /* Whether all went well so far. Errors read well after "cannot read FILE: ". */
 bool inflow_check(struct inflow *inflow, struct error *error);
 

@@ -7,9 +7,6 @@
 #include "core/text.h"
 #include "proto/pprof_read.h"
 #include "proto/recording.h"
-#include "session/restore.h"
-
-#define LARGEST_RECORDING (LIMIT_RECORDING_GB * KIB * MIB)
 
 /* So much of a file tells its format. */
 #define HEAD_SIZE (1024 * KIB)
@@ -64,14 +61,50 @@ void input_close(struct input *input)
     inflow_close(input->inflow);
 }
 
-bool reading_take_all(struct reading *reading, size_t limit, struct error *error)
+void reading_settle(struct reading *reading)
 {
-    while (inflow_read(reading->input->inflow, &reading->bytes) && reading->bytes.size <= limit)
+    while (hub_step(reading->hub, INPUT_AFTERWARDS))
         continue;
-    return inflow_check(reading->input->inflow, error) &&
-           (reading->bytes.size <= limit ||
-            error_set(error, ERROR_LIMIT, "it has more than %zu MB; record a shorter time",
-                      limit / MIB));
+}
+
+bool reading_pass(struct reading *reading, size_t limit,
+                  bool (*take)(void *context, struct cursor *bytes, struct error *error),
+                  void *context, size_t *left, struct error *error)
+{
+    struct inflow *inflow = reading->input->inflow;
+    struct buffer *bytes = &reading->bytes;
+    bool rewinds = inflow_can_rewind(inflow);
+    size_t taken = 0;
+
+    if (reading->passed && rewinds) {
+        inflow_rewind(inflow);
+        bytes->size = 0;
+    }
+    reading->passed = true;
+    for (;;) {
+        struct cursor rest = cursor_over(bytes->data, bytes->size);
+
+        cursor_skip(&rest, taken);
+        *left = cursor_left(&rest);
+        if (*left && !take(context, &rest, error))
+            return false;
+        if (cursor_left(&rest) < *left) {
+            taken = bytes->size - cursor_left(&rest);
+            reading_settle(reading);
+            continue;
+        }
+        if (rewinds) {
+            buffer_consume(bytes, taken);
+            taken = 0;
+        }
+        if (bytes->size > limit)
+            return error_set(error, ERROR_LIMIT,
+                             rewinds ? "a part of it has more than %zu MB"
+                                     : "it has more than %zu MB; save it, and give the file",
+                             limit / MIB);
+        if (!inflow_read(inflow, bytes))
+            return inflow_check(inflow, error);
+    }
 }
 
 /* False, with the reason, if the trace ends before it should. */
@@ -83,8 +116,7 @@ static bool feed_trace(struct reading *reading, struct session *session, struct 
 
     for (; whole && (bytes->size || inflow_read(input->inflow, bytes)); bytes->size = 0) {
         whole = session_feed(session, SOURCE_SAMPLES, bytes->data, bytes->size, error);
-        while (hub_step(reading->hub, INPUT_AFTERWARDS))
-            continue;
+        reading_settle(reading);
     }
 
     struct error failure;
@@ -136,49 +168,6 @@ static bool read_trace(struct reading *reading, struct error *error)
     return true;
 }
 
-static bool restore(struct reading *reading, const struct recording *recording, struct error *error)
-{
-    enum kind kind = KIND_WALL;
-    unsigned counted = 0;
-    bool timed = false;
-
-    /* It is all in memory already, so aging would only be work. */
-    hub_set_limits(reading->hub, INPUT_KEEP_ALL);
-    reading->input->end = 1;
-    for (size_t i = 0; i < recording_count(recording); i++) {
-        const struct recorded_target *target = recording_target(recording, i);
-        struct session *session = restore_session(target, READING_MEMORY);
-
-        if (!session || !hub_add_session(reading->hub, session))
-            return error_no_memory(error);
-        reading->input->end = MAX(reading->input->end, target->info.history.end);
-        reading->input->period = target->period;
-        if (target->sampling == SAMPLING_INSTANTS || target->sampling == SAMPLING_COUNTED)
-            kind = KIND_CPU;
-        counted |= session->history.kinds & KINDS_OF_EVENTS;
-        timed |= session->history.last_tick != TIME_EARLIEST;
-    }
-    if (counted && !timed)
-        kind = (enum kind)__builtin_ctz(counted);
-    reading->begun(reading->context, kind);
-    return true;
-}
-
-static bool read_recording(struct reading *reading, struct error *error)
-{
-    struct recording recording = {0};
-    size_t skipped = 0;
-
-    bool done = reading_take_all(reading, LARGEST_RECORDING, error) &&
-                recording_read(&recording, &reading->bytes, LARGEST_RECORDING, &skipped, error) &&
-                restore(reading, &recording, error);
-    if (done && skipped)
-        log_warning("%s: %zu records are of a kind that only a later Flametap reads",
-                    reading->input->name, skipped);
-    recording_free(&recording);
-    return done;
-}
-
 static bool begins_with(const struct buffer *bytes, const char *magic, size_t size)
 {
     return !size || (bytes->size >= size && memcmp(bytes->data, magic, size) == 0);
@@ -199,7 +188,7 @@ static const struct input_format {
     bool is_named; /* it has its own names, and one event */
     const char *refusal;
 } formats[] = {
-    {RECORDING_MAGIC, .read = read_recording, .is_named = true},
+    {RECORDING_MAGIC, .read = replay_read, .is_named = true},
     {"Nettrace", .read = read_trace, .is_named = true},
     {.is_at = is_netperf, .read = read_trace},
     {"PERFILE2", .refusal = "it is perf's own file; pipe `perf script -i FILE` into Flametap"},
@@ -237,7 +226,7 @@ static void ignore(void *context, enum kind kind)
 bool input_read(struct input *input, struct hub *hub, void (*begun)(void *context, enum kind kind),
                 void *context, struct error *error)
 {
-    struct reading reading = {input, hub, begun ? begun : ignore, context, {0}};
+    struct reading reading = {input, hub, begun ? begun : ignore, context, {0}, false};
     const struct settings *settings = input->settings;
 
     while (reading.bytes.size < HEAD_SIZE && inflow_read(input->inflow, &reading.bytes))

@@ -17,6 +17,7 @@ struct input {
     char title[QUERY_MAX_TEXT]; /* clean, and with no folder */
     int fd;
     enum kind kind; /* that is asked for */
+    bool only_sums; /* neither history nor transactions will be asked for; false unless it is set */
 
     /* Known once it has been read. */
     int64_t end; /* of its last session, on the hub's clock */

@@ -3,6 +3,7 @@
 #define BRIDGE_READING_H
 
 #include "bridge/input.h"
+#include "core/cursor.h"
 #include "core/limit.h"
 #include "core/util.h"
 
@@ -15,10 +16,21 @@ struct reading {
     void (*begun)(void *context, enum kind kind); /* never NULL; see input_read() */
     void *context;
     struct buffer bytes; /* at first the file's head */
+    bool passed;         /* reading_pass() has been through the file */
 };
 
-/* Appends the rest of the file to `bytes`. */
-bool reading_take_all(struct reading *reading, size_t limit, struct error *error);
+/* Goes through the file from its start, and steps the hub on the way. `take` moves the cursor past
+ * some whole parts, or leaves it if there is none. `left` is what it did not take in the end.
+ * It may be done again: a pipe is held for that. No more than `limit` bytes are ever held. */
+bool reading_pass(struct reading *reading, size_t limit,
+                  bool (*take)(void *context, struct cursor *bytes, struct error *error),
+                  void *context, size_t *left, struct error *error);
+
+/* Lets the hub's consumers take what has been read, and its history age. */
+void reading_settle(struct reading *reading);
+
+/* In bridge/replay.c. */
+bool replay_read(struct reading *reading, struct error *error);
 
 /* Other tools' formats, in bridge/importing.c. The text is of any format of decoders/stack_text.h.
  */

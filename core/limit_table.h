@@ -124,5 +124,6 @@ LIMIT(LIMIT_FILE_STACKS, 1024, MB, "The distinct stacks of a file",
       "It holds millions of deep ones.", "`[other]`, counted.")
 LIMIT(LIMIT_FILE_PROCESSES, 1024, N, "The processes of a file", "Each has tables of its own.",
       "The rest share process 0.")
-LIMIT(LIMIT_PPROF, 256, MB, "A pprof file, unpacked", "It is read whole.", "An error.")
-LIMIT(LIMIT_RECORDING_GB, 2, GB, "A recording's file, in memory", "It is read whole.", "An error.")
+LIMIT(LIMIT_PPROF, 256, MB, "A pprof file's tables, or all of it from a pipe",
+      "They are held until its samples are read.", "An error.")
+LIMIT(LIMIT_RECORDING_GB, 2, GB, "A recording, in memory", "A viewer holds all of it.", "An error.")

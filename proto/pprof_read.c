@@ -1,8 +1,11 @@
 /* Reads a pprof profile. */
 #include "proto/pprof_read.h"
 
+#include <stdlib.h>
+
 #include "core/clock.h"
-#include "core/cursor.h"
+#include "core/heap.h"
+#include "core/limit.h"
 #include "core/util.h"
 #include "proto/pprof.pb-c.h"
 #include "proto/wire.h"
@@ -16,19 +19,19 @@
 #define WIRE_TYPE_FOUR 5
 #define SAMPLE_TAG (2 << 3 | WIRE_TYPE_SIZED)
 #define FIELDS_JUDGED 16
-#define SCRATCH (64 * KIB)
+#define BYTES_AT_ONCE (64 * KIB)
 #define DAMAGED "it is cut short, damaged or too large"
 
-struct reader {
-    const struct buffer *file;
+struct pprof_reader {
     size_t memory;
+    struct buffer tables;          /* the fields that are no samples, during the first pass */
     const Pprof__Profile *profile; /* all but its samples, which are unpacked one at a time */
     struct import *import;
     struct table mappings; /* these three by id */
     struct table functions;
     struct table locations; /* to struct sites */
     struct arena arena;
-    size_t weights; /* the column of the chosen event */
+    size_t weights; /* the column of the chosen event, or SIZE_MAX */
     size_t counts;  /* that of the samples that it stands for, or SIZE_MAX */
     uint64_t scale;
     const char *fault; /* the first thing found wrong */
@@ -63,14 +66,14 @@ bool pprof_is_at(const struct buffer *head)
     return binary && fields > 2;
 }
 
-static bool require(struct reader *reader, bool condition, const char *fault)
+static bool require(struct pprof_reader *reader, bool condition, const char *fault)
 {
     if (!condition && !reader->fault)
         reader->fault = fault;
     return condition;
 }
 
-static const char *text_at(struct reader *reader, int64_t index)
+static const char *text_at(struct pprof_reader *reader, int64_t index)
 {
     const Pprof__Profile *profile = reader->profile;
 
@@ -79,7 +82,8 @@ static const char *text_at(struct reader *reader, int64_t index)
                : "";
 }
 
-static uint32_t add_line(struct reader *reader, struct import_frame frame, const Pprof__Line *line)
+static uint32_t add_line(struct pprof_reader *reader, struct import_frame frame,
+                         const Pprof__Line *line)
 {
     const Pprof__Function *function = table_get_pointer(&reader->functions, line->function_id);
 
@@ -96,7 +100,7 @@ static uint32_t add_line(struct reader *reader, struct import_frame frame, const
                            (uint32_t)line->line);
 }
 
-static void add_location(struct reader *reader, const Pprof__Location *location)
+static void add_location(struct pprof_reader *reader, const Pprof__Location *location)
 {
     const Pprof__Mapping *mapping = table_get_pointer(&reader->mappings, location->mapping_id);
     struct import_frame frame = {.module =
@@ -118,7 +122,7 @@ static void add_location(struct reader *reader, const Pprof__Location *location)
                                            : import_add_site(reader->import, &frame);
 }
 
-static void add_locations(struct reader *reader)
+static void add_locations(struct pprof_reader *reader)
 {
     const Pprof__Profile *profile = reader->profile;
     bool fitted = true;
@@ -134,7 +138,7 @@ static void add_locations(struct reader *reader)
         add_location(reader, profile->location[i]);
 }
 
-static const char *type_at(struct reader *reader, size_t column)
+static const char *type_at(struct pprof_reader *reader, size_t column)
 {
     const char *type = text_at(reader, reader->profile->sample_type[column]->type);
 
@@ -142,7 +146,7 @@ static const char *type_at(struct reader *reader, size_t column)
 }
 
 /* The first column of this type, or SIZE_MAX. */
-static size_t find_column(struct reader *reader, const char *type)
+static size_t find_column(struct pprof_reader *reader, const char *type)
 {
     for (size_t i = 0; i < reader->profile->n_sample_type; i++) {
         if (strcmp(type_at(reader, i), type) == 0)
@@ -151,7 +155,7 @@ static size_t find_column(struct reader *reader, const char *type)
     return SIZE_MAX;
 }
 
-static void set_unit(struct reader *reader)
+static void set_unit(struct pprof_reader *reader)
 {
     static const struct {
         const char *name;
@@ -178,7 +182,7 @@ static void set_unit(struct reader *reader)
 }
 
 /* The event that is offered first is the default. pprof's own is the last, unless one is named. */
-static bool choose_event(struct reader *reader)
+static bool choose_event(struct pprof_reader *reader)
 {
     const Pprof__Profile *profile = reader->profile;
     size_t count = profile->n_sample_type;
@@ -199,7 +203,8 @@ static bool choose_event(struct reader *reader)
     return reader->weights != SIZE_MAX;
 }
 
-static void read_labels(struct reader *reader, const Pprof__Sample *from, struct import_sample *to)
+static void read_labels(struct pprof_reader *reader, const Pprof__Sample *from,
+                        struct import_sample *to)
 {
     for (size_t i = 0; i < from->n_label; i++) {
         const Pprof__Label *label = from->label[i];
@@ -214,7 +219,7 @@ static void read_labels(struct reader *reader, const Pprof__Sample *from, struct
     }
 }
 
-static void add_sample(struct reader *reader, const Pprof__Sample *from)
+static void add_sample(struct pprof_reader *reader, const Pprof__Sample *from)
 {
     const Pprof__Profile *profile = reader->profile;
     struct import *import = reader->import;
@@ -243,8 +248,9 @@ static void add_sample(struct reader *reader, const Pprof__Sample *from)
             "its values are too large to add up");
 }
 
-/* Passes one field of the profile. True if it is a sample, which is then in `body`. */
-static bool pass_field(struct cursor *bytes, struct cursor *body)
+/* Passes one field of the profile, and fails `bytes` if it is not whole. True if it is a sample,
+ * which is then in `body`. */
+static bool pass_field(struct pprof_reader *reader, struct cursor *bytes, struct cursor *body)
 {
     uint64_t tag = cursor_varint(bytes);
     unsigned type = tag & 7;
@@ -253,84 +259,97 @@ static bool pass_field(struct cursor *bytes, struct cursor *body)
         (void)cursor_varint(bytes);
     else if (type == WIRE_TYPE_SIZED)
         *body = cursor_slice(bytes, cursor_varint(bytes));
-    else if (type == WIRE_TYPE_EIGHT || type == WIRE_TYPE_FOUR)
+    else if (require(reader, type == WIRE_TYPE_EIGHT || type == WIRE_TYPE_FOUR, DAMAGED))
         cursor_skip(bytes, type == WIRE_TYPE_EIGHT ? 8 : 4);
-    else
-        cursor_fail(bytes);
-    return tag == SAMPLE_TAG && !bytes->failed;
+    return tag == SAMPLE_TAG;
 }
 
-static void unpack_tables(struct reader *reader)
+static void read_sample(struct pprof_reader *reader, struct cursor body, struct arena *scratch)
 {
-    struct cursor bytes = cursor_over(reader->file->data, reader->file->size);
-    struct buffer tables = {0};
+    const Pprof__Sample *sample = (const Pprof__Sample *)wire_unpack(
+        &pprof__sample__descriptor, body.at, cursor_left(&body), reader->memory, scratch);
 
-    while (cursor_left(&bytes)) {
-        const uint8_t *start = bytes.at;
-        struct cursor body;
-
-        if (!pass_field(&bytes, &body) && !bytes.failed)
-            buffer_append(&tables, start, (size_t)(bytes.at - start));
-    }
-    reader->arena.failed |= tables.failed;
-    if (!bytes.failed && !tables.failed)
-        reader->profile = (const Pprof__Profile *)wire_unpack(
-            &pprof__profile__descriptor, tables.data, tables.size, reader->memory, &reader->arena);
-    buffer_free(&tables);
+    if (require(reader, sample != NULL, DAMAGED))
+        add_sample(reader, sample);
+    reader->arena.failed |= scratch->failed;
 }
 
-static void add_samples(struct reader *reader)
+static bool check(const struct pprof_reader *reader, struct error *error)
 {
-    struct cursor bytes = cursor_over(reader->file->data, reader->file->size);
+    if (reader->arena.failed || reader->tables.failed)
+        return error_no_memory(error);
+    return !reader->fault ||
+           error_set(error, ERROR_INVALID, "it is a pprof profile, but %s; take it again",
+                     reader->fault);
+}
+
+bool pprof_read_some(struct pprof_reader *reader, struct cursor *bytes, struct error *error)
+{
+    const uint8_t *start = bytes->at;
     struct arena scratch = {0};
 
-    while (cursor_left(&bytes) && !reader->fault && !reader->arena.failed) {
-        struct cursor body;
+    while (!reader->fault && !reader->arena.failed && (size_t)(bytes->at - start) < BYTES_AT_ONCE) {
+        struct cursor rest = *bytes;
+        struct cursor body = {0};
+        bool is_sample = pass_field(reader, &rest, &body);
 
-        if (!pass_field(&bytes, &body))
-            continue;
-
-        const Pprof__Sample *sample = (const Pprof__Sample *)wire_unpack(
-            &pprof__sample__descriptor, body.at, cursor_left(&body), reader->memory, &scratch);
-        if (require(reader, sample != NULL, DAMAGED))
-            add_sample(reader, sample);
-        reader->arena.failed |= scratch.failed;
-        if (scratch.bytes > SCRATCH)
-            arena_free(&scratch);
+        if (rest.failed)
+            break;
+        if (!is_sample && !reader->profile)
+            buffer_append(&reader->tables, bytes->at, (size_t)(rest.at - bytes->at));
+        else if (is_sample && reader->profile && reader->weights != SIZE_MAX)
+            read_sample(reader, body, &scratch);
+        *bytes = rest;
     }
     arena_free(&scratch);
+    if (reader->tables.size > LIMIT_PPROF)
+        return error_set(error, ERROR_LIMIT, "its names and locations take more than %zu MB",
+                         (size_t)LIMIT_PPROF / MIB);
+    return check(reader, error);
 }
 
-static void read_profile(struct reader *reader)
+static void read_tables(struct pprof_reader *reader)
 {
-    const Pprof__Profile *profile = reader->profile;
+    const Pprof__Profile *profile =
+        (const Pprof__Profile *)wire_unpack(&pprof__profile__descriptor, reader->tables.data,
+                                            reader->tables.size, reader->memory, &reader->arena);
 
-    if (!require(reader, profile->n_sample_type > 0, "it has no sample type") ||
+    buffer_free(&reader->tables);
+    reader->profile = profile;
+    if (!require(reader, profile != NULL, DAMAGED) ||
+        !require(reader, profile->n_sample_type > 0, "it has no sample type") ||
         !choose_event(reader))
         return;
     set_unit(reader);
     add_locations(reader);
-    add_samples(reader);
     if (profile->time_nanos > 0 && profile->duration_nanos > 0)
         reader->import->duration = MIN(profile->duration_nanos, TIME_LATEST / 8);
 }
 
-bool pprof_read(struct import *import, const struct buffer *file, size_t memory,
-                struct error *error)
+bool pprof_end_pass(struct pprof_reader *reader, size_t left, struct error *error)
 {
-    struct reader reader = {.file = file, .memory = memory, .import = import};
+    if (require(reader, !left, DAMAGED) && !reader->profile)
+        read_tables(reader);
+    return check(reader, error);
+}
 
-    unpack_tables(&reader);
-    if (require(&reader, reader.profile != NULL, DAMAGED))
-        read_profile(&reader);
+struct pprof_reader *pprof_reader_create(struct import *import, size_t memory)
+{
+    struct pprof_reader *reader = heap_calloc(1, sizeof *reader);
 
-    bool failed = reader.arena.failed;
-    table_free(&reader.mappings);
-    table_free(&reader.functions);
-    table_free(&reader.locations);
-    arena_free(&reader.arena);
-    if (failed)
-        return error_no_memory(error);
-    return !reader.fault || error_set(error, ERROR_INVALID,
-                                      "it is a pprof profile, but %s; take it again", reader.fault);
+    if (reader)
+        *reader = (struct pprof_reader){.memory = memory, .import = import};
+    return reader;
+}
+
+void pprof_reader_destroy(struct pprof_reader *reader)
+{
+    if (!reader)
+        return;
+    buffer_free(&reader->tables);
+    table_free(&reader->mappings);
+    table_free(&reader->functions);
+    table_free(&reader->locations);
+    arena_free(&reader->arena);
+    free(reader);
 }

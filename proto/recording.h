@@ -3,6 +3,7 @@
 #ifndef PROTO_RECORDING_H
 #define PROTO_RECORDING_H
 
+#include "core/cursor.h"
 #include "core/recording.h"
 #include "proto/site_cache.h"
 
@@ -39,6 +40,33 @@ bool recording_read(struct recording *recording, const struct buffer *file, size
 /* The same for a recording that must be a batch. */
 bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
                           struct site_cache *cache, struct error *error);
+
+/* For a file that comes in pieces. Set the first four members, and zero the rest. Between blocks,
+ * the caller may empty a target's samples and ticks. */
+struct recording_reader {
+    struct recording *recording;
+    size_t limit;
+    struct site_cache *cache; /* or NULL */
+    bool skips_transactions;
+
+    struct recorded_target *target; /* the last so far, or NULL */
+    size_t skipped;
+    size_t position;
+    uint64_t total_time;
+    bool senseless;
+    bool too_new;
+    bool ended;
+};
+
+/* Moves `bytes` past the file's head or its next block, or leaves it if that is not whole. */
+bool recording_read_some(struct recording_reader *reader, struct cursor *bytes,
+                         struct error *error);
+
+/* The file has ended, with `left` bytes that were not taken. */
+bool recording_read_end(const struct recording_reader *reader, size_t left, struct error *error);
+
+/* The step of those two that takes a block's body. Returns whether it was the last. */
+bool recording_read_block(struct recording_reader *reader, struct cursor body);
 
 void recording_write_file(struct buffer *out, const struct recording *recording);
 

@@ -1,7 +1,6 @@
-/* Reads a saved recording. A right checksum proves no good will, so every number is checked. */
+/* Reads the blocks of a recording. A right checksum proves no good will, so every number is
+ * checked. */
 #include "proto/recording.h"
-
-#include <zlib.h>
 
 #include "core/clock.h"
 #include "core/cursor.h"
@@ -17,36 +16,24 @@
 #define SITES_TAG (3 << 3 | 2)
 #define SITES_AT_ONCE 32
 
-#define COPY_AGAIN "; copy or record it again"
-
-struct reader {
-    struct recording *recording;
-    struct recorded_target *target; /* NULL before the first */
-    struct site_cache *cache;       /* or NULL */
-    uint64_t total_time;
-    size_t skipped;
-    bool senseless;
-    bool too_new;
-};
-
 /* Notes a failed check, and passes on whether all is still well. */
-static bool require(struct reader *reader, bool condition)
+static bool require(struct recording_reader *reader, bool condition)
 {
     reader->senseless |= !condition;
     return !reader->senseless;
 }
 
-static int64_t read_time(struct reader *reader, uint64_t time)
+static int64_t read_time(struct recording_reader *reader, uint64_t time)
 {
     return require(reader, time > 0 && time < (uint64_t)RECORDING_LATEST) ? (int64_t)time : 1;
 }
 
-static int64_t read_time_or_none(struct reader *reader, uint64_t time)
+static int64_t read_time_or_none(struct recording_reader *reader, uint64_t time)
 {
     return time ? read_time(reader, time) : 0;
 }
 
-static int64_t read_length(struct reader *reader, uint64_t length)
+static int64_t read_length(struct recording_reader *reader, uint64_t length)
 {
     if (!require(reader, length <= RECORDING_MAX_TOTAL - reader->total_time))
         return 0;
@@ -54,7 +41,7 @@ static int64_t read_length(struct reader *reader, uint64_t length)
     return (int64_t)length;
 }
 
-static const char *read_text(struct reader *reader, const char *text)
+static const char *read_text(struct recording_reader *reader, const char *text)
 {
     char clean[EVENT_MAX_NAME];
 
@@ -62,7 +49,7 @@ static const char *read_text(struct reader *reader, const char *text)
     return arena_text(&reader->recording->arena, clean);
 }
 
-static void *make_list(struct reader *reader, size_t count, size_t size)
+static void *make_list(struct recording_reader *reader, size_t count, size_t size)
 {
     return arena_alloc(&reader->recording->arena, count * size);
 }
@@ -87,19 +74,20 @@ static enum loss find_loss(const char *name)
     return loss;
 }
 
-static struct place read_place(struct reader *reader, const char *file, uint32_t line)
+static struct place read_place(struct recording_reader *reader, const char *file, uint32_t line)
 {
     return (struct place){*file ? read_text(reader, file) : NULL, line};
 }
 
-static struct time_range read_range(struct reader *reader, const Flametap__V1__TimeRange *range)
+static struct time_range read_range(struct recording_reader *reader,
+                                    const Flametap__V1__TimeRange *range)
 {
     return (struct time_range){read_time(reader, range ? range->start : 0),
                                read_time(reader, range ? range->end : 0)};
 }
 
 /* Those of a kind that a later release names are left out, as its records are. */
-static void read_stints(struct reader *reader, const Flametap__V1__Target *from,
+static void read_stints(struct recording_reader *reader, const Flametap__V1__Target *from,
                         struct target_info *info)
 {
     struct stint *stints = make_list(reader, from->n_stints, sizeof *stints);
@@ -115,7 +103,8 @@ static void read_stints(struct reader *reader, const Flametap__V1__Target *from,
     }
 }
 
-static struct target_info read_target_info(struct reader *reader, const Flametap__V1__Target *from)
+static struct target_info read_target_info(struct recording_reader *reader,
+                                           const Flametap__V1__Target *from)
 {
     struct tag *labels = make_list(reader, from->n_labels, sizeof *labels);
     struct time_range *untraced = make_list(reader, from->n_untraced, sizeof *untraced);
@@ -156,7 +145,8 @@ static struct target_info read_target_info(struct reader *reader, const Flametap
     return info;
 }
 
-static void read_target(struct reader *reader, const Flametap__V1__RecordedTarget *message)
+static void read_target(struct recording_reader *reader,
+                        const Flametap__V1__RecordedTarget *message)
 {
     struct recording *recording = reader->recording;
     size_t sampling = find_name(recording_samplings, SAMPLING_COUNT, message->sampling);
@@ -191,7 +181,7 @@ static void read_target(struct reader *reader, const Flametap__V1__RecordedTarge
         buffer_free(&target.bursts);
 }
 
-static void read_site(struct reader *reader, const Flametap__V1__Site *message)
+static void read_site(struct recording_reader *reader, const Flametap__V1__Site *message)
 {
     const Flametap__V1__Frame *function = message->function;
     size_t role = find_name(recording_roles, COUNT_OF(recording_roles), message->role);
@@ -208,7 +198,7 @@ static void read_site(struct reader *reader, const Flametap__V1__Site *message)
     BUFFER_PUSH(&reader->target->sites, site);
 }
 
-static void read_stack(struct reader *reader, const Flametap__V1__RecordedStack *message)
+static void read_stack(struct recording_reader *reader, const Flametap__V1__RecordedStack *message)
 {
     struct recorded_stack stack = {.depth = (uint32_t)message->n_sites,
                                    .truncated = message->truncated};
@@ -222,7 +212,7 @@ static void read_stack(struct reader *reader, const Flametap__V1__RecordedStack 
     BUFFER_PUSH(&reader->target->stacks, stack);
 }
 
-static void read_ticks(struct reader *reader, const Flametap__V1__Ticks *message)
+static void read_ticks(struct recording_reader *reader, const Flametap__V1__Ticks *message)
 {
     struct buffer *ticks = &reader->target->ticks;
     int64_t time = 0;
@@ -236,7 +226,7 @@ static void read_ticks(struct reader *reader, const Flametap__V1__Ticks *message
     }
 }
 
-static void read_records(struct reader *reader, const Flametap__V1__Records *rows)
+static void read_records(struct recording_reader *reader, const Flametap__V1__Records *rows)
 {
     size_t stacks = BUFFER_COUNT(&reader->target->stacks, struct recorded_stack);
     size_t count = rows->n_start;
@@ -272,7 +262,7 @@ static void read_records(struct reader *reader, const Flametap__V1__Records *row
     }
 }
 
-static void read_loss(struct reader *reader, const Flametap__V1__Loss *message)
+static void read_loss(struct recording_reader *reader, const Flametap__V1__Loss *message)
 {
     struct recorded_loss loss = {
         {read_time(reader, message->start), read_time(reader, message->end)},
@@ -285,13 +275,14 @@ static void read_loss(struct reader *reader, const Flametap__V1__Loss *message)
     BUFFER_PUSH(&reader->target->losses, loss);
 }
 
-static void read_id(struct reader *reader, uint8_t *id, size_t size, const char *text)
+static void read_id(struct recording_reader *reader, uint8_t *id, size_t size, const char *text)
 {
     require(reader, !*text || text_from_hex(id, size, text));
 }
 
-static const struct part *read_parts(struct reader *reader, Flametap__V1__Part *const *messages,
-                                     size_t count, uint64_t whole)
+static const struct part *read_parts(struct recording_reader *reader,
+                                     Flametap__V1__Part *const *messages, size_t count,
+                                     uint64_t whole)
 {
     struct part *parts = make_list(reader, count, sizeof *parts);
 
@@ -310,7 +301,7 @@ static const struct part *read_parts(struct reader *reader, Flametap__V1__Part *
     return parts;
 }
 
-static void read_transaction(struct reader *reader,
+static void read_transaction(struct recording_reader *reader,
                              const Flametap__V1__RecordedTransaction *message)
 {
     const Flametap__V1__Transaction *from = message->transaction;
@@ -345,7 +336,7 @@ static void read_transaction(struct reader *reader,
     BUFFER_PUSH(&reader->target->transactions, transaction);
 }
 
-static void read_lists(struct reader *reader, const Flametap__V1__Block *block)
+static void read_lists(struct recording_reader *reader, const Flametap__V1__Block *block)
 {
     for (size_t i = 0; i < block->n_threads; i++) {
         struct profile_thread thread = {reader->target->info.pid, block->threads[i]->id,
@@ -363,11 +354,11 @@ static void read_lists(struct reader *reader, const Flametap__V1__Block *block)
         read_records(reader, block->records[i]);
     for (size_t i = 0; i < block->n_losses; i++)
         read_loss(reader, block->losses[i]);
-    for (size_t i = 0; i < block->n_transactions; i++)
+    for (size_t i = 0; i < block->n_transactions && !reader->skips_transactions; i++)
         read_transaction(reader, block->transactions[i]);
 }
 
-static void read_batch_head(struct reader *reader, const Flametap__V1__Batch *message)
+static void read_batch_head(struct recording_reader *reader, const Flametap__V1__Batch *message)
 {
     struct batch_head head = {message->sender,
                               {read_time(reader, message->start), read_time(reader, message->end)},
@@ -379,7 +370,7 @@ static void read_batch_head(struct reader *reader, const Flametap__V1__Batch *me
         reader->recording->batch = head;
 }
 
-static void read_fields(struct reader *reader, const Flametap__V1__Block *block)
+static void read_fields(struct recording_reader *reader, const Flametap__V1__Block *block)
 {
     if (block->batch)
         read_batch_head(reader, block->batch);
@@ -389,7 +380,7 @@ static void read_fields(struct reader *reader, const Flametap__V1__Block *block)
         read_lists(reader, block);
 }
 
-static void read_cached_site(struct reader *reader, struct cursor bytes, uint64_t key,
+static void read_cached_site(struct recording_reader *reader, struct cursor bytes, uint64_t key,
                              struct arena *arena)
 {
     struct buffer *sites = &reader->target->sites;
@@ -408,7 +399,8 @@ static void read_cached_site(struct reader *reader, struct cursor bytes, uint64_
         site_cache_add(reader->cache, key, (const void *)(sites->data + sites->size - sizeof site));
 }
 
-static void read_cached_sites(struct reader *reader, struct cursor body, struct arena *arena)
+static void read_cached_sites(struct recording_reader *reader, struct cursor body,
+                              struct arena *arena)
 {
     while (cursor_left(&body) && !reader->senseless) {
         struct cursor bytes[SITES_AT_ONCE];
@@ -437,8 +429,7 @@ static bool has_only_sites(struct cursor body)
     return !body.failed && !cursor_left(&body);
 }
 
-/* Returns whether it was the last. */
-static bool read_block(struct reader *reader, struct cursor body)
+bool recording_read_block(struct recording_reader *reader, struct cursor body)
 {
     struct arena arena = {0};
     bool open = require(reader, wire_open(&body, RECORDING_MAX_BLOCK, &arena, &(struct error){0}));
@@ -457,93 +448,4 @@ static bool read_block(struct reader *reader, struct cursor body)
     }
     arena_free(&arena);
     return last;
-}
-
-static bool read_file(struct recording *recording, const struct buffer *file, size_t limit,
-                      struct site_cache *cache, size_t *skipped, struct error *error)
-{
-    struct reader reader = {.recording = recording, .cache = cache};
-    struct cursor cursor = cursor_over(file->data, file->size);
-
-    cursor_skip(&cursor, RECORDING_MAGIC_SIZE);
-
-    uint32_t version = cursor_u32(&cursor);
-    if (!cursor.failed && version != RECORDING_VERSION)
-        return error_set(error, ERROR_INVALID,
-                         "it is a recording of version %u, and this release reads version %d; use "
-                         "a later Flametap",
-                         version, RECORDING_VERSION);
-    for (bool last = false; !last;) {
-        size_t at = file->size - cursor_left(&cursor);
-        uint32_t size = cursor_u32(&cursor);
-        uint32_t checksum = cursor_u32(&cursor);
-        struct cursor body = cursor_slice(&cursor, size);
-
-        if (cursor.failed)
-            return error_set(error, ERROR_INVALID,
-                             "the recording is cut short in the block at byte %zu" COPY_AGAIN, at);
-        if (size > RECORDING_MAX_BLOCK || crc32_z(0, body.at, size) != checksum)
-            return error_set(error, ERROR_INVALID,
-                             "the recording is damaged: the block at byte %zu has a wrong "
-                             "checksum" COPY_AGAIN,
-                             at);
-        last = read_block(&reader, body);
-        if (reader.too_new)
-            return error_set(error, ERROR_INVALID,
-                             "it was sampled in a way that this release does not know; use a later "
-                             "Flametap");
-        if (reader.senseless)
-            return error_set(
-                error, ERROR_INVALID,
-                "the recording is damaged: the block at byte %zu makes no sense" COPY_AGAIN, at);
-        if (recording_is_damaged(recording))
-            return error_no_memory(error);
-        if (recording_bytes(recording) > limit)
-            return error_set(error, ERROR_LIMIT,
-                             "the recording expands to more than %zu MB; record a shorter time",
-                             limit / MIB);
-    }
-    *skipped = reader.skipped;
-    return !cursor_left(&cursor) ||
-           error_set(error, ERROR_INVALID,
-                     "the recording is damaged: more follows its last block" COPY_AGAIN);
-}
-
-bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
-                    size_t *skipped, struct error *error)
-{
-    return read_file(recording, file, limit, NULL, skipped, error);
-}
-
-/* A reader of the fleet goes by these times, and adds each target to the others as live time. */
-static bool fits_batch(const struct recorded_target *target, const struct batch_head *head)
-{
-    return target->info.history.start >= head->time.start - BATCH_EDGE &&
-           target->info.history.end <= head->time.end && target->sampling != SAMPLING_TRACE &&
-           target->sampling != SAMPLING_COUNTED && !counted_is_set(&target->info.counted);
-}
-
-bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
-                          struct site_cache *cache, struct error *error)
-{
-    size_t skipped;
-
-    if (file->size < RECORDING_MAGIC_SIZE ||
-        memcmp(file->data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE) != 0)
-        return error_set(error, ERROR_INVALID, "it is not a recording");
-    if (!read_file(recording, file, limit, cache, &skipped, error)) {
-        char *advice = strstr(error->text, COPY_AGAIN);
-
-        if (advice)
-            *advice = '\0';
-        return false;
-    }
-    if (!recording->batch.interval)
-        return error_set(error, ERROR_INVALID, "it is a recording, but not a batch");
-    for (size_t i = 0; i < recording_count(recording); i++) {
-        if (!fits_batch(recording_target(recording, i), &recording->batch))
-            return error_set(error, ERROR_INVALID,
-                             "it holds a target that was not sampled live in its time");
-    }
-    return true;
 }

@@ -62,7 +62,7 @@ int64_t session_final_for(const struct session *session, unsigned needs, uint64_
     int64_t final = TIME_LATEST;
 
     if (session_has_ended(session))
-        return final;
+        return session->restored;
     if (session->remote)
         return session->remote_final;
     if (needs & NEED_SAMPLES) {

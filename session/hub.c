@@ -343,6 +343,8 @@ static int64_t next_to_age(const struct session *session, int64_t now)
 {
     int64_t time = aging_next_horizon(session);
 
+    if (session->restored != TIME_LATEST)
+        return time <= session->restored && time < session->ended ? time : TIME_LATEST;
     /* What is not final yet is still needed to estimate CPU time, or to meet its marks. */
     if (session_is_live(session) && now - time < 60 * SECOND &&
         (time > session_final(session, NEED_CPU) || time > marks_final(&session->marks)))

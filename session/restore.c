@@ -1,10 +1,9 @@
-/* Makes a session of a recorded target. */
+/* The steps by which a recorded target's parts get into a session. */
 #include "session/restore.h"
 
 #include "core/util.h"
 #include "session/sampled.h"
 
-#define SAMPLES_AHEAD 16
 #define MAX_BURSTS 4096
 
 void restore_target(struct target *target, const struct target_info *info)
@@ -107,7 +106,7 @@ void restore_site(struct session *session, size_t number, const struct recorded_
     session->history.losses.count[LOSS_NAMES] += !restore_code(session->code, number, site);
 }
 
-static void restore_names(struct session *session, const struct recorded_target *target)
+void restore_names(struct session *session, const struct recorded_target *target)
 {
     for (size_t i = 0; i < BUFFER_COUNT(&target->threads, struct profile_thread); i++) {
         const struct profile_thread *thread =
@@ -140,48 +139,6 @@ void restore_stacks(struct history *history, const struct recorded_target *targe
         if (!BUFFER_PUSH(ids, id))
             stacks_put(&history->stacks, id);
     }
-}
-
-/* NULL if there is no such sample, or it has none. */
-static const struct stack *stack_of(const struct history *history,
-                                    const struct recorded_target *target, const struct buffer *ids,
-                                    size_t sample)
-{
-    if (sample >= BUFFER_COUNT(&target->samples, struct recorded_sample))
-        return NULL;
-
-    uint32_t number = BUFFER_ITEMS(&target->samples, struct recorded_sample)[sample].stack;
-    uint32_t id = BUFFER_ITEMS(ids, uint32_t)[number];
-    return id == STACK_OTHER ? NULL : stacks_borrow(&history->stacks, id);
-}
-
-static bool restore_history(struct history *history, const struct recorded_target *target)
-{
-    struct buffer ids = {0};
-
-    buffer_append(&history->ticks, target->ticks.data, target->ticks.size);
-    for (size_t i = 0; i < BUFFER_COUNT(&target->losses, struct recorded_loss); i++) {
-        const struct recorded_loss *loss = &BUFFER_ITEMS(&target->losses, struct recorded_loss)[i];
-        struct mark mark = {loss->time.start, loss->time.end, loss->count, loss->kind};
-
-        BUFFER_PUSH(&history->marks, mark);
-    }
-    /* The references are never put back, as nothing ages here. */
-    restore_stacks(history, target, NULL, target->info.history, &ids);
-
-    bool whole = !ids.failed && !history->ticks.failed;
-    for (size_t i = 0; whole && i < BUFFER_COUNT(&target->samples, struct recorded_sample); i++) {
-        const struct recorded_sample *sample =
-            &BUFFER_ITEMS(&target->samples, struct recorded_sample)[i];
-
-        /* History writes to each sample's stack, and would mostly be waiting for that memory. */
-        __builtin_prefetch(stack_of(history, target, &ids, i + SAMPLES_AHEAD), 1);
-
-        struct record record = restore_record(sample, BUFFER_ITEMS(&ids, uint32_t));
-        history_add_tickless(history, &record);
-    }
-    buffer_free(&ids);
-    return whole;
 }
 
 static void restore_parts(struct transactions *store, struct transaction *transaction,
@@ -243,27 +200,4 @@ void restore_transaction(struct session *session, const struct recorded_transact
     if (transaction->too_early && transaction->key && transaction_extend(transaction))
         transaction->extra->folded_until = session_oldest(session);
     transactions_end(store, transaction, end);
-}
-
-struct session *restore_session(const struct recorded_target *target, size_t memory)
-{
-    const struct target_info *info = &target->info;
-    struct session *session = restore_begin(target, memory, info->history.start);
-
-    if (!session)
-        return NULL;
-    restore_sampling(session, target);
-    session->history.losses = info->losses;
-    session_end(session, info->history.end);
-    buffer_append(&session->untraced, info->untraced,
-                  info->untraced_count * sizeof *info->untraced);
-
-    restore_names(session, target);
-    for (size_t i = 0; i < BUFFER_COUNT(&target->transactions, struct recorded_transaction); i++)
-        restore_transaction(session,
-                            &BUFFER_ITEMS(&target->transactions, struct recorded_transaction)[i]);
-    if (restore_history(&session->history, target))
-        return session;
-    session_destroy(session);
-    return NULL;
 }

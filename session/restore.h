@@ -1,15 +1,9 @@
-/* Makes a session of a recorded target, which then answers queries as the live one did. */
+/* The steps by which a recorded target's parts get into a session. */
 #ifndef SESSION_RESTORE_H
 #define SESSION_RESTORE_H
 
 #include "core/recording.h"
 #include "session/session.h"
-
-/* The session has ended, and its clock is Unix time. It may take `memory` bytes, and counts what
- * does not fit as lost. NULL when out of memory. */
-struct session *restore_session(const struct recorded_target *target, size_t memory);
-
-/* The rest are its steps, for those who fill a session bit by bit. */
 
 /* An empty session that begins at `time`, or NULL when out of memory. */
 struct session *restore_begin(const struct recorded_target *recorded, size_t memory, int64_t time);
@@ -18,6 +12,9 @@ void restore_target(struct target *target, const struct target_info *info);
 
 /* Tells the session what its records are. It may be told again. */
 void restore_sampling(struct session *session, const struct recorded_target *target);
+
+/* Those of its threads and its sites. */
+void restore_names(struct session *session, const struct recorded_target *target);
 
 /* Fills `ids` with history's id, and a reference, for each stack number that a sample may have.
  * `numbers` has those of the sites, or is NULL if they are their positions. */

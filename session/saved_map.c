@@ -56,6 +56,15 @@ static void prune(struct saved_map *map)
     map->pruned = codemap_bytes(map->code);
 }
 
+static void remember(struct saved_map *map, uint64_t start, const char *name)
+{
+    const char *known = table_get_pointer(&map->loaded, start);
+
+    if ((!known || strcmp(known, name) != 0) &&
+        map->names.bytes + table_bytes(&map->loaded) < MEMORY)
+        (void)table_put_pointer(&map->loaded, start, arena_text(&map->names, name));
+}
+
 static void take_event(void *context, const struct event *event)
 {
     struct saved_map *map = context;
@@ -71,8 +80,8 @@ static void take_event(void *context, const struct event *event)
     struct jit_name name;
     if (!raw)
         return;
-    if (map->jitdump && map->names.bytes + table_bytes(&map->loaded) < MEMORY)
-        (void)table_put_pointer(&map->loaded, code.start, arena_text(&map->names, raw));
+    if (map->jitdump)
+        remember(map, code.start, raw);
     jit_names_any(raw, &name);
     code.name = name.name;
     code.kind = name.kind;

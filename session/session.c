@@ -30,7 +30,7 @@ struct session *session_create(struct target *target, struct demands *demands, s
     session->marks.pushed = (struct pushed){.history = &session->history, .code = code};
     session->withheld_until = TIME_EARLIEST;
     session->began = now;
-    session->ended = TIME_LATEST;
+    session->ended = session->restored = TIME_LATEST;
     session->code = code;
     history_init(&session->history, memory / 2);
     transactions_init(&session->transactions, memory / 2);

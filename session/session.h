@@ -51,7 +51,8 @@ struct session {
     struct demands *demands; /* NULL for a saved trace */
     int64_t wall_offset;     /* add it to a time to get Unix time */
     int64_t began;
-    int64_t ended; /* TIME_LATEST while it lasts */
+    int64_t ended;    /* TIME_LATEST while it lasts */
+    int64_t restored; /* it has ended, but history is whole only up to here; or TIME_LATEST */
     bool has_header;
     bool kernel_sampled; /* SOURCE_KERNEL has been opened */
     bool has_intervals;  /* it gives wall time too */

@@ -209,12 +209,10 @@ KINDS: dict[str, Kind] = {
     "perf map": _map(perf_map),
     "jitdump": _map(jitdump),
     "pprof": _file(pprof),
+    "pprof, gzip": _file(pprof, functools.partial(gzip.compress, compresslevel=1)),
     "recording": _recording,
     "an SDK's marks": lambda folder, rounds: lambda: _push(folder, rounds),
 }
 
-# The bytes that these may hold for each sample or load. The others hold none.
-HELD = {"jitdump": 140,  # Each load has a time, and may name other samples than the last.
-        "pprof": 40,  # The file is read whole.
-        "recording": 90,  # It is history, as is the next.
-        "an SDK's marks": 60}
+# The bytes that these may hold for each sample. The others hold none.
+HELD = {"an SDK's marks": 60}  # They are a bridge's history, which has its own limits.

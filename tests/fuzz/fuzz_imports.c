@@ -57,6 +57,24 @@ static uint64_t digest_of(const struct stack_text *format, struct cursor text, s
     return digest;
 }
 
+static bool feed_pprof(struct import *import, struct cursor input, struct error *error)
+{
+    struct pprof_reader *reader = pprof_reader_create(import, MEMORY);
+    bool done = true;
+
+    for (int pass = 0; done && pass < PPROF_PASSES; pass++) {
+        struct cursor rest = input;
+
+        for (const uint8_t *before = NULL; done && rest.at != before;) {
+            before = rest.at;
+            done = pprof_read_some(reader, &rest, error);
+        }
+        done = done && pprof_end_pass(reader, cursor_left(&rest), error);
+    }
+    pprof_reader_destroy(reader);
+    return done;
+}
+
 /* With no format, it is pprof. All the weight that was read is in the profile. */
 static void import_all(const struct stack_text *format, struct cursor input, uint8_t choice)
 {
@@ -66,7 +84,6 @@ static void import_all(const struct stack_text *format, struct cursor input, uin
         .title = "",
         .format = "",
         .memory = MEMORY};
-    struct buffer file = borrow_bytes(input);
     struct error error = {0};
 
     survey_open(&survey, (struct hub_limits){INT64_MAX, SIZE_MAX});
@@ -74,7 +91,7 @@ static void import_all(const struct stack_text *format, struct cursor input, uin
     if (format)
         feed_text(format, &importer.import, input, SIZE_MAX);
     else
-        REQUIRE(pprof_read(&importer.import, &file, MEMORY, &error) || is_explained(&error));
+        REQUIRE(feed_pprof(&importer.import, input, &error) || is_explained(&error));
 
     int64_t end = importer_finish(&importer);
     struct command all = {.type = COMMAND_PROFILE, .query = {.kind = KIND_CPU, .alone = true}};

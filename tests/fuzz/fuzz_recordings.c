@@ -4,7 +4,7 @@
 #include "proto/recording.h"
 #include "proto/wire.h"
 #include "session/remotes.h"
-#include "session/restore.h"
+#include "session/revival.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"
@@ -68,7 +68,7 @@ static void restore(const struct recording *recording, uint8_t choice)
     for (size_t i = 0; i < recording_count(recording); i++) {
         const struct recorded_target *target = recording_target(recording, i);
 
-        REQUIRE(hub_add_session(survey.hub, restore_session(target, MEMORY)));
+        REQUIRE(hub_add_session(survey.hub, revival_of(target, MEMORY)));
         end = MAX(end, target->info.history.end);
     }
     survey_all(&survey, end, choice);

@@ -93,7 +93,19 @@ static int64_t weigh(const struct draft *draft, size_t cut, size_t memory, struc
 
     assert_true(pprof_is_at(&file));
 
-    int64_t weight = pprof_read(&import, &file, memory, error) ? (int64_t)import.weight : -1;
+    struct pprof_reader *reader = pprof_reader_create(&import, memory);
+    bool done = true;
+    for (int pass = 0; done && pass < PPROF_PASSES; pass++) {
+        struct cursor rest = cursor_over(bytes, 0);
+
+        /* One more byte at a time. */
+        for (; done && rest.end < bytes + file.size; done = pprof_read_some(reader, &rest, error))
+            rest.end++;
+        done = done && pprof_end_pass(reader, cursor_left(&rest), error);
+    }
+
+    int64_t weight = done ? (int64_t)import.weight : -1;
+    pprof_reader_destroy(reader);
     import_free(&import);
     return weight;
 }
