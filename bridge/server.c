@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "bridge/allowance.h"
 #include "bridge/http.h"
 #include "bridge/stream.h"
 #include "core/clock.h"
@@ -127,10 +128,18 @@ static struct lws *watch_descriptor(struct server *server, int fd)
                                                DESCRIPTOR_PROTOCOL, NULL);
 }
 
+/* Its log is the only sign that it has closed a connection for its headers. */
 static void log_for_library(int level, const char *line)
 {
     (void)level;
-    log_debug("libwebsockets: %.*s", (int)strcspn(line, "\n"), line);
+    if (!strstr(line, "Ran out of header data space")) {
+        log_debug("libwebsockets: %.*s", (int)strcspn(line, "\n"), line);
+        return;
+    }
+    mishap_add(MISHAP_SIZE, 1);
+    log_warning("a client was refused: its headers have more than %zu KB; a browser may have to "
+                "forget this host's cookies",
+                (size_t)LIMIT_HEADERS / KIB);
 }
 
 /* Its other levels quote what clients send, and so their tokens. */

@@ -84,11 +84,14 @@ LIMIT(LIMIT_STALL_FACTOR, 6, N, "A client's pause in reading, in times `--client
 LIMIT(LIMIT_PONG_FACTOR, 30, N, "A WebSocket's time to answer a ping, in times `--client-timeout`",
       "A client may read only when it wants a reply.", "Disconnected.")
 LIMIT(LIMIT_HEADERS, 32, KB, "An HTTP request's line and headers",
-      "Browsers send every cookie that any program on localhost has set.", "Disconnected.")
+      "Browsers send every cookie that any program on localhost has set.",
+      "Disconnected, counted and logged.")
 LIMIT(LIMIT_CLIENTS_SHARE, 35, N,
       "Connections to the port, in hundredths of the room of `--memory`",
       "Each counts as 40 KB, token or not: 32 KB more under TLS, and 32 KB less as a WebSocket.",
       "Refused.")
+LIMIT(LIMIT_PORT_RUNTIMES, 4096, N, "Live .NET processes of a launched command",
+      "Each stays connected to its diagnostic port.", "They run on, but keep connecting again.")
 LIMIT(LIMIT_PROBES, 64, N, "Connections to `--health-listen`", "Only probes and scrapers come.",
       "Refused.")
 LIMIT(LIMIT_MARKS, 1, MB, "An SDK's batch of marks", "SDKs send far smaller ones.",

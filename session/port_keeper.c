@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/limit.h"
 #include "core/util.h"
 #include "session/aide.h"
 #include "session/dotnet_ipc.h"
 #include "session/paths.h"
 
-#define MAX_HELD 256
 #define OTHER_DESCRIPTORS 16
 #define TURN_MS 200
 #define GLANCE_MS 20
@@ -36,11 +36,11 @@ struct keeper {
 
     /* After each command a runtime connects again, and does so at once if it is turned away.
      * So those that were let go are remembered, and their next connection is held. */
-    struct pollfd fds[FIRST_HELD + MAX_HELD]; /* the oldest first */
-    bool greeted[FIRST_HELD + MAX_HELD];
+    struct pollfd fds[FIRST_HELD + LIMIT_PORT_RUNTIMES]; /* the oldest first */
+    bool greeted[FIRST_HELD + LIMIT_PORT_RUNTIMES];
     size_t count;
     size_t capacity; /* poll() refuses more entries than we may have descriptors */
-    uint8_t passed[MAX_HELD][DOTNET_COOKIE_SIZE];
+    uint8_t passed[LIMIT_PORT_RUNTIMES][DOTNET_COOKIE_SIZE];
     size_t passed_count;
 };
 
@@ -138,7 +138,7 @@ static void announce(struct keeper *keeper, pid_t pid)
 
 static bool has_passed(const struct keeper *keeper, const uint8_t *cookie)
 {
-    for (size_t i = 0; i < MIN(keeper->passed_count, MAX_HELD); i++) {
+    for (size_t i = 0; i < MIN(keeper->passed_count, LIMIT_PORT_RUNTIMES); i++) {
         if (memcmp(keeper->passed[i], cookie, DOTNET_COOKIE_SIZE) == 0)
             return true;
     }
@@ -166,7 +166,7 @@ static bool welcome(struct keeper *keeper, int fd)
         return true;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
         announce(keeper, peer.pid);
-    memcpy(keeper->passed[keeper->passed_count++ % MAX_HELD], cookie, sizeof cookie);
+    memcpy(keeper->passed[keeper->passed_count++ % LIMIT_PORT_RUNTIMES], cookie, sizeof cookie);
     dotnet_ipc_resume(fd);
     return true;
 }
@@ -208,7 +208,7 @@ static size_t find_capacity(void)
 
     (void)getrlimit(RLIMIT_NOFILE, &limit);
     return FIRST_HELD +
-           MIN(MAX(limit.rlim_cur, OTHER_DESCRIPTORS + 1) - OTHER_DESCRIPTORS, MAX_HELD);
+           MIN(MAX(limit.rlim_cur, OTHER_DESCRIPTORS + 1) - OTHER_DESCRIPTORS, LIMIT_PORT_RUNTIMES);
 }
 
 /* A bridge that has found no heir removes the socket, and waits for us. */

@@ -224,6 +224,15 @@ class MessageTest(Crowded):
         self.assertIn(b"at most 131072", sdk.receive())
         self.assertEqual(scrape(bridge).drops("message_too_large"), 2)
 
+    def test_oversized_headers_are_counted_and_logged(self):
+        bridge = self.start()
+        for request in head("/v1/targets", Cookie="x" * 40_000), head("/" + "x" * 40_000):
+            with connect(bridge.port) as connection, contextlib.suppress(ConnectionError):
+                connection.sendall(request)
+                self.assertEqual(read_to_end(connection), b"")
+        self.assertEqual(scrape(bridge).drops("message_too_large"), 2)
+        self.assertIn("its headers have more than 32 KB", bridge.stop().stderr)
+
     def test_a_hasty_client_is_refused_for_a_while_but_can_end_what_it_began(self):
         path = self.folder() / "socket"
         bridge = self.start("--max-message-rate", 5, "--socket", path)
