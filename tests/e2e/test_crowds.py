@@ -154,6 +154,7 @@ class CrowdTest(Crowded):
         self.assertEqual(get(health_port(bridge), "/healthz").status, 200)
 
         worker = self.workload.cue("fork")
+        bridge.wait_for_target(worker)
         self.workload.cue("worker", 0, "split", 100)
         self.assertGreater(client.ask(get={"pid": [worker]})["ms"].under("hot"), 0)
         for connection in crowd:

@@ -21,6 +21,7 @@ class PoolTest(Case):
         bridge = self.enterContext(tap(server.pid, "--service", "pool", "--label", "zone=north"))
         bridge.wait_for_target(workers[0])
         workers.append(server.cue("fork"))
+        bridge.wait_for_target(workers[1])
         server.cue("worker 1 split 200")
         server.cue("worker 0 step 200 templates")
 
