@@ -3,6 +3,7 @@
 #   make install|uninstall [PREFIX=/usr/local] [SYSCONFDIR=PREFIX/etc] [DESTDIR=]
 #   make dist   the source, from a git checkout
 #   make deb    a Debian package of that
+#   make systems [ONLY=way]   as root: each way of installing, in a minimal Debian of its own
 
 PREFIX     ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
@@ -17,7 +18,7 @@ WRITTEN := man:share/man/man1/flametap.1 bash:share/bash-completion/completions/
 UNIT_FILE := lib/systemd/system/flametap.service
 ROOT       = $(DESTDIR)$(PREFIX)
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb systems
 
 # Settings that are there already are kept, by both.
 install: $(BUILD)/flametap $(NATIVE_FLAMETAP)
@@ -52,3 +53,7 @@ deb: dist
 	    env -u MAKEFLAGS -u CFLAGS dpkg-buildpackage --build=binary --no-sign
 	lintian --fail-on error,warning $(BUILD)/deb/*.changes
 	cp $(BUILD)/deb/flametap_*.deb $(BUILD)/packages
+
+systems: $(if $(filter package,$(or $(ONLY),package)),deb,dist)
+	@scripts/setup systems
+	tests/systems/run $(BUILD)/systems $(ONLY)
