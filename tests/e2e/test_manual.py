@@ -1,0 +1,138 @@
+"""Runs the manual's commands that use the program or ask a bridge. `make systems` has those that
+install it, and each SDK's tests have its examples."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import inputs
+from bridge import TOKEN, Bridge, Running, flametap
+from case import Case, request
+from certificates import Authority
+from harness import BINARY, ROOT, Service, get, service_command, wait_for
+from redis_server import RedisServer, hold_port
+from test_docs import PAGES
+from workloads import installed
+
+OURS = re.compile(r"^(build/)?flametap |\| flametap |^curl |^go tool pprof |^\(umask ")
+SHELL = ("bash", "-o", "pipefail", "-c")
+
+# What those that go on until they are stopped print once they are at work.
+AT_WORK = {"serve": "listening on http", "view": "listening on http", "helper": "^ready ",
+           "watch --top": "FUNCTION", "watch": "/status/|/delay"}
+
+
+def commands():
+    for page in PAGES:
+        for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text()):
+            for line in block.replace("\\\n", "").splitlines():
+                if OURS.search(line):
+                    yield page.name, re.sub(r" +# .*", "", line).removesuffix(" &")
+
+
+class ManualTest(Case):
+    @classmethod
+    def setUpClass(cls):
+        cls.place = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.service = cls.enterClassContext(Service())
+        cls.other = cls.enterClassContext(Service())
+        cls.redis = cls.enterClassContext(RedisServer())
+        cls.nowhere = cls.enterClassContext(hold_port()).getsockname()[1]
+        cls.bridge = cls.enterClassContext(Bridge(
+            "--pid", cls.other.pid, "--requests", "--schedule", "wall+exception", "--rate", 1000,
+            "--label", "tenant=acme"))
+        cls.trace_id = request(cls.other, "/orders/7")
+        request(cls.other, "/work?us=50000")
+        cls.bridge.transaction(trace_id=cls.trace_id)
+        cls.write_files()
+
+    @classmethod
+    def write_files(cls):
+        saved = cls.bridge.answer("/v1/profile", format="flametap").body
+        authority = Authority(cls.place)
+        chain, key = authority.issue("IP:127.0.0.1")
+        for name, content in {
+                "saved.flametap": saved, "trace.nettrace": inputs.nettrace(1),
+                "heap.pb.gz": inputs.pprof(1).replace(b"\x07samples", b"\x0balloc_space"),
+                "app.stacks": inputs.dtrace(1), "perf.map": inputs.perf_map(1), "app.js": b"",
+                "token": TOKEN.encode(), "chain.pem": chain.read_bytes(),
+                "key.pem": key.read_bytes(), "authority.pem": authority.path.read_bytes()}.items():
+            (cls.place / name).write_bytes(content)
+            (cls.place / name).chmod(0o600)
+        shutil.copy(ROOT / "sdk/python/examples/web_shop.py", cls.place)
+        subprocess.run([installed("perf"), "record", "--quiet", "--no-buildid", "--no-bpf-event",
+                        "-g", "-e", "cpu-clock", sys.executable, "-c", "pass"], cwd=cls.place,
+                       check=True)
+
+    def on_stage(self, command):
+        """With our processes, ports and files, and with little time."""
+        for pattern, ours in {
+                r"^build/": "",
+                r"--pid 812|--match dotnet": f"--pid {self.service.pid}",
+                r"pid=812": f"pid={self.other.pid}",
+                r"/tmp/perf-\S+\.map": "perf.map",
+                r"(?<=--duration )\w+": "300ms",
+                r"(?<=--delay )\w+": "1ms",
+                r"seconds=\d+": "seconds=1",
+                r"wrk [^']*": "sleep 0.3",
+                r"(127\.0\.0\.1|localhost):7117": f"127.0.0.1:{self.bridge.port}",
+                r"token=5c0f\.\.\.": f"token={TOKEN}",
+                r"0\.0\.0\.0:\d+": "127.0.0.1:0",
+                r"redis://[\w.]+": self.redis.url,
+                r"profiles\.example\.com|127\.0\.0\.1:(4040|4318)": f"127.0.0.1:{self.nowhere}",
+                r"/run/flametap/socket|/tmp/flametap\.sock": "socket",
+                r"/etc/flametap\.conf": str(ROOT / "packaging/flametap.conf") + " --socket socket",
+                r"-jar shop\.jar": "-version",
+                r"dotnet Tool\.dll": " ".join(service_command(10, "hello")),
+                r"--workers 4": "--bind 127.0.0.1:0",
+                r"convert incident": "convert saved",
+                r"view incident": "view saved",
+                r"^perf script": "perf script -i perf.data",
+                r"^curl ": "curl --fail --silent --show-error ",
+                r"^go tool pprof ": "go tool pprof -top ",
+                r"^flametap serve (?!.*--listen )": "flametap serve --listen 127.0.0.1:0 ",
+                r"^flametap watch (?=-)": f"flametap watch {self.bridge.url} "}.items():
+            command = re.sub(pattern, ours, command)
+        return command
+
+    def watched_traffic(self):
+        self.other.get("/status/500")
+        self.other.get("/delay?ms=600")
+
+    def run_command(self, command, stack):
+        if "profiler.example:7117" in command:
+            secured = stack.enter_context(Bridge(
+                "--pid", self.service.pid, "--token-file", "token", "--tls-cert", "chain.pem",
+                "--tls-key", "key.pem", cwd=self.place, env={"FLAMETAP_TOKEN": None}))
+            command = command.replace("https://profiler.example:7117/", f"{secured.url} --top")
+        command = self.on_stage(command)
+        self.assertLessEqual(set(re.findall(r"://(?:\S+@)?([\w.]+)", command)), {"127.0.0.1"})
+
+        options = {"cwd": self.place, "program": SHELL, "env": {
+            "PATH": f"{BINARY.parent}:{os.environ['PATH']}", "TRACE_ID": self.trace_id,
+            "FLAMETAP_TOKEN": None if "--token-file" in command else TOKEN,
+            "PPROF_TMPDIR": str(self.place), "PYTHONPATH": str(ROOT / "sdk/python")}}
+        lasting = re.match(r"flametap (serve|view|helper|watch)(?!.* --check)", command)
+        if not lasting:
+            flametap(command, **options).expect(0)
+            return
+        kind = "watch --top" if "--top" in command else lasting[1]
+        running = stack.enter_context(Running(f"exec {command}", **options))
+        if kind == "watch":
+            wait_for(lambda: self.watched_traffic() or running.stdout
+                     or running.process.poll() is not None, "a request to be shown")
+        running.wait_for_output(AT_WORK[kind])
+        if "gunicorn" in command:
+            get(int(running.wait_for_output(r"Listening at: \S+:(\d+) ")[1]), "/")
+
+    def test_each_command_works(self):
+        found = list(commands())
+        self.assertGreater(len(found), 50)
+        for page, command in found:
+            with self.subTest(page=page, command=command), contextlib.ExitStack() as stack:
+                self.run_command(command, stack)
