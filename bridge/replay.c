@@ -102,7 +102,7 @@ static bool pass(struct replay *replay, struct recording *recording,
     size_t left = 0;
 
     replay->reader = (struct recording_reader){
-        .recording = recording, .limit = LARGEST_RECORDING, .skips_transactions = take != take_all};
+        .recording = recording, .limit = LARGEST_RECORDING, .drops_transactions = take != take_all};
     return reading_pass(replay->reading, LARGEST_RECORDING, take, replay, &left, error) &&
            recording_read_end(&replay->reader, left, error);
 }
@@ -122,10 +122,7 @@ static bool begin_sessions(struct replay *replay, struct error *error)
 
         if (!revival_begin(&revival, target, READING_MEMORY))
             return error_no_memory(error);
-        if (!hub_add_session(reading->hub, revival.session)) {
-            buffer_free(&revival.ids);
-            return error_no_memory(error);
-        }
+        hub_add_session(reading->hub, revival.session);
         revival_add(&revival, &target->samples, TIME_EARLIEST);
         (void)survey(replay, &target->samples);
         BUFFER_PUSH(&replay->revivals, revival);

@@ -47,7 +47,7 @@ struct recording_reader {
     struct recording *recording;
     size_t limit;
     struct site_cache *cache; /* or NULL */
-    bool skips_transactions;
+    bool drops_transactions;  /* they are only checked */
 
     struct recorded_target *target; /* the last so far, or NULL */
     size_t skipped;

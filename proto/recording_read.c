@@ -336,6 +336,25 @@ static void read_transaction(struct recording_reader *reader,
     BUFFER_PUSH(&reader->target->transactions, transaction);
 }
 
+static void read_transactions(struct recording_reader *reader, const Flametap__V1__Block *block)
+{
+    for (size_t i = 0; i < block->n_transactions; i++)
+        read_transaction(reader, block->transactions[i]);
+}
+
+static void check_transactions(struct recording_reader *reader, const Flametap__V1__Block *block)
+{
+    struct arena *arena = &reader->recording->arena;
+    struct arena lasting = *arena;
+
+    *arena = (struct arena){0};
+    read_transactions(reader, block);
+    lasting.failed |= arena->failed;
+    buffer_free(&reader->target->transactions);
+    arena_free(arena);
+    *arena = lasting;
+}
+
 static void read_lists(struct recording_reader *reader, const Flametap__V1__Block *block)
 {
     for (size_t i = 0; i < block->n_threads; i++) {
@@ -354,8 +373,7 @@ static void read_lists(struct recording_reader *reader, const Flametap__V1__Bloc
         read_records(reader, block->records[i]);
     for (size_t i = 0; i < block->n_losses; i++)
         read_loss(reader, block->losses[i]);
-    for (size_t i = 0; i < block->n_transactions && !reader->skips_transactions; i++)
-        read_transaction(reader, block->transactions[i]);
+    (reader->drops_transactions ? check_transactions : read_transactions)(reader, block);
 }
 
 static void read_batch_head(struct recording_reader *reader, const Flametap__V1__Batch *message)

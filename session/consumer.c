@@ -399,6 +399,18 @@ int64_t consumer_due(const struct consumer *consumer)
     return due;
 }
 
+int64_t consumer_watched_due(const struct consumer *consumer)
+{
+    int64_t due = TIME_LATEST;
+
+    for (size_t i = 0; consumer->command.type == COMMAND_WATCH && i < reader_count(consumer); i++) {
+        const struct spans *spans = &reader_session(reader_at(consumer, i))->spans;
+
+        due = spans->waiting.size ? MIN(due, spans->earliest) : due;
+    }
+    return due;
+}
+
 enum progress consumer_step(struct consumer *consumer, int64_t now)
 {
     if (consumer->command.type == COMMAND_WATCH)

@@ -57,6 +57,9 @@ void consumer_offer(struct consumer *consumer, struct selected ended);
 /* The time up to which it next needs history to be final, or TIME_LATEST. */
 int64_t consumer_due(const struct consumer *consumer);
 
+/* That of the next event that is not final yet and may end a transaction that it watches for. */
+int64_t consumer_watched_due(const struct consumer *consumer);
+
 enum progress consumer_step(struct consumer *consumer, int64_t now);
 
 /* History is about to lose all up to `horizon`. */

@@ -26,6 +26,9 @@ struct pace {
 static const struct pace brisk = {2 * MILLISECOND, 30 * MILLISECOND};
 static const struct pace slow = {90 * MILLISECOND, 150 * MILLISECOND};
 
+/* For a report that an answer waits for. */
+#define LEAST_INTERVAL (4 * MILLISECOND)
+
 /* So much at once may have filled the socket, so there is no gathering for a while. */
 #define FLOOD (96 * KIB)
 #define FLOOD_TIME SECOND
@@ -125,9 +128,15 @@ static void report_quiet(struct drain *drain, int64_t time)
     }
 }
 
-static const struct pace *current_pace(const struct drain *drain)
+/* An answer that is long overdue waits for something else. One that is only just may have been
+ * given, with the next yet to be told. */
+static int64_t next_report(const struct drain *drain, int64_t last)
 {
-    return engine_is_awaited(drain->engine) ? &brisk : &slow;
+    int64_t usual = last + (engine_is_awaited(drain->engine) ? brisk : slow).quiet_interval;
+    int64_t wanted = engine_quiet_due(drain->engine);
+
+    return wanted < last - brisk.quiet_interval ? usual
+                                                : MIN(MAX(wanted, last + LEAST_INTERVAL), usual);
 }
 
 static void guard_all(struct drain *drain)
@@ -145,7 +154,7 @@ static void *run(void *argument)
 
     while (!drain->stopping) {
         int64_t before = clock_now();
-        int64_t due = last_report + current_pace(drain)->quiet_interval;
+        int64_t due = next_report(drain, last_report);
         int count = epoll_wait(drain->epoll, ready, COUNT_OF(ready),
                                drain->idle ? -1 : clock_timeout_ms(due));
 

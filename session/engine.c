@@ -288,9 +288,10 @@ static void set_awaited(struct engine *engine, bool awaited)
     engine->awaited = awaited;
 }
 
-static void set_due(struct engine *engine, int64_t due)
+static void set_dues(struct engine *engine, struct dues dues)
 {
-    if (atomic_exchange(&engine->due, due) != due)
+    engine->streams_due = dues.streams;
+    if (atomic_exchange(&engine->due, dues.history) != dues.history)
         (void)eventfd_write(engine->due_signal, 1);
 }
 
@@ -311,7 +312,7 @@ static void *run(void *argument)
 
         bool working = hub_step(engine->hub, clock_now());
         set_awaited(engine, hub_is_awaited(engine->hub));
-        set_due(engine, hub_due(engine->hub));
+        set_dues(engine, hub_dues(engine->hub));
         if (vitals_are_due(&engine->board, clock_now()))
             vitals_publish(&engine->board, hub_vitals(engine->hub, clock_now()));
         if (!working)
@@ -388,6 +389,7 @@ struct engine *engine_start(struct hub_limits limits, struct error *error)
     }
     engine->limits = limits;
     engine->due = TIME_LATEST;
+    engine->streams_due = TIME_LATEST;
     engine->board = (struct vitals_board){PTHREAD_MUTEX_INITIALIZER, {.taken = clock_now()}};
     engine->most_targets = engine->most_open = SIZE_MAX;
     if (mailbox_open(&engine->inbox, error)) {

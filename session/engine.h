@@ -71,6 +71,9 @@ bool engine_is_awaited(const struct engine *engine);
 int64_t engine_due(const struct engine *engine);
 int engine_due_signal(const struct engine *engine);
 
+/* When an answer next waits for the runtimes' streams to be found quiet, or TIME_LATEST. */
+int64_t engine_quiet_due(const struct engine *engine);
+
 /* See hub_expect_targets(). */
 void engine_expect_targets(struct engine *engine, bool expected);
 

@@ -68,6 +68,7 @@ struct engine {
     atomic_bool awaited;
     int awaited_signal; /* an eventfd, readable while `awaited` */
     atomic_int_fast64_t due;
+    atomic_int_fast64_t streams_due;
     int due_signal;
     struct mailbox lines[MAX_LINES];
     size_t line_count;

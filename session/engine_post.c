@@ -84,6 +84,13 @@ int64_t engine_due(const struct engine *engine)
     return engine->due;
 }
 
+int64_t engine_quiet_due(const struct engine *engine)
+{
+    int64_t due = engine->streams_due;
+
+    return MIN(due, TIME_LATEST - STREAM_DELIVERY_BOUND) + STREAM_DELIVERY_BOUND;
+}
+
 int engine_due_signal(const struct engine *engine)
 {
     return engine->due_signal;

@@ -102,7 +102,7 @@ void hub_set_wall_offset(struct hub *hub, int64_t offset)
     }
 }
 
-bool hub_add_session(struct hub *hub, struct session *session)
+void hub_add_session(struct hub *hub, struct session *session)
 {
     struct consumer *consumer;
 
@@ -111,7 +111,6 @@ bool hub_add_session(struct hub *hub, struct session *session)
     hub_set_wall_offset(hub, hub->wall_offset);
     TAILQ_FOREACH (consumer, &hub->active, link)
         consumer_meet(consumer, session);
-    return true;
 }
 
 static void remove_consumer(struct hub *hub, struct consumer *consumer)
@@ -463,17 +462,18 @@ bool hub_is_awaited(const struct hub *hub)
     return !TAILQ_EMPTY(&hub->active);
 }
 
-int64_t hub_due(const struct hub *hub)
+struct dues hub_dues(const struct hub *hub)
 {
     const struct consumer *consumer;
-    int64_t due = TIME_LATEST;
+    struct dues all = {TIME_LATEST, TIME_LATEST};
 
     TAILQ_FOREACH (consumer, &hub->active, link) {
-        int64_t its_due = consumer_due(consumer);
+        struct dues its = {consumer_due(consumer), consumer_watched_due(consumer)};
 
-        due = MIN(due, its_due);
+        all = (struct dues){MIN(all.history, its.history), MIN(all.streams, its.streams)};
     }
-    return due;
+    all.streams = MIN(all.streams, all.history);
+    return all;
 }
 
 void hub_expect_targets(struct hub *hub, bool expected)

@@ -33,9 +33,9 @@ void hub_give_back(struct hub *hub, size_t bytes);
 /* Add this to a time to get Unix time. It applies to all live sessions. */
 void hub_set_wall_offset(struct hub *hub, int64_t offset);
 
-/* Takes over the session, also on failure. The hub destroys it once it has ended and its history
+/* Takes over the session. The hub destroys it once it has ended and its history
  * has aged out, so do not keep the pointer past session_end(). */
-bool hub_add_session(struct hub *hub, struct session *session);
+void hub_add_session(struct hub *hub, struct session *session);
 
 /* Takes over the command's query. */
 void hub_submit(struct hub *hub, struct command *command, int64_t now);
@@ -43,8 +43,13 @@ void hub_submit(struct hub *hub, struct command *command, int64_t now);
 /* Whether any consumer waits for history to become final. */
 bool hub_is_awaited(const struct hub *hub);
 
-/* The earliest time that any consumer waits for, or TIME_LATEST. */
-int64_t hub_due(const struct hub *hub);
+/* The earliest times that any consumer waits for, or TIME_LATEST. */
+struct dues {
+    int64_t history;
+    int64_t streams; /* of a runtime's streams, which are also read for what has yet to end */
+};
+
+struct dues hub_dues(const struct hub *hub);
 
 /* When to step again for the sake of those who watch windows, or TIME_LATEST. */
 int64_t hub_next_window(const struct hub *hub);

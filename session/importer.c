@@ -43,7 +43,8 @@ static struct session *create_session(struct importer *importer, const struct im
     session->has_header = session->kernel_sampled = true;
     if (!counted_is_set(&importer->import.counted) && sample->samples)
         session->history.period = MAX((int64_t)(sample->weight / sample->samples), 1);
-    return hub_add_session(importer->hub, session) ? session : NULL;
+    hub_add_session(importer->hub, session);
+    return session;
 }
 
 static struct process *find_process(struct importer *importer, const struct import_sample *sample)

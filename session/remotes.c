@@ -130,8 +130,9 @@ static bool begin_session(struct remotes *remotes, struct member *member,
 
     struct session *session =
         remote_create_session(target, &remotes->names, remotes->limits.memory, start - wall_offset);
-    if (!session || !hub_add_session(remotes->hub, session))
+    if (!session)
         return false;
+    hub_add_session(remotes->hub, session);
     member->remote = (struct remote){.session = session, .until = start};
     member->started = info->started;
     if (!member->process)

@@ -9,9 +9,6 @@
 #include "session/counting.h"
 #include "session/intervals.h"
 
-/* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
-#define DELIVERY_BOUND (150 * MILLISECOND)
-
 /* A target's streams close at most this long before the kernel is done with it. */
 #define ENDING_TIME (3 * SECOND)
 
@@ -384,7 +381,7 @@ void session_quiet(struct session *session, enum source_id id, int64_t time)
     struct source *source = &session->sources[id];
 
     if (id != SOURCE_RUNDOWN) {
-        source->watermark = MAX(source->watermark, time - DELIVERY_BOUND);
+        source->watermark = MAX(source->watermark, time - STREAM_DELIVERY_BOUND);
         source->quiet_at = time;
     }
 }

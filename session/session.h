@@ -17,6 +17,9 @@
 #include "session/thread_names.h"
 #include "session/transactions.h"
 
+/* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
+#define STREAM_DELIVERY_BOUND (150 * MILLISECOND)
+
 enum source_id {
     SOURCE_SAMPLES, /* a runtime's names of code as it is loaded, and its own samples */
     SOURCE_RUNDOWN, /* the names of earlier code; it holds queries up until it closes */

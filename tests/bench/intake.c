@@ -103,10 +103,10 @@ int main(int argc, char **argv)
     struct hub_limits limits = {strtol(argv[2], NULL, 10) * SECOND, 128 * MIB};
     struct hub *hub = hub_create(limits, (struct outlet){count_attached, NULL, &attached});
     struct session *session = session_create(&target, demands_create(), limits.memory, 0);
-    if (!hub || !session || !hub_add_session(hub, session) ||
-        !session_open(session, SOURCE_SAMPLES, 0, &error) ||
+    if (!hub || !session || !session_open(session, SOURCE_SAMPLES, 0, &error) ||
         !session_open(session, SOURCE_SPANS, 0, &error))
         return 1;
+    hub_add_session(hub, session);
     open_transactions(hub, session, count);
 
     double cost = run_minute(hub, session);

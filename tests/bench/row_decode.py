@@ -13,12 +13,15 @@ from table import Figure
 
 def measure(runs: int) -> list[Figure]:
     capture = large_capture()
-    our_counts, peer_counts, ours, peer = set(), set(), [], []
+    our_counts, peer_counts, ours, peer, rates = set(), set(), [], [], []
     # In turns, because the machine's speed drifts.
     for _ in range(2 * runs + 1):
         count, seconds = _pass(FOLDER / "decode", capture)
         our_counts.add(count)
         ours.append(seconds)
+        count, seconds = _pass(FOLDER / "decode", "history", capture)
+        our_counts.add(count)
+        rates.append(1e9 * seconds / count)
         count, seconds = _pass("dotnet", FOLDER / "traceevent/CountSamples.dll", capture)
         peer_counts.add(count)
         peer.append(seconds)
@@ -26,7 +29,8 @@ def measure(runs: int) -> list[Figure]:
     if samples == 0 or not our_counts == peer_counts == {samples}:
         raise RuntimeError(f"we count {our_counts} samples and TraceEvent counts {peer_counts}")
     what = f"Decode {capture.stat().st_size / 1e6:.0f} MB, {samples:,} samples"
-    return [Figure(what, "s", ours, goal="10x", peer=peer, peer_name="TraceEvent")]
+    return [Figure(what, "s", ours, goal="10x", peer=peer, peer_name="TraceEvent"),
+            Figure("The same into history, for each sample", "ns", rates, goal="33 ns")]
 
 
 def _pass(*command: str | Path) -> tuple[int, float]:

@@ -32,8 +32,8 @@ def _measure(runs: int, sampler: str) -> list[Figure]:
                 with Load(service.port, [ROUTE], 100):
                     busy.append(p99([_delay(client, watch) for _ in range(BUSY_REQUESTS)]))
     return [Figure(f"Request's end to profile, p99, 100 a second, {sampler}", "ms", busy,
-                   goal="250 ms"),
-            Figure("The same, quiet after each request", "ms", quiet, goal="250 ms")]
+                   goal="160 ms"),
+            Figure("The same, quiet after each request", "ms", quiet, goal="160 ms")]
 
 
 def _lone_delay(service: Service, client: Client, watch: str) -> float:

@@ -31,7 +31,7 @@ static void profile_live(struct cursor trace, uint8_t choice)
 
     survey_open(&survey, (struct hub_limits){60 * SECOND, MEMORY});
     hub_set_wall_offset(survey.hub, 1000 * SECOND);
-    REQUIRE(session && hub_add_session(survey.hub, session));
+    hub_add_session(survey.hub, session);
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         REQUIRE(session_open(session, sources[i], 0, &error));
         (void)session_feed(session, sources[i], trace.at, cursor_left(&trace), &error);

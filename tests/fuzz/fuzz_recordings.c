@@ -68,7 +68,7 @@ static void restore(const struct recording *recording, uint8_t choice)
     for (size_t i = 0; i < recording_count(recording); i++) {
         const struct recorded_target *target = recording_target(recording, i);
 
-        REQUIRE(hub_add_session(survey.hub, revival_of(target, MEMORY)));
+        hub_add_session(survey.hub, revival_of(target, MEMORY));
         end = MAX(end, target->info.history.end);
     }
     survey_all(&survey, end, choice);

@@ -176,7 +176,7 @@ static void run_marks(struct cursor script, uint8_t choice)
                         (struct keep_rules){.duration = MS(2), .percentile = 50, .failed = true},
                         memory);
     hub_set_wall_offset(service.survey.hub, RIG_EPOCH);
-    REQUIRE(hub_add_session(service.survey.hub, service.session));
+    hub_add_session(service.survey.hub, service.session);
     REQUIRE(session_open(service.session, SOURCE_KERNEL, 0, &(struct error){0}));
     greet(&service, choice & 8 ? 1 : 3);
     for (struct step step; script_next(&script, &step);)

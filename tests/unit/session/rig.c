@@ -25,7 +25,7 @@ static struct session *add_session(struct rig *rig, uint32_t pid, const char *se
 
     target_add_label(&target, "service", service);
     rig->session = session_create(&target, demands_create(), memory, rig->now);
-    assert_true(hub_add_session(rig->hub, rig->session));
+    hub_add_session(rig->hub, rig->session);
     assert_true(session_open(rig->session, SOURCE_SAMPLES, rig->now, &error));
     assert_true(session_open(rig->session, SOURCE_SPANS, rig->now, &error));
     for (uint64_t letter = 'A'; letter <= 'z'; letter++) {

@@ -11,7 +11,7 @@ void sdk_add_unsampled(struct rig *rig, uint32_t pid)
 
     session_end(rig->session, rig->now);
     rig->session = session_create(&target, demands_create(), 64 * MIB, rig->now);
-    assert_true(hub_add_session(rig->hub, rig->session));
+    hub_add_session(rig->hub, rig->session);
     assert_true(session_open(rig->session, SOURCE_KERNEL, rig->now, &error));
 }
 

@@ -17,7 +17,7 @@ static void reopen(struct rig *copy, const struct answer *answer)
     rig_open(copy, INT64_MAX, SIZE_MAX / 2);
     session_end(copy->session, 1);
     hub_set_wall_offset(copy->hub, 0);
-    assert_true(hub_add_session(copy->hub, revival_of(recording_target(recording, 0), MIB)));
+    hub_add_session(copy->hub, revival_of(recording_target(recording, 0), MIB));
     copy->now = recording_target(recording, 0)->info.history.end;
 }
 
