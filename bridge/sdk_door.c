@@ -120,7 +120,7 @@ static void accept_guests(struct sdk_door *door)
 {
     for (int i = 0; i < EVENTS_PER_TURN; i++) {
         int fd = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        bool must_rest = fd < 0 ? errno == EMFILE || errno == ENFILE
+        bool must_rest = fd < 0 ? error_lacks_descriptor(errno)
                                 : !begin_visit(door, fd) &&
                                       sdk_desk_count_leaving(door->house.desk) >= MOST_REFUSED;
 

@@ -84,7 +84,7 @@ bool visitors_accept(struct visitors *visitors, int listener, enum entrance entr
         size_t held = visitors->count[entrance];
 
         if (fd < 0)
-            return errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS;
+            return !error_lacks_descriptor(errno) && errno != ENOMEM && errno != ENOBUFS;
         if (entrance == ENTRANCE_HEALTH && held >= LIMIT_PROBES)
             turn_away(fd, tls, MISHAP_CROWDED, "too many are connected to --health-listen");
         else if (entrance == ENTRANCE_MAIN && held >= visitors->limits.clients)

@@ -2,6 +2,7 @@
 #ifndef CORE_ERROR_H
 #define CORE_ERROR_H
 
+#include <errno.h>
 #include <stdbool.h>
 
 enum error_code {
@@ -25,5 +26,11 @@ bool error_set(struct error *error, enum error_code code, const char *format, ..
     __attribute__((format(printf, 3, 4)));
 
 bool error_no_memory(struct error *error);
+
+/* Whether `cause`, an errno, says that we or the system have no descriptor left. */
+static inline bool error_lacks_descriptor(int cause)
+{
+    return cause == EMFILE || cause == ENFILE;
+}
 
 #endif

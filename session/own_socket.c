@@ -52,7 +52,7 @@ int own_socket_connect(int socket_file, const struct process *process, const cha
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
         if (errno == EACCES || errno == EPERM)
             own_socket_deny(process, what, error);
-        else if (errno == EMFILE || errno == ENFILE)
+        else if (error_lacks_descriptor(errno))
             proc_lacks_descriptors(error);
         else
             error_set(error, errno == ECONNREFUSED ? ERROR_GONE : ERROR_FAILED,

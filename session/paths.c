@@ -14,6 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "core/error.h"
 #include "core/text.h"
 #include "core/util.h"
 
@@ -244,7 +245,7 @@ bool descriptors_are_short(void)
     while (spare[last] >= 0 && last + 1 < COUNT_OF(spare))
         spare[++last] = descriptor_copy(spare[0]);
 
-    bool lacking = spare[last] < 0 && (errno == EMFILE || errno == ENFILE);
+    bool lacking = spare[last] < 0 && error_lacks_descriptor(errno);
     for (size_t i = 0; i <= last; i++)
         descriptor_close(&spare[i]);
     return lacking;

@@ -124,7 +124,7 @@ bool perf_event_explain(int cause, const struct process *process, struct error *
             "dumpable; run as root, or grant CAP_PERFMON and CAP_SYS_PTRACE");
     if (cause == ESRCH)
         return error_set(error, ERROR_NOT_FOUND, "it has ended; check the pid");
-    if (cause == EMFILE || cause == ENFILE)
+    if (error_lacks_descriptor(cause))
         return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
     if (cause == ENOBUFS)
         return error_set(error, ERROR_LIMIT,

@@ -126,7 +126,7 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
 {
     bool readable = proc_read(process->folder, "stat", file);
 
-    if (!readable && (errno == EMFILE || errno == ENFILE))
+    if (!readable && error_lacks_descriptor(errno))
         return proc_lacks_descriptors(error);
     if (!readable && errno == ENOMEM)
         return error_no_memory(error);
@@ -135,7 +135,7 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
     process->start_ticks = stat_number(file, STAT_START_TIME);
     /* Without this file it would pass for root's. */
     if (!proc_read(process->folder, "status", file))
-        return errno == EMFILE || errno == ENFILE
+        return error_lacks_descriptor(errno)
                    ? proc_lacks_descriptors(error)
                    : error_set(error,
                                errno == ENOENT || errno == ESRCH ? ERROR_NOT_FOUND : ERROR_FAILED,
@@ -180,7 +180,7 @@ bool process_open(struct process *process, pid_t pid, struct error *error)
     *process = (struct process){.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), .pid = pid};
     if (process->folder < 0 && errno == ENOENT)
         return error_set(error, ERROR_NOT_FOUND, "there is no such process; check the pid with ps");
-    if (process->folder < 0 && (errno == EMFILE || errno == ENFILE))
+    if (process->folder < 0 && error_lacks_descriptor(errno))
         return proc_lacks_descriptors(error);
     if (process->folder < 0)
         return error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));

@@ -4,7 +4,7 @@
 #   make install-libflametap [PREFIX=/usr/local] [LIBDIR=PREFIX/lib] [DESTDIR=]
 
 LIBDIR  ?= $(PREFIX)/lib
-OBJCOPY ?= objcopy
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 C_SDK         := $(BUILD)/sdk/c
 C_SDK_SONAME  := libflametap.so.0

@@ -154,7 +154,8 @@ class CrowdTest(Crowded):
         self.assertEqual(get(health_port(bridge), "/healthz").status, 200)
 
         worker = self.workload.cue("fork")
-        bridge.wait_for_target(worker)
+        wait_for(lambda: worker in [each["pid"] for each in client.ask(list_targets={})["targets"]],
+                 "the worker to be a target")
         self.workload.cue("worker", 0, "split", 100)
         self.assertGreater(client.ask(get={"pid": [worker]})["ms"].under("hot"), 0)
         for connection in crowd:
