@@ -75,6 +75,12 @@ class NodeWithJitdumpTest(Node, Cued):
     def command(cls):
         return workloads.node(*NODE_JITDUMP)
 
+    def cued(self, *words, **parameters):
+        """Node may compile again at any time, and holds that back until it has more to write."""
+        span = span_of(lambda: self.workload.cue(*words))
+        self.workload.cue("churn", 200)
+        return self.bridge.profile(**span, **parameters)
+
     def test_lines_are_those_of_the_functions_body(self):
         self.workload.cue("split", 200)
         hot = node_frame("hot")
