@@ -109,6 +109,15 @@ class PhpProtocolTest(ProtocolCases, PushingCases, PhpCase):
                          "stream_select", "stream_set_blocking", "stream_socket_client", "usleep"):
             run(f"disable_functions={function}")
 
+    def test_a_script_that_cannot_see_its_threads_goes_without_excimer(self):
+        script = self.folder() / "script.php"
+        script.write_text("<?php echo Flametap\\Sampler::create(100) ? 'on' : 'off';")
+        for more, expected in (("", "off"), (":/proc", "on")):
+            outcome = flametap(f"-dopen_basedir={script.parent}:{PREPEND.parent}{more}",
+                               f"-dauto_prepend_file={PREPEND.with_name('load.php')}", script,
+                               program=[installed("php")]).expect(0)
+            self.assertEqual((outcome.stdout, outcome.stderr), (expected, ""))
+
     def test_frames_name_functions_with_their_files_and_lines(self):
         mock = self.mock()
         driver = self.drive(mock.address)

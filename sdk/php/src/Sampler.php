@@ -47,7 +47,11 @@ final class Sampler
         // hook before a fork. So a script that could fork has to ask for Excimer.
         $default = PHP_SAPI === 'cli' && function_exists('pcntl_fork') ? 0 : self::DEFAULT_RATE;
         $rate ??= self::parseRate((string) getenv('FLAMETAP_RATE')) ?? $default;
-        return $rate > 0 ? new self((int) (1e9 / min(max($rate, self::MIN_RATE), self::MAX_RATE))) : null;
+        // A script ends right after its last sample, so it must be able to see that thread end.
+        if (!($rate > 0) || (PHP_SAPI === 'cli' && Quiet::call(self::threads(...)) === [])) {
+            return null;
+        }
+        return new self((int) (1e9 / min(max($rate, self::MIN_RATE), self::MAX_RATE)));
     }
 
     /**
@@ -137,25 +141,41 @@ final class Sampler
         }
     }
 
+    /** Not /proc/self, which PHP's cache of paths resolves to the parent in a forked child. */
+    private static function folder(): string
+    {
+        return '/proc/' . getmypid() . '/task';
+    }
+
+    /**
+     * Empty if open_basedir hides them.
+     *
+     * @return array<string>
+     */
+    private static function threads(): array
+    {
+        return array_diff(scandir(self::folder()) ?: [], ['.', '..']);
+    }
+
     private static function anotherThreadRuns(): bool
     {
-        // Not /proc/self, which PHP's cache of paths resolves to the parent in a forked child.
-        $threads = '/proc/' . getmypid() . '/task';
         // A server pays this for each request, so it looks only where there are more threads than
         // its own and the timers' one. A folder has two links, and one for each folder in it.
         if (PHP_SAPI !== 'cli') {
             clearstatcache();
-            if (PHP_ZTS || (stat($threads)['nlink'] ?? 0) <= 2 + 2) {
+            if (PHP_ZTS || (stat(self::folder())['nlink'] ?? 0) <= 2 + 2) {
                 return false;
             }
         }
-        foreach (array_diff(scandir($threads) ?: [], ['.', '..', getmypid()]) as $thread) {
-            $status = (string) file_get_contents("$threads/$thread/stat");
+        $threads = self::threads();
+        foreach (array_diff($threads, [getmypid()]) as $thread) {
+            $status = (string) file_get_contents(self::folder() . "/$thread/stat");
             if (!str_starts_with((string) strrchr($status, ')'), ') S')) {
                 return true;
             }
         }
-        return false;
+        // The timers' thread may have started another before it went to sleep.
+        return self::threads() !== $threads;
     }
 
     /** As the bridge reads it: `100`, or `1/60s`. */
