@@ -9,6 +9,7 @@
 #include "core/util.h"
 
 #define MAX_DOUBTS 16384
+#define MAX_RETRACTIONS 1024
 #define MAX_TOLD_MAPPINGS 8192
 
 /* Far longer than a sample takes to reach us. */
@@ -31,6 +32,13 @@
 struct told {
     uint64_t serial;
     int64_t since;
+};
+
+/* What was told of a range was gone before `time`. */
+struct retraction {
+    uint64_t start;
+    uint64_t end;
+    int64_t time;
 };
 
 static void begin_epoch(struct namer *namer)
@@ -59,6 +67,17 @@ void namer_free(struct namer *namer)
     ranges_free(&namer->told, free);
     table_free(&namer->told_mappings);
     table_free(&namer->doubts);
+    buffer_free(&namer->retractions);
+}
+
+static void tell_gone(struct namer *namer, struct retraction gone)
+{
+    batch_add(namer->out, &(struct event){EVENT_CODE, 0, gone.time - 1,
+                                          .code = {.start = gone.start,
+                                                   .size = gone.end - gone.start,
+                                                   .name = "[unknown]",
+                                                   .kind = FRAME_UNKNOWN,
+                                                   .change = CODE_UNLOADED}});
 }
 
 /* Tells that the code in a range was gone before `time`, or as soon after as can be. Returns the
@@ -67,22 +86,41 @@ static int64_t retract(struct namer *namer, uint64_t start, uint64_t end, int64_
 {
     for (const struct range *range; (range = ranges_first(&namer->told, start, end));) {
         struct told *told = range->value;
-        struct event gone = {.type = EVENT_CODE,
-                             .code = {.start = range->start,
-                                      .size = range->end - range->start,
-                                      .name = "[unknown]",
-                                      .kind = FRAME_UNKNOWN,
-                                      .change = CODE_UNLOADED}};
+        struct retraction gone = {range->start, range->end, MAX(time, told->since + 2)};
 
-        time = MAX(time, told->since + 2);
-        gone.time = time - 1;
-        namer->retracted = MAX(namer->retracted, time);
-        batch_add(namer->out, &gone);
+        time = gone.time;
+        tell_gone(namer, gone);
+        if (namer->retractions.size == MAX_RETRACTIONS * sizeof gone)
+            buffer_consume(&namer->retractions, namer->retractions.size / 2);
+        BUFFER_PUSH(&namer->retractions, gone);
         begin_epoch(namer);
         ranges_remove(&namer->told, range->start);
         free(told);
     }
     return time;
+}
+
+/* Code may be told long after it was loaded. What it replaced may have been retracted in between,
+ * and that must not end it too. Returns the last time at which it was told. */
+static int64_t outlast_retractions(struct namer *namer, struct event loaded)
+{
+    uint64_t start = loaded.code.start;
+    uint64_t end = start + loaded.code.size;
+    int64_t first = loaded.time;
+    int64_t last = first;
+
+    for (size_t i = 0; i < BUFFER_COUNT(&namer->retractions, struct retraction); i++) {
+        const struct retraction *gone = &BUFFER_ITEMS(&namer->retractions, struct retraction)[i];
+
+        if (gone->time <= first || gone->start >= end || gone->end <= start)
+            continue;
+        /* Or else a code map would take the second for a mere repetition. */
+        tell_gone(namer, (struct retraction){start, end, gone->time});
+        loaded.time = gone->time;
+        batch_add(namer->out, &loaded);
+        last = MAX(last, gone->time);
+    }
+    return last;
 }
 
 static void tell(struct namer *namer, const struct event_code *code, uint64_t serial, int64_t time)
@@ -95,15 +133,9 @@ static void tell(struct namer *namer, const struct event_code *code, uint64_t se
         free(range.value);
         return;
     }
-    *(struct told *)range.value = (struct told){serial, event.time};
     event.code.change = CODE_LOADED;
     batch_add(namer->out, &event);
-    /* Code may be told long after it was loaded. What it replaced may since have been retracted,
-     * and that must not end it too. */
-    if (event.time < namer->retracted) {
-        event.time = ((struct told *)range.value)->since = namer->retracted;
-        batch_add(namer->out, &event);
-    }
+    *(struct told *)range.value = (struct told){serial, outlast_retractions(namer, event)};
 }
 
 static bool was_told(const struct namer *namer, uint64_t address, uint64_t serial)
@@ -276,8 +308,10 @@ static void take_nameless(struct namer *namer, uint64_t address, const struct ra
     (void)retract(namer, address, address + 1, time);
     if (in_file)
         tell_mapping(namer, range, time);
-    if (!namer->elsewhere && !table_get(&namer->doubts, address) && doubt(namer, address, time) &&
-        !in_file)
+
+    /* A map's code is told from the first sample, and a jitdump's must be loaded by the last. */
+    bool counts = namer->jit.files[JIT_OWN_DUMP] || !table_get(&namer->doubts, address);
+    if (!namer->elsewhere && counts && doubt(namer, address, time) && !in_file)
         namer->nameless_since = MIN(namer->nameless_since, time);
 }
 

@@ -42,9 +42,9 @@ struct namer {
     struct ranges told;
     struct table told_mappings;
     struct table doubts;
-    int64_t retracted; /* all that was retracted was gone before this */
-    uint64_t version;  /* of the files, in this epoch */
-    uint64_t reviewed; /* their version when the doubts were last looked up */
+    struct buffer retractions; /* the latest, for code that is told late */
+    uint64_t version;          /* of the files, in this epoch */
+    uint64_t reviewed;         /* their version when the doubts were last looked up */
     uint64_t epoch;
     int64_t next_pruning;
 };

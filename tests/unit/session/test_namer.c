@@ -11,6 +11,8 @@
 #include "session/codemap.h"
 #include "session/namer.h"
 #include "tests/unit/core/check.h"
+#include "tests/unit/core/property.h"
+#include "tests/unit/decoders/dump_writer.h"
 
 #define CODE 0x10000
 #define SAMPLES 32
@@ -35,6 +37,16 @@ static void write_map(int folder, const char *text)
     close(fd);
 }
 
+static void hear(struct codemap *code, const struct event_batch *told)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&told->events, struct event); i++) {
+        const struct event *event = &BUFFER_ITEMS(&told->events, struct event)[i];
+
+        if (event->type == EVENT_CODE)
+            assert_true(codemap_add_code(code, event->time, &event->code));
+    }
+}
+
 static void test_a_late_map_names_every_earlier_sample(void **state __attribute__((unused)))
 {
     char path[] = "/tmp/flametap-namer-XXXXXX";
@@ -55,12 +67,7 @@ static void test_a_late_map_names_every_earlier_sample(void **state __attribute_
     sample(&namer, CODE, SECOND / 2);
     assert_int_equal(namer_review(&namer, SECOND / 2), SAMPLES);
 
-    for (size_t i = 0; i < BUFFER_COUNT(&told.events, struct event); i++) {
-        const struct event *event = &BUFFER_ITEMS(&told.events, struct event)[i];
-
-        if (event->type == EVENT_CODE)
-            assert_true(codemap_add_code(code, event->time, &event->code));
-    }
+    hear(code, &told);
     for (int i = 1; i <= SAMPLES; i++) {
         (void)codemap_name(code, CODE + i, i * MILLISECOND, &frame);
         assert_string_equal(frame.name, "late");
@@ -73,6 +80,89 @@ static void test_a_late_map_names_every_earlier_sample(void **state __attribute_
     unlinkat(folder, "perf-1.map", 0);
     close(folder);
     assert_int_equal(rmdir(path), 0);
+}
+
+#define FUNCTIONS 8
+#define LAYERS 4
+#define SAMPLES_EACH 4
+
+struct sighting {
+    uint64_t address;
+    int64_t time;
+    char name[16];
+};
+
+/* Loads functions side by side, in any order, and samples those so far after each. */
+static void compile_layer(struct namer *namer, struct dump *dump, uint64_t *seed,
+                          struct buffer *seen)
+{
+    uint64_t starts[FUNCTIONS + 1] = {CODE};
+    uint64_t first = random_under(seed, FUNCTIONS);
+    uint64_t began = dump->time;
+    char name[sizeof((struct sighting){0}).name];
+
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        starts[i + 1] = starts[i] + 16 * (1 + random_under(seed, 8));
+    for (size_t i = 0; i < FUNCTIONS; i++) {
+        size_t loaded = (first + 3 * i) % FUNCTIONS;
+
+        dump->time += 100;
+        (void)snprintf(name, sizeof name, "f%" PRIu64 "_%zu", began, loaded);
+        dump_load(dump, starts[loaded], starts[loaded + 1] - starts[loaded], name);
+        for (int j = 0; j < SAMPLES_EACH; j++) {
+            size_t which = (first + 3 * random_under(seed, i + 1)) % FUNCTIONS;
+            struct sighting one = {starts[which] + 1 +
+                                       random_under(seed, starts[which + 1] - starts[which] - 1),
+                                   (int64_t)(dump->time += 100)};
+
+            (void)snprintf(one.name, sizeof one.name, "f%" PRIu64 "_%zu", began, which);
+            sample(namer, one.address, one.time);
+            BUFFER_PUSH(seen, one);
+        }
+    }
+}
+
+PROPERTY(a_late_jitdump_names_code_that_lies_across_what_it_replaced, 50)
+{
+    char path[] = "/tmp/flametap-namer-XXXXXX";
+    int folder = mkdtemp(path) ? open(path, O_PATH | O_CLOEXEC) : -1;
+    int fd = openat(folder, "jit-1.dump", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct codemap *code = codemap_create(MIB);
+    struct event_batch told = {0};
+    struct buffer seen = {0};
+    struct dump dump = {0};
+    struct namer namer;
+    struct frame frame;
+
+    namer_init(&namer, &sources, &(struct process){.pid = getpid()}, &told);
+    namer_add_region(&namer, &(struct region){CODE, 0x1000, .path = ""}, true, 0);
+    namer.jit.files[JIT_OWN_DUMP] = jit_files_get(&sources.files, JIT_DUMP, folder, "jit-1.dump",
+                                                  &(struct jit_writer){.user = geteuid()});
+    dump_header(&dump);
+    for (int layer = 0; layer < LAYERS; layer++) {
+        compile_layer(&namer, &dump, seed, &seen);
+        assert_int_equal(write(fd, dump.out.data, dump.out.size), dump.out.size);
+        buffer_free(&dump.out);
+        jit_channel_poll(&namer.jit, 0, (int64_t)dump.time, &told);
+        (void)namer_review(&namer, (int64_t)dump.time);
+    }
+    close(fd);
+    unlinkat(folder, "jit-1.dump", 0);
+    close(folder);
+    assert_int_equal(rmdir(path), 0);
+    namer_free(&namer);
+    jit_files_free(&sources.files);
+
+    hear(code, &told);
+    for (size_t i = 0; i < BUFFER_COUNT(&seen, struct sighting); i++) {
+        const struct sighting *one = &BUFFER_ITEMS(&seen, struct sighting)[i];
+
+        (void)codemap_name(code, one->address, one->time, &frame);
+        assert_string_equal(frame.name, one->name);
+    }
+    codemap_destroy(code);
+    batch_free(&told);
+    buffer_free(&seen);
 }
 
 static bool has_code(const struct namer *namer, uint64_t address)
@@ -135,6 +225,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_late_map_names_every_earlier_sample),
+        SEEDED(a_late_jitdump_names_code_that_lies_across_what_it_replaced),
         cmocka_unit_test(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated),
     };
 
