@@ -105,9 +105,9 @@ void aide_settle(const char *name)
 {
     struct rlimit limit;
 
-    (void)prctl(PR_SET_NAME, name);
     (void)!chdir("/");
     closefrom(STDERR_FILENO + 1);
+    (void)prctl(PR_SET_NAME, name);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

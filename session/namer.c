@@ -18,6 +18,9 @@
 /* A file that has grown this long after a sample, and does not name it, is not merely lagging. */
 #define LONGEST_LAG SECOND
 
+/* So much before a sample is still its time. Tellings that must keep their order fit in it. */
+#define LEEWAY MICROSECOND
+
 /* A gap between two symbols may be most of a huge file, and is told in blocks. */
 #define NATIVE_BLOCK (16 * MIB)
 
@@ -84,11 +87,13 @@ static void tell_gone(struct namer *namer, struct retraction gone)
  * time from which other code may be there. */
 static int64_t retract(struct namer *namer, uint64_t start, uint64_t end, int64_t time)
 {
+    int64_t latest = time;
+
     for (const struct range *range; (range = ranges_first(&namer->told, start, end));) {
         struct told *told = range->value;
         struct retraction gone = {range->start, range->end, MAX(time, told->since + 2)};
 
-        time = gone.time;
+        latest = MAX(latest, gone.time);
         tell_gone(namer, gone);
         if (namer->retractions.size == MAX_RETRACTIONS * sizeof gone)
             buffer_consume(&namer->retractions, namer->retractions.size / 2);
@@ -97,7 +102,7 @@ static int64_t retract(struct namer *namer, uint64_t start, uint64_t end, int64_
         ranges_remove(&namer->told, range->start);
         free(told);
     }
-    return time;
+    return latest;
 }
 
 /* Code may be told long after it was loaded. What it replaced may have been retracted in between,
@@ -110,15 +115,17 @@ static int64_t outlast_retractions(struct namer *namer, struct event loaded)
     int64_t last = first;
 
     for (size_t i = 0; i < BUFFER_COUNT(&namer->retractions, struct retraction); i++) {
-        const struct retraction *gone = &BUFFER_ITEMS(&namer->retractions, struct retraction)[i];
+        struct retraction *gone = &BUFFER_ITEMS(&namer->retractions, struct retraction)[i];
 
         if (gone->time <= first || gone->start >= end || gone->end <= start)
             continue;
+        /* This code may itself prove to have been replaced by then, so its heir must follow it. */
+        *gone = (struct retraction){MIN(gone->start, start), MAX(gone->end, end), gone->time + 2};
         /* Or else a code map would take the second for a mere repetition. */
         tell_gone(namer, (struct retraction){start, end, gone->time});
         loaded.time = gone->time;
         batch_add(namer->out, &loaded);
-        last = MAX(last, gone->time);
+        last = MAX(last, loaded.time);
     }
     return last;
 }
@@ -126,9 +133,9 @@ static int64_t outlast_retractions(struct namer *namer, struct event loaded)
 static void tell(struct namer *namer, const struct event_code *code, uint64_t serial, int64_t time)
 {
     struct range range = {code->start, code->start + code->size, heap_malloc(sizeof(struct told))};
-    struct event event = {EVENT_CODE, 0, retract(namer, range.start, range.end, time),
-                          .code = *code};
+    struct event event = {EVENT_CODE, 0, time, .code = *code};
 
+    (void)retract(namer, range.start, range.end, time);
     if (!range.value || !ranges_insert(&namer->told, range)) {
         free(range.value);
         return;
@@ -305,7 +312,7 @@ static void take_nameless(struct namer *namer, uint64_t address, const struct ra
 {
     bool in_file = ((const struct mapped *)range->value)->is_file;
 
-    (void)retract(namer, address, address + 1, time);
+    (void)retract(namer, address, address + 1, time - LEEWAY);
     if (in_file)
         tell_mapping(namer, range, time);
 

@@ -16,7 +16,8 @@ def aides(bridge: int, name: str) -> list[int]:
     found = []
     for child in children(bridge):
         with contextlib.suppress(OSError):
-            if Path(f"/proc/{child}/cmdline").read_bytes().startswith(f"{name}\0".encode()):
+            # It takes the name once it runs, and no longer has its loader's files open.
+            if Path(f"/proc/{child}/comm").read_text() == f"{name}\n":
                 found.append(child)
     return found
 

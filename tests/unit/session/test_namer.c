@@ -83,6 +83,7 @@ static void test_a_late_map_names_every_earlier_sample(void **state __attribute_
 }
 
 #define FUNCTIONS 8
+#define STEP (10 * MICROSECOND)
 #define LAYERS 4
 #define SAMPLES_EACH 4
 
@@ -106,14 +107,14 @@ static void compile_layer(struct namer *namer, struct dump *dump, uint64_t *seed
     for (size_t i = 0; i < FUNCTIONS; i++) {
         size_t loaded = (first + 3 * i) % FUNCTIONS;
 
-        dump->time += 100;
+        dump->time += STEP;
         (void)snprintf(name, sizeof name, "f%" PRIu64 "_%zu", began, loaded);
         dump_load(dump, starts[loaded], starts[loaded + 1] - starts[loaded], name);
         for (int j = 0; j < SAMPLES_EACH; j++) {
             size_t which = (first + 3 * random_under(seed, i + 1)) % FUNCTIONS;
             struct sighting one = {starts[which] + 1 +
                                        random_under(seed, starts[which + 1] - starts[which] - 1),
-                                   (int64_t)(dump->time += 100)};
+                                   (int64_t)(dump->time += STEP)};
 
             (void)snprintf(one.name, sizeof one.name, "f%" PRIu64 "_%zu", began, which);
             sample(namer, one.address, one.time);
