@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aides import frozen, state
 from bridge import Bridge
 from client import Client
 from harness import BINARY, children, wait_for
@@ -260,6 +261,8 @@ class ProtocolCases(Base):
         self.assertEqual(arguments, ["helper", "--pid", str(driver.pid)])
 
         os.kill(int(pid), signal.SIGKILL)
+        # The mock outlives it, so a client that still found it alive would just connect again.
+        wait_for(lambda: state(int(pid)) == "Z", "the helper to die")
         mock.hang_up()
         driver.probe_until(lambda: len(mock.connections) > 1, "a second connection")
         driver.reach(mock)
@@ -390,13 +393,10 @@ class BridgeCases(Base):
         bridge, driver = self.serve(path), self.drive(path)
         self.wait_for_samples(driver)
 
-        bridge.process.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(bridge.process.pid):
             driver.do("churn", 5000, LONG)
             driver.transact()
             self.assertRaises(NoProfile, driver.profile, ms=50)
-        finally:
-            bridge.process.send_signal(signal.SIGCONT)
         self.wait_for_samples(driver)
 
         driver.begin("cut short")

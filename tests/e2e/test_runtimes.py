@@ -139,6 +139,7 @@ class PhpPoolTest(Case):
                 os.kill(worker, signal.SIGKILL)
             wait_for(lambda: len(set(children(pool.pid)) - set(old)) == WORKERS, "new workers")
             worker = pool.split(300)
+            bridge.wait_for_target(worker)
             self.assertGreater(bridge.profile(pid=worker).leaf("hot"), 120, bridge.profile())
 
             self.assertGreater(bridge.profile(tag="service:shop").leaf("hot"), 240)

@@ -13,6 +13,7 @@ from case import FAST, Case, Tapped, request, tap, work
 from client import BINARY, Client
 from harness import Service, wait_for
 from jit_files import PerfMap
+from sdk_kit import descriptors
 from socket_client import PUSHING, SocketClient
 from stacks import Stacks
 from windows import (AT_ONCE, as_query, demand, eventpipe_threads, instants, is_sampling, range_of,
@@ -85,6 +86,8 @@ class DotnetDemandTest(Tapped):
     def tearDown(self):
         demand(self.bridge, duration="0s")
         wait_for(lambda: eventpipe_threads(self.service.pid) == 2, "only names and requests")
+        # The bridge learns of the stop a little later, and until then a request counts as profiled.
+        wait_until_over(self.bridge, "cpu")
 
     def test_a_request_in_a_rest_is_not_profiled(self):
         trace = self.request("/burn/1?ms=20")
@@ -98,7 +101,7 @@ class DotnetDemandTest(Tapped):
     def test_a_method_that_was_compiled_in_a_rest_has_its_name_in_the_next_window(self):
         self.request("/burn/2?ms=1")
         self.connect().ask(demand={"kind": "cpu", "duration": "1m"})
-        trace = self.request("/burn/2?ms=100")
+        trace = self.request("/burn/2?ms=400")
         self.assertIn(work("Burn2"), self.bridge.profile(trace_id=trace).frames)
         self.assertFalse(self.bridge.transaction(trace_id=trace)["not_profiled"])
         self.assertEqual(self.bridge.get("/v1/profile", trace_id=trace, kind="alloc").status, 409)
@@ -135,9 +138,7 @@ class NativeTest(Case):
         bridge = self.bridge("sleep")
 
         def events():
-            return sum(os.readlink(link) == "anon_inode:[perf_event]"
-                       for link in Path(f"/proc/{bridge.process.pid}/fd").iterdir()
-                       if link.is_symlink())
+            return list(descriptors(bridge.process.pid).values()).count("anon_inode:[perf_event]")
         other = shutil.copy(NATIVE, self.folder() / "other")
         for count, program in enumerate((NATIVE, other), 2):
             wait_until_over(bridge, "cpu")

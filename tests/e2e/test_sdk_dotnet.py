@@ -5,6 +5,7 @@ import signal
 import unittest
 from urllib.parse import quote
 
+from aides import state
 from bridge import Bridge
 from harness import BINARY, RUNTIMES, get, traceparent, wait_for
 from sdk_cases import SPAN, TRACE, BridgeCases, ProtocolCases
@@ -61,6 +62,8 @@ class DotnetBridgeTest(BridgeCases, OnRuntime):
             before = sockets(driver.pid)
             bridge.process.send_signal(signal.SIGSTOP)
             self.addCleanup(bridge.process.send_signal, signal.SIGCONT)
+            # Its other threads go on reading until the one that takes the signal gets a CPU.
+            wait_for(lambda: state(bridge.process.pid) == "T", "the bridge to stop")
             driver.do("compile", 400)
             return bridge, driver, before
 

@@ -137,7 +137,8 @@ class Dotnet8DeniedHelperTest(SdkCase):
     def test_the_option_reaches_a_helper_that_is_denied_the_kernel(self):
         driver = self.enterContext(Driver([DENY_PERF, *driver_command(8), "--on-demand"],
                                           {"FLAMETAP_HELPER": str(BINARY)}))
-        profile = Stacks.from_folded(driver.block(300))
+        # The helper starts the sampler only after the block has begun.
+        profile = Stacks.from_folded(driver.block(1000))
         self.assertGreater(profile.under("DynamicMethod.work_0"), 0, profile)
 
         def unsampled():

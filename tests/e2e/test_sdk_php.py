@@ -73,7 +73,7 @@ class PhpProtocolTest(ProtocolCases, PushingCases, PhpCase):
         pid = int(driver.do("fork", "plain", 1)[0])
         wait_for(lambda: mock.marks("END"), "the child's transaction")
         self.assertEqual([each.pid for each in mock.connections], [driver.pid, pid])
-        self.assertNotIn("pushes", mock.connections[0].hellos[0])
+        self.assertNotIn("pushes", wait_for(lambda: mock.connections[0].hellos, "its hello")[0])
 
     def test_a_script_has_no_helper_to_wait_for_and_no_sigpipe_from_it(self):
         mock = self.mock()

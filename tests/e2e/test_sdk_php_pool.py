@@ -178,7 +178,8 @@ class PhpPoolBridgeTest(PoolCase):
     def test_recycled_workers_give_whole_stacks_of_all_that_a_request_did(self):
         bridge = self.serve()
         self.start("pm.max_requests = 2", rate="250")
-        answers = [self.get(ms=60, sleep=50, then="go on") for _ in range(6)]
+        # Each of Excimer's samples needs a new thread, and one that is late goes to what follows.
+        answers = [self.get(ms=60, sleep=250, then="go on") for _ in range(6)]
         self.assertGreater(len({pid for _, pid in answers}), WORKERS)
         for trace_id, pid in answers:
             transaction = bridge.transaction(trace_id=trace_id)
@@ -187,7 +188,7 @@ class PhpPoolBridgeTest(PoolCase):
                              (int(pid), "200", False, f"{self.pool.folder}/{PAGE}"))
             wall = bridge.profile(trace_id=trace_id)
             self.assertBetween(0.9, wall.total / (transaction["duration"] / 1e6), 1.1, wall)
-            self.assertGreater(wall.leaf("{main} (page.php)"), 40, wall)
+            self.assertGreater(wall.leaf("{main} (page.php)"), 200, wall)
 
         cpu = bridge.profile(name="GET page.php", kind="cpu")
         self.assertBetween(0.7, cpu.total / (6 * 180), 1.3, cpu)
@@ -203,8 +204,8 @@ class PhpPoolBridgeTest(PoolCase):
         for _ in range(2):
             bridge = self.serve()
             for _ in range(WORKERS + 1):
-                _, profiler_id, folded = self.get(ms=40, then="profile")[1].split(" ", 2)
+                _, profiler_id, folded = self.get(ms=120, then="profile")[1].split(" ", 2)
                 self.assertRegex(profiler_id, "^[0-9a-f]{32}$")
-                self.assertGreater(Stacks.from_folded(folded).under("work_0"), 20)
+                self.assertGreater(Stacks.from_folded(folded).under("work_0"), 60)
             bridge.stop(signal.SIGKILL)
             self.assertRegex(self.get()[1], r"^\d+$")

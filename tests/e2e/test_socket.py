@@ -15,6 +15,7 @@ from bridge import TOKEN, Bridge, Running, environment, flametap
 from case import Case
 from client import message_class
 from harness import BINARY, TIMEOUT, get, read_line, wait_for
+from redis_server import hold_port
 from socket_client import BEGIN, PUSHING, SocketClient, mark
 
 NOBODY = 65534
@@ -57,8 +58,10 @@ class SocketTest(Case):
         for functions in (["a"], ["ab"], ["abc"], ["a", '"quoted"']):
             span_id = client.transact("job", *functions)
             for form in ("folded", "pprof"):
+                # First, because only a request on the socket cannot overtake the marks.
+                exported = client.export(span_id, form, rate="1000")
                 url = self.bridge.answer("/v1/profile", span_id=span_id, format=form, rate=1000)
-                self.assertEqual(client.export(span_id, form, rate="1000"), url.body)
+                self.assertEqual(exported, url.body)
         self.assertEqual(client.export(span_id), b'"quoted" 1\na 1\n')
 
     def test_a_wrong_request_is_explained_and_the_connection_goes_on(self):
@@ -238,8 +241,7 @@ class HelperTest(Case):
         helper.wait().expect(0)
 
     def test_it_serves_the_api_if_asked(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = self.enterContext(hold_port()).getsockname()[1]
         _, name = self.helper(os.getpid(), "--listen", f"127.0.0.1:{port}",
                               env={"FLAMETAP_TOKEN": TOKEN})
         client = self.enterContext(SocketClient(name))

@@ -63,7 +63,7 @@ class Conversation:
         watch = client.subscribe(watch={"query": {"name": "GET /burn/{n}"}, "profiles": True})
         bare = client.subscribe(watch={"query": {"status": "418"}})
         self.request("/status/418", 418)
-        trace = self.request("/burn/1?ms=200")
+        trace = self.request("/burn/1?ms=400")
 
         reply = client.receive(watch)
         self.assertEqual(reply["transaction"]["trace_id"], trace)
@@ -100,7 +100,7 @@ class Conversation:
         self.request("/burn/3?ms=200")
         self.request("/delay?ms=100")
         job = client.attach(name="draft", tags={"tenant": self.subprotocol})
-        self.request("/burn/4?ms=200")
+        self.request("/burn/4?ms=400")
         reply = client.detach(job, name="export", status="ok", tags={"rows": "7"})
         self.request("/burn/5?ms=200")
 

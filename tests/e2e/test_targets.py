@@ -35,8 +35,8 @@ class TargetsTest(Case):
 
     def test_a_query_merges_all_targets_unless_it_picks_some(self):
         with Bridge(*self.both, *EVENTPIPE, "--requests") as bridge:
-            request(self.named, "/burn/0?ms=200")
-            trace = request(self.plain, "/burn/1?ms=200")
+            request(self.named, "/burn/0?ms=400")
+            trace = request(self.plain, "/burn/1?ms=400")
             self.assertEqual(bridge.transaction(trace_id=trace)["pid"], self.plain.pid)
             for query, methods in (({}, {"Burn0", "Burn1"}), ({"pid": self.plain.pid}, {"Burn1"}),
                                    ({"tag": "service:checkout"}, {"Burn0"})):
