@@ -222,9 +222,17 @@ bool importing_read_text(struct reading *reading, struct error *error)
     return false;
 }
 
-static bool take_pprof(void *reader, struct cursor *bytes, struct error *error)
+struct pprof_reading {
+    struct reading *reading;
+    struct pprof_reader *reader;
+};
+
+static bool take_pprof(void *context, struct cursor *bytes, struct error *error)
 {
-    return pprof_read_some(reader, bytes, error);
+    struct pprof_reading *pprof = context;
+
+    reading_settle(pprof->reading);
+    return pprof_read_some(pprof->reader, bytes, error);
 }
 
 static bool decode_pprof(struct reading *reading, struct import *import, const void *context,
@@ -236,7 +244,8 @@ static bool decode_pprof(struct reading *reading, struct import *import, const v
 
     (void)context;
     for (int pass = 0; done && pass < PPROF_PASSES; pass++)
-        done = reading_pass(reading, LIMIT_PPROF, take_pprof, reader, &left, error) &&
+        done = reading_pass(reading, LIMIT_PPROF, take_pprof,
+                            &(struct pprof_reading){reading, reader}, &left, error) &&
                pprof_end_pass(reader, left, error);
     pprof_reader_destroy(reader);
     return done;

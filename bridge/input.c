@@ -90,7 +90,6 @@ bool reading_pass(struct reading *reading, size_t limit,
             return false;
         if (cursor_left(&rest) < *left) {
             taken = bytes->size - cursor_left(&rest);
-            reading_settle(reading);
             continue;
         }
         if (rewinds) {

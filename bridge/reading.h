@@ -19,7 +19,7 @@ struct reading {
     bool passed;         /* reading_pass() has been through the file */
 };
 
-/* Goes through the file from its start, and steps the hub on the way. `take` moves the cursor past
+/* Goes through the file from its start. `take` moves the cursor past
  * some whole parts, or leaves it if there is none. `left` is what it did not take in the end.
  * It may be done again: a pipe is held for that. No more than `limit` bytes are ever held. */
 bool reading_pass(struct reading *reading, size_t limit,

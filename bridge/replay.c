@@ -12,6 +12,9 @@
 #define LARGEST_RECORDING (LIMIT_RECORDING_GB * KIB * MIB)
 #define CHANGED "it changed while it was read"
 
+/* Aging looks at every target, so it waits for some work. */
+#define MOST_UNSETTLED (512 * KIB)
+
 /* A block with samples. */
 struct run {
     size_t target;
@@ -24,6 +27,7 @@ struct replay {
     struct recording_reader reader; /* of the pass under way */
     struct buffer runs;
     size_t runs_done;
+    size_t unsettled;       /* the bytes of samples since history last aged */
     struct buffer revivals; /* one for each target */
     unsigned kinds;         /* of all samples */
 };
@@ -91,7 +95,12 @@ static bool take_samples(void *context, struct cursor *bytes, struct error *erro
         return error_set(error, ERROR_INVALID, CHANGED);
     revival_add(&BUFFER_ITEMS(&replay->revivals, struct revival)[run->target], &target->samples,
                 next && next->target == run->target ? next->start : TIME_LATEST);
+    replay->unsettled += target->samples.size;
     buffer_free(&target->samples);
+    if (replay->unsettled >= MOST_UNSETTLED) {
+        reading_settle(replay->reading);
+        replay->unsettled = 0;
+    }
     return true;
 }
 

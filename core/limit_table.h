@@ -61,6 +61,8 @@ LIMIT(LIMIT_ONLY_PROFILE, 256, MB, "The profile of `record` or `convert`",
       "It is the program's only job.", "`[other]`, counted.")
 LIMIT(LIMIT_RECORD_HISTORY, 512, MB, "The history of `record`", "It holds hours of one service.",
       "A recording is shortened, and says so.")
+LIMIT(LIMIT_RECORDED_TARGETS, 16384, N, "Targets of a recording, ended ones too",
+      "The history of `record` holds half as many.", "Neither made nor read.")
 LIMIT(LIMIT_RECORDINGS, 2, N, "Recordings being made", "Each may copy all of history.",
       "Error `limit`.")
 LIMIT(LIMIT_STINTS, 4096, N, "A target's remembered windows of one kind",

@@ -97,10 +97,22 @@ struct recording {
 };
 
 void recording_free(struct recording *recording);
-size_t recording_bytes(const struct recording *recording);
+size_t recorded_target_bytes(struct recorded_target *target);
 
-/* Whether memory ran out while it was filled in. */
-bool recording_is_damaged(const struct recording *recording);
+/* Its size, and whether memory ran out while it was filled in. Both leave out the lists of the
+ * targets before `first`. */
+size_t recording_bytes_from(const struct recording *recording, size_t first);
+bool recording_is_damaged_from(const struct recording *recording, size_t first);
+
+static inline size_t recording_bytes(const struct recording *recording)
+{
+    return recording_bytes_from(recording, 0);
+}
+
+static inline bool recording_is_damaged(const struct recording *recording)
+{
+    return recording_is_damaged_from(recording, 0);
+}
 
 static inline size_t recording_count(const struct recording *recording)
 {

@@ -50,6 +50,7 @@ struct recording_reader {
     bool drops_transactions;  /* they are only checked */
 
     struct recorded_target *target; /* the last so far, or NULL */
+    size_t earlier_bytes;           /* of the lists of those before it */
     size_t skipped;
     size_t position;
     uint64_t total_time;

@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include "core/limit.h"
 #include "core/util.h"
 
 #define COPY_AGAIN "; copy or record it again"
@@ -18,6 +19,22 @@ static bool read_head(struct cursor *bytes, struct error *error)
                      "it is a recording of version %u, and this release reads version %d; use "
                      "a later Flametap",
                      version, RECORDING_VERSION);
+}
+
+static bool check_size(const struct recording_reader *reader, struct error *error)
+{
+    size_t count = recording_count(reader->recording);
+    size_t last = MAX(count, 1) - 1;
+
+    if (recording_is_damaged_from(reader->recording, last))
+        return error_no_memory(error);
+    if (count > LIMIT_RECORDED_TARGETS)
+        return error_set(error, ERROR_LIMIT, "the recording has more than %d targets",
+                         LIMIT_RECORDED_TARGETS);
+    return reader->earlier_bytes + recording_bytes_from(reader->recording, last) <= reader->limit ||
+           error_set(error, ERROR_LIMIT,
+                     "the recording expands to more than %zu MB; record a shorter time",
+                     reader->limit / MIB);
 }
 
 static bool read_block(struct recording_reader *reader, struct cursor *bytes, struct error *error)
@@ -41,12 +58,7 @@ static bool read_block(struct recording_reader *reader, struct cursor *bytes, st
         return error_set(error, ERROR_INVALID,
                          DAMAGED "the block at byte %zu makes no sense" COPY_AGAIN,
                          reader->position);
-    if (recording_is_damaged(reader->recording))
-        return error_no_memory(error);
-    return recording_bytes(reader->recording) <= reader->limit ||
-           error_set(error, ERROR_LIMIT,
-                     "the recording expands to more than %zu MB; record a shorter time",
-                     reader->limit / MIB);
+    return check_size(reader, error);
 }
 
 bool recording_read_some(struct recording_reader *reader, struct cursor *bytes, struct error *error)

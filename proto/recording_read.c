@@ -10,8 +10,6 @@
 #include "proto/recording.pb-c.h"
 #include "proto/wire.h"
 
-#define MAX_TARGETS 4096
-
 /* What begins each of a block's `sites` on the wire: field 3, with a length. */
 #define SITES_TAG (3 << 3 | 2)
 #define SITES_AT_ONCE 32
@@ -152,8 +150,7 @@ static void read_target(struct recording_reader *reader,
     size_t sampling = find_name(recording_samplings, SAMPLING_COUNT, message->sampling);
 
     reader->too_new = sampling == SAMPLING_COUNT;
-    if (!require(reader,
-                 !reader->too_new && message->target && recording_count(recording) < MAX_TARGETS))
+    if (!require(reader, !reader->too_new && message->target))
         return;
 
     struct recorded_target target = {.info = read_target_info(reader, message->target),
@@ -175,6 +172,7 @@ static void read_target(struct recording_reader *reader,
 
         BUFFER_PUSH(&target.bursts, burst);
     }
+    reader->earlier_bytes += reader->target ? recorded_target_bytes(reader->target) : 0;
     if (BUFFER_PUSH(&recording->targets, target))
         reader->target = recording_target(recording, recording_count(recording) - 1);
     else

@@ -315,6 +315,11 @@ static enum progress begin_recording(struct consumer *consumer)
                   "transaction in another format");
         return consumer_fail(consumer, &error);
     }
+    if (reader_count(consumer) > LIMIT_RECORDED_TARGETS) {
+        error_set(&error, ERROR_LIMIT, "a recording has at most %d targets; choose some by a label",
+                  LIMIT_RECORDED_TARGETS);
+        return consumer_fail(consumer, &error);
+    }
     consumer->recorder = recorder_create();
     if (!consumer->recorder)
         return consumer_fail_for_memory(consumer);

@@ -108,7 +108,8 @@ void hub_add_session(struct hub *hub, struct session *session)
 
     for (int tries = 1; !buffer_push(&hub->sessions, &session, sizeof(struct session *)); tries++)
         heap_wait(tries);
-    hub_set_wall_offset(hub, hub->wall_offset);
+    if (session_is_live(session))
+        session->wall_offset = hub->wall_offset;
     TAILQ_FOREACH (consumer, &hub->active, link)
         consumer_meet(consumer, session);
 }

@@ -192,7 +192,9 @@ void reader_fold(struct reader *reader, int64_t horizon)
         continue;
     if (!reader->by_transaction && reader->cursor < horizon)
         read_stretch(reader, horizon);
-    settle_if_named(reader);
+    /* Waits borrow stacks within one tally, and a recording's must not depend on its pieces. */
+    if (session->restored == TIME_LATEST)
+        settle_if_named(reader);
     if (profile->start || profile->end)
         history_count_losses(&session->history, profile->start - session->wall_offset, horizon,
                              horizon, &profile->losses);

@@ -226,8 +226,8 @@ class Mock:
         with self._listener, contextlib.suppress(OSError):
             while True:
                 connection = Connection(self, self._listener.accept()[0])
-                connection.reader.start()
                 self.connections.append(connection)
+                connection.reader.start()
 
     def check(self) -> None:
         assert not self.faults, f"the client broke the protocol: {self.faults}"

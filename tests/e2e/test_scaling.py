@@ -4,9 +4,12 @@ time that it takes."""
 import unittest
 
 from bridge import flametap
-from case import Case
+from browser_recordings import Target, recording
+from case import Case, tap
+from harness import read_line
 from inputs import HELD, KINDS, STACKS, lz4_frame, nettrace, perf_script, pprof
 from sdk_kit import SANITIZED
+from workloads import Workload
 
 ROUNDS = 60
 SLACK_MEGABYTES = 2.5  # Buffers have yet to reach their full size.
@@ -43,3 +46,27 @@ class TwoPassTest(Case):
                 with self.subTest(name, way=way):
                     outcome = flametap("convert", operand, stdin=stdin).expect(0)
                     self.assertEqual(sorted(outcome.stdout.splitlines()), expected)
+
+    def test_waits_get_the_same_stacks_as_when_all_is_held(self):
+        path = self.folder() / "waits.flametap"
+        with Workload() as workload, tap(workload.pid, "--schedule", "wall") as bridge:
+            for _ in range(3):
+                workload.send("rally", 300, 20000)
+                read_line(workload.process)
+                workload.cue("naps", 50)
+            path.write_bytes(bridge.answer("/v1/profile", format="flametap").body)
+        passed, held = (flametap("convert", path, "--kind", "wall", "--rate", 1000, *more)
+                        for more in ((), ("--pid", workload.pid)))
+        self.assertEqual(passed.stderr, held.stderr)
+        self.assertGreater(held.folded().total, 900)
+        for frame in held.folded().frames:
+            self.assertAlmostEqual(passed.folded().under(frame), held.folded().under(frame),
+                                   delta=2, msg=frame)
+
+    def test_a_recording_has_more_targets_than_live_at_once_up_to_a_limit(self):
+        target = Target(7, {"service": "job"}, {})
+        target.run("main", 1)
+        self.assertEqual(flametap("convert", "-", stdin=recording(*[target] * 4200))
+                         .expect(0).stdout, "main 4200\n")
+        self.assertIn("more than 16384 targets",
+                      flametap("convert", "-", stdin=recording(*[target] * 16385)).complaint())
