@@ -21,8 +21,9 @@ NO_DESCRIPTORS = r"descriptors|open files"
 
 
 def burning(bridge, service, number):
-    """Whether the bridge sees the service at work, by name."""
-    profile = bridge.during(lambda: service.get(f"/burn/{number}?ms={MS}"))
+    """Whether the bridge sees the service at work, by name. At 100 Hz one stall could take all
+    the samples of a single stretch of wall time."""
+    profile = bridge.during(lambda: service.get(f"/burn/{number}?ms={MS}&rounds=3"))
     return work(f"Burn{number}") in profile.frames
 
 

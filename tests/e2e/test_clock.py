@@ -5,12 +5,13 @@ import os
 import struct
 import time
 
-from bridge import Running, flametap
+from bridge import flametap
 from case import FAST, Case, tap
 from client import Client
 from harness import BUILT
 from jit_files import PerfMap
 from stacks import Stacks
+from test_following import start_recording
 from workloads import Workload
 
 MS = 100
@@ -62,11 +63,9 @@ class Stepped:
         folder = self.folder()
         began = time.time()
         outputs = [folder / name for name in ("a.folded", "a.flametap", "a.json")]
-        runs = [self.enterContext(Running("record", "--pid", self.workload.pid, "--rate", 1000,
-                                          "--duration", "10m", "-o", path, *options, env=self.env))
+        runs = [start_recording(self, "--pid", self.workload.pid, "--rate", 1000,
+                                "--duration", "10m", "-o", path, *options, env=self.env)
                 for path, options in zip(outputs, ((), (), ("--format", "sentry-chunk")))]
-        for running in runs:
-            running.wait_for_tap(self.workload.pid)
         self.work_across_step()
         for running in runs:
             running.stop().expect(0)

@@ -2,11 +2,12 @@
 
 import signal
 
-from bridge import Bridge, Running
+from bridge import Bridge
 from case import Case, request, work
 from client import Client
 from harness import TIMEOUT, Service, wait_for
 from stacks import Stacks
+from test_following import start_recording
 from windows import eventpipe_threads
 
 
@@ -24,8 +25,9 @@ class Endings:
             follow = client.subscribe(follow={"query": {"kind": "wall"}, "interval": "1m"})
             watch = client.subscribe(watch={})
             trace = request(self.service, "/burn/0?ms=300")
-            # What the runtime has not sent yet dies with it.
+            # What the runtime has not sent yet dies with it, and samples and names come apart.
             bridge.transaction(trace_id=trace)
+            bridge.profile(trace_id=trace)
             self.service.stop()
 
             self.assertIn(work("Burn0"), client.rest(job)[-1]["ms"].frames)
@@ -39,11 +41,10 @@ class Endings:
             self.assertIn(work("Burn0"), bridge.profile(trace_id=trace).frames)
 
     def record_until(self, end):
-        with Running("record", *self.target, "--kind", "wall") as running:
-            running.wait_for_output("tapping")
-            self.service.get("/mixed?cpu=300&delay=1000")
-            end()
-            self.assertIn(work("Compute"), running.wait().folded().frames)
+        running = start_recording(self, *self.target, "--kind", "wall")
+        self.service.get("/mixed?cpu=300&delay=1000")
+        end()
+        self.assertIn(work("Compute"), running.wait().folded().frames)
 
     def test_record_ends_with_its_profile_when_the_target_is_killed(self):
         self.record_until(self.service.stop)

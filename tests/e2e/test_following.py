@@ -14,6 +14,15 @@ from stacks import Stacks
 from workloads import NATIVE, Workload
 
 
+def start_recording(case, *arguments, **options):
+    """A `record` that has begun. It logs "tapping" before a runtime's streams are open and
+    before the time of --duration or --delay starts, but runs the command of --while after."""
+    running = case.enterContext(Running("record", *arguments, "--while",
+                                        "echo begun >&2; exec sleep 600", **options))
+    running.wait_for_output("^begun$")
+    return running
+
+
 class PoolTest(Case):
     def test_each_worker_old_or_new_is_a_target_and_all_are_one_service(self):
         server = self.enterContext(Workload())
@@ -92,7 +101,8 @@ class MatchTest(Case):
         first = self.start()
         with Running("record", *self.match, "--duration", "10m") as running:
             running.wait_for_tap(first.pid)
-            first.cue("step 100 templates")
+            # The duration starts after that line, and --while would hide what is tested here.
+            first.cue("step 400 templates")
             self.restart(first, running).cue("split", 100)
             self.assertLessEqual({"call_templates", "outer"}, running.stop().folded().frames)
 
@@ -100,7 +110,8 @@ class MatchTest(Case):
 class RecordingTest(Case):
     def setUp(self):
         self.workload = self.enterContext(Workload())
-        self.record = ("record", "--pid", self.workload.pid, "--rate", 1000)
+        self.options = ("--pid", self.workload.pid, "--rate", 1000)
+        self.record = ("record", *self.options)
 
     def test_while_profiles_a_warm_server_for_as_long_as_its_client_runs(self):
         self.workload.cue("step 50 templates")
@@ -120,14 +131,13 @@ class RecordingTest(Case):
 
     def test_delay_leaves_out_the_warm_up(self):
         started = time.monotonic()
-        with Running(*self.record, "--delay", "1s") as running:
-            running.wait_for_tap(self.workload.pid)
-            tapped = time.monotonic()
-            self.workload.cue("step 30 templates")
-            was_in_time = time.monotonic() < started + 1
-            wait_for(lambda: time.monotonic() > tapped + 1.2, "the delay to pass")
-            self.workload.cue("split", 100)
-            profile = running.stop(signal.SIGINT).folded()
+        running = start_recording(self, *self.options, "--delay", "1s")
+        begun = time.monotonic()
+        self.workload.cue("step 30 templates")
+        was_in_time = time.monotonic() < started + 1
+        wait_for(lambda: time.monotonic() > begun + 1, "the delay to pass")
+        self.workload.cue("split", 100)
+        profile = running.stop(signal.SIGINT).folded()
         self.assertGreater(profile.under("outer"), 40, profile)
         self.assertFalse(was_in_time and "call_templates" in profile.frames, profile)
 

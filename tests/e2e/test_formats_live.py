@@ -6,13 +6,14 @@ import struct
 import time
 
 import format_readers as readers
-from bridge import TOKEN, Running, flametap, span_of
+from bridge import TOKEN, flametap, span_of
 from browser import Browser, Page
 from case import FAST, Case, Cued, Tapped, overlapping, request, tap, work
 from harness import Service, get
 from jit_files import SLOT_SIZE, Jitdump
 from sentry_rules import check_chunk, check_v1
 from stacks import Stacks
+from test_following import start_recording
 from workloads import NATIVE, Workload
 
 ODD = (b"a\"b'c;d\ne</script><script>window.ran=1</script>]]>&lt;\\N\\\"\xff\xef\xbf\xbf(x)\\")
@@ -112,18 +113,20 @@ class Links:
         span = span_of(lambda: traces.extend(
             overlapping(self.service, [f"/burn/{n}?ms=25&rounds=5" for n in range(4)])))
         span["kind"] = self.kind
+        # A query by time does not wait for a request whose last slices are flushed late.
+        span_ids = [self.bridge.transaction(trace_id=trace)["span_id"] for trace in traces]
         profile = readers.otlp(self.bridge.answer("/v1/profile", format="otlp", **span).body)
         self.assertAlmostEqual(profile.stacks().total / 1e6, self.bridge.profile(**span).total,
                                delta=1)
         for n, trace in enumerate(traces):
-            own = profile.stacks(trace_id=trace,
-                                 span_id=self.bridge.transaction(trace_id=trace)["span_id"])
+            own = profile.stacks(trace_id=trace, span_id=span_ids[n])
             self.assertGreater(own.under(work(f"Burn{n}")), 0, own)
             self.assertGreater(own.under(work(f"Burn{n}")),
                                0.95 * profile.stacks().under(work(f"Burn{n}")))
 
     def test_a_request_is_a_sentry_profile_with_the_total_of_folded(self):
-        trace = self.request("/mixed?cpu=60&delay=40")
+        # It burns wall time, which must outlast any wait of the runtime's sampler for a CPU.
+        trace = self.request("/mixed?cpu=400&delay=40")
         kept = check_v1(self.bridge.answer("/v1/profile", trace_id=trace, format="sentry",
                                            rate=1000).body)
         self.assertEqual(len(kept.samples), self.bridge.profile(trace_id=trace).total)
@@ -148,13 +151,12 @@ class LinksUnderPerfTest(Links, Tapped):
 class RecordQueryTest(Case):
     def test_record_picks_requests_by_name(self):
         service = self.enterContext(Service())
-        with Running("record", "--pid", service.pid, "--requests", *FAST,
-                     "--name", "GET /burn/{n}") as running:
-            running.wait_for_tap(service.pid)
-            for path in ("/mixed?cpu=60", "/burn/1?ms=60", "/mixed?cpu=60"):
-                request(service, path)
-            profile = running.stop().folded()
-        self.assertGreater(profile.under(work("Burn1")), 0, profile)
+        running = start_recording(self, "--pid", service.pid, "--requests", *FAST,
+                                  "--name", "GET /burn/{n}")
+        for path in ("/mixed?cpu=60", "/burn/1?ms=60", "/mixed?cpu=60"):
+            request(service, path)
+        profile = running.stop().folded()
+        self.assertGreater(profile.under(work("Burn1")), 0, f"{running.stderr}{profile}")
         self.assertEqual(profile.under(work("Compute")), 0, profile)
 
     def test_record_picks_a_function_of_a_launched_command_by_its_label(self):

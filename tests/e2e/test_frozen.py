@@ -35,6 +35,8 @@ class Frozen:
         os.kill(first, signal.SIGKILL)
         watchdog = aide(pid, WATCHDOG, other_than=first)
         wait_for(lambda: len(open_files(watchdog)) >= 3, "it to hold its link and the streams")
+        # This waits for the first names, whose stream would otherwise be a second broken one.
+        bridge.profile()
 
         def freeze():
             with frozen(pid, group=True):

@@ -8,16 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import format_readers
-from bridge import Bridge, Running, environment, flametap, span_of
+from bridge import Bridge, environment, flametap, span_of
 from case import Case, Tapped
 from harness import TIMEOUT, Service, service_command, traceparent, wait_for
 from stacks import Stacks
+from test_following import start_recording
 
 MUCH, LITTLE, REFUSE, LOSE, WAIT, COLLECT = (f"Workload.Events.{name}" for name in (
     "Much", "Little", "Refuse", "Lose", "WaitForLock", "CollectAll"))
 REFUSAL = "System.InvalidOperationException"
 LOSS = "System.Collections.Generic.KeyNotFoundException"
 PAUSE = "[GC pause]"
+HOLD_NS = 100e6
 KINDS = ("alloc", "contention", "exception")
 
 
@@ -37,8 +39,9 @@ class Truths(Case):
         self.assertEqual((profile.chain(REFUSE, REFUSAL), profile.chain(LOSE, LOSS), profile.total),
                          (refused, lost, refused + lost), profile)
 
-    def assertWaited(self, profile, waited):
-        self.assertNear(profile.leaf(WAIT), waited, 0.1, profile)
+    def assertWaited(self, profile, times, waited):
+        """Its own figure also has the spinning before each wait, and any stall around one."""
+        self.assertBetween(0.9 * times * HOLD_NS, profile.leaf(WAIT), 1.1 * waited, profile)
 
 
 class Live:
@@ -51,10 +54,16 @@ class Live:
         wait_for(lambda: cls.bridge.during(lambda: cls.service.get("/throw?times=1"),
                                            kind="exception").total, "the first exception")
 
+    def wait_for_events(self):
+        """They come in order, on a stream whose flush an answer awaits for only 150 ms."""
+        span = span_of(lambda: self.service.get("/throw?times=1"))
+        wait_for(lambda: self.bridge.profile(kind="exception", **span).total, "an exception")
+
     def traced(self, path):
         """The request's trace id, and its answer."""
         trace = secrets.token_hex(16)
         answer = self.service.get(path, traceparent(trace)).json()
+        self.wait_for_events()
         self.bridge.transaction(trace_id=trace)
         return trace, answer
 
@@ -73,7 +82,7 @@ class Live:
 
     def test_waits_for_a_lock(self):
         trace, truth = self.traced("/contend?times=3")
-        self.assertWaited(self.bridge.profile(trace_id=trace, kind="contention"), *truth)
+        self.assertWaited(self.bridge.profile(trace_id=trace, kind="contention"), 3, *truth)
 
     def test_a_pause_is_in_the_request_that_it_held_up_and_on_the_timeline(self):
         trace, (paused,) = self.traced("/collect?times=4")
@@ -130,11 +139,11 @@ class LiveOn8(Live, Tapped, Truths):
 class Recorded(Truths):
     def test_record_takes_one_kind_and_convert_finds_it_again(self):
         path = self.folder() / "thrown.flametap"
-        with Service() as service, Running("record", "--pid", service.pid, "--kind", "exception",
-                                           "--output", path) as record:
-            record.wait_for_tap(service.pid)
-            truth = service.get("/throw?times=50").json()
-        self.assertEqual(record.wait().status, 0)
+        service = self.enterContext(Service())
+        record = start_recording(self, "--pid", service.pid, "--kind", "exception",
+                                 "--output", path)
+        truth = service.get("/throw?times=50").json()
+        record.stop().expect(0)
         self.assertThrown(flametap("convert", path).folded(), *truth)
 
     def test_a_kind_that_is_not_sampled_says_so(self):
@@ -170,7 +179,7 @@ class Saved:
         self.assertAllocated(self.convert("alloc").folded().through("Workload.Events.Allocate"),
                              *self.truth["allocate"])
         self.assertThrown(self.convert("exception").folded(), *self.truth["throw"])
-        self.assertWaited(self.convert("contention").folded(), *self.truth["contend"])
+        self.assertWaited(self.convert("contention").folded(), 5, *self.truth["contend"])
 
     def test_a_recording_of_it_has_every_kind(self):
         recording = self.written("wall", "all.flametap")

@@ -137,7 +137,8 @@ class MemoryTest(Case):
         if SANITIZED:
             self.skipTest("a sanitizer's memory would count")
         workload.cue("run", 0, 100)
-        wait_for(lambda: self.targets(bridge)[0]["losses"].get("dropped_names"), "a counted drop")
+        wait_for(lambda: any(each["losses"].get("dropped_names") for each in self.targets(bridge)),
+                 "a counted drop")
         self.assertAnswers(self.pusher())
         self.assertWithin(bridge)
         workload.stop()
