@@ -17,6 +17,7 @@
 
 #define UNAWAITED_TURN (400 * MILLISECOND)
 #define STALLED_TURN (800 * MILLISECOND)
+#define NEWS_SIZE 512
 
 /* False once the tap is released. */
 static bool await_turn(struct tap *tap)
@@ -112,7 +113,8 @@ static void tell_runtime(const struct tap *tap, struct event_runtime runtime)
     inlet_emit(tap_inlet(tap, SOURCE_SYSTEM), &batch);
 }
 
-static bool begin_session(struct tap *tap, struct error *error)
+/* `news` is for the log, once the streams are open: a script may take it as its cue. */
+static bool begin_session(struct tap *tap, char news[NEWS_SIZE], struct error *error)
 {
     struct target target = {.sampler = "eventpipe"};
     char runtime[64] = ".NET ";
@@ -123,12 +125,13 @@ static bool begin_session(struct tap *tap, struct error *error)
     runtime[length - 1] = runtime[length] ? ' ' : '\0';
     identity_read(&target, &tap->process, tap->options->labels);
     target.runtime = arena_text(&target.text, runtime);
-    log_line("tapping %s (process %d, %s) with the %s sampler",
-             tags_find(&target.labels, "service") ? tags_find(&target.labels, "service") : "it",
-             tap->process.pid, runtime,
-             tap->sampling  ? target.sampler
-             : tap->lending ? "perf sampler, and for the stacks of waits the eventpipe"
-                            : "perf");
+    (void)snprintf(news, NEWS_SIZE, "tapping %s (process %d, %s) with the %s sampler",
+                   tags_find(&target.labels, "service") ? tags_find(&target.labels, "service")
+                                                        : "it",
+                   tap->process.pid, runtime,
+                   tap->sampling  ? target.sampler
+                   : tap->lending ? "perf sampler, and for the stacks of waits the eventpipe"
+                                  : "perf");
     tap->demands->kinds = KINDS_OF_EVENTS;
     if (tap->sampling) {
         tap->demands->agenda = agenda_create(tap->options->plan, clock_now());
@@ -148,6 +151,8 @@ static bool begin_session(struct tap *tap, struct error *error)
 
 static bool start(struct tap *tap, pid_t pid, struct error *error)
 {
+    char news[NEWS_SIZE];
+
     if (tap->release < 0 || tap->wake < 0)
         return error_set(error, ERROR_FAILED, "cannot create an eventfd: %s", strerror(errno));
     if (!tap->demands)
@@ -156,13 +161,14 @@ static bool start(struct tap *tap, pid_t pid, struct error *error)
         (tap->on_demand && !bursts_follow(&tap->demands->bursts, error)))
         return false;
     tap->ipc.socket_file = dotnet_socket_find(&tap->process, error);
-    if (tap->ipc.socket_file < 0 || !begin_session(tap, error))
+    if (tap->ipc.socket_file < 0 || !begin_session(tap, news, error))
         return false;
     tap_poll_system(tap);
     tap_begin_windows(tap);
     if (!tap_start_lasting_stream(tap, error) || !tap_follow_agenda(tap, error) ||
         !tap_open_window(tap, error))
         return false;
+    log_line("%s", news);
     return thread_start(&tap->thread, "tap", run, tap, error);
 }
 

@@ -158,6 +158,9 @@ class Bridge(Running):
 
     def profile(self, **parameters: object) -> Stacks:
         """Weighed in milliseconds."""
+        # A runtime that is short of CPU may tell of a request after a query has given up on it.
+        if trace_id := parameters.get("trace_id"):
+            wait_for(lambda: len(self.transactions(trace_id=trace_id)), f"the trace {trace_id}")
         return Stacks.from_folded(self.answer("/v1/profile", rate=1000, **parameters).text)
 
     def during(self, work: Callable[[], object], **parameters: object) -> Stacks:

@@ -62,6 +62,13 @@ class Case(unittest.TestCase):
         self.kill_at_end(pid)
         return port
 
+    def start_recording(self, *arguments: Argument, **options: Any) -> Running:
+        """A `record` whose time has begun, which is a little after it logs "tapping"."""
+        running = self.enterContext(Running("record", *arguments, "--while",
+                                            "echo begun >&2; exec sleep 600", **options))
+        running.wait_for_output("^begun$")
+        return running
+
     def kill_at_end(self, pid: int) -> None:
         """For a process that is not our own child, and whose pid may be free again by then."""
         handle = os.pidfd_open(pid)

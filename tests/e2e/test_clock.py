@@ -11,7 +11,6 @@ from client import Client
 from harness import BUILT
 from jit_files import PerfMap
 from stacks import Stacks
-from test_following import start_recording
 from workloads import Workload
 
 MS = 100
@@ -63,8 +62,8 @@ class Stepped:
         folder = self.folder()
         began = time.time()
         outputs = [folder / name for name in ("a.folded", "a.flametap", "a.json")]
-        runs = [start_recording(self, "--pid", self.workload.pid, "--rate", 1000,
-                                "--duration", "10m", "-o", path, *options, env=self.env)
+        runs = [self.start_recording("--pid", self.workload.pid, "--rate", 1000,
+                                     "--duration", "10m", "-o", path, *options, env=self.env)
                 for path, options in zip(outputs, ((), (), ("--format", "sentry-chunk")))]
         self.work_across_step()
         for running in runs:

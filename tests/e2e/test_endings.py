@@ -7,7 +7,6 @@ from case import Case, request, work
 from client import Client
 from harness import TIMEOUT, Service, wait_for
 from stacks import Stacks
-from test_following import start_recording
 from windows import eventpipe_threads
 
 
@@ -41,7 +40,7 @@ class Endings:
             self.assertIn(work("Burn0"), bridge.profile(trace_id=trace).frames)
 
     def record_until(self, end):
-        running = start_recording(self, *self.target, "--kind", "wall")
+        running = self.start_recording(*self.target, "--kind", "wall")
         self.service.get("/mixed?cpu=300&delay=1000")
         end()
         self.assertIn(work("Compute"), running.wait().folded().frames)

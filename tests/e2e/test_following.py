@@ -14,15 +14,6 @@ from stacks import Stacks
 from workloads import NATIVE, Workload
 
 
-def start_recording(case, *arguments, **options):
-    """A `record` that has begun. It logs "tapping" before a runtime's streams are open and
-    before the time of --duration or --delay starts, but runs the command of --while after."""
-    running = case.enterContext(Running("record", *arguments, "--while",
-                                        "echo begun >&2; exec sleep 600", **options))
-    running.wait_for_output("^begun$")
-    return running
-
-
 class PoolTest(Case):
     def test_each_worker_old_or_new_is_a_target_and_all_are_one_service(self):
         server = self.enterContext(Workload())
@@ -131,7 +122,7 @@ class RecordingTest(Case):
 
     def test_delay_leaves_out_the_warm_up(self):
         started = time.monotonic()
-        running = start_recording(self, *self.options, "--delay", "1s")
+        running = self.start_recording(*self.options, "--delay", "1s")
         begun = time.monotonic()
         self.workload.cue("step 30 templates")
         was_in_time = time.monotonic() < started + 1

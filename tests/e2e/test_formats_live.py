@@ -13,7 +13,6 @@ from harness import Service, get
 from jit_files import SLOT_SIZE, Jitdump
 from sentry_rules import check_chunk, check_v1
 from stacks import Stacks
-from test_following import start_recording
 from workloads import NATIVE, Workload
 
 ODD = (b"a\"b'c;d\ne</script><script>window.ran=1</script>]]>&lt;\\N\\\"\xff\xef\xbf\xbf(x)\\")
@@ -151,8 +150,8 @@ class LinksUnderPerfTest(Links, Tapped):
 class RecordQueryTest(Case):
     def test_record_picks_requests_by_name(self):
         service = self.enterContext(Service())
-        running = start_recording(self, "--pid", service.pid, "--requests", *FAST,
-                                  "--name", "GET /burn/{n}")
+        running = self.start_recording("--pid", service.pid, "--requests", *FAST,
+                                       "--name", "GET /burn/{n}")
         for path in ("/mixed?cpu=60", "/burn/1?ms=60", "/mixed?cpu=60"):
             request(service, path)
         profile = running.stop().folded()

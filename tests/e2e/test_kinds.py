@@ -12,7 +12,6 @@ from bridge import Bridge, environment, flametap, span_of
 from case import Case, Tapped
 from harness import TIMEOUT, Service, service_command, traceparent, wait_for
 from stacks import Stacks
-from test_following import start_recording
 
 MUCH, LITTLE, REFUSE, LOSE, WAIT, COLLECT = (f"Workload.Events.{name}" for name in (
     "Much", "Little", "Refuse", "Lose", "WaitForLock", "CollectAll"))
@@ -140,8 +139,8 @@ class Recorded(Truths):
     def test_record_takes_one_kind_and_convert_finds_it_again(self):
         path = self.folder() / "thrown.flametap"
         service = self.enterContext(Service())
-        record = start_recording(self, "--pid", service.pid, "--kind", "exception",
-                                 "--output", path)
+        record = self.start_recording("--pid", service.pid, "--kind", "exception",
+                                      "--output", path)
         truth = service.get("/throw?times=50").json()
         record.stop().expect(0)
         self.assertThrown(flametap("convert", path).folded(), *truth)

@@ -88,10 +88,12 @@ static void run_blocks(struct cursor script, uint8_t choice)
     struct recording recording = {0};
     struct error error;
 
-    if (recording_read(&recording, &file, MEMORY, &(size_t){0}, &error))
-        restore(&recording, choice);
-    else
+    if (!recording_read(&recording, &file, MEMORY, &(size_t){0}, &error))
         REQUIRE(is_explained(&error));
+    else if (choice % 4 == 1)
+        survey_sum(cursor_over(file.data, file.size));
+    else
+        restore(&recording, choice);
     recording_free(&recording);
     buffer_free(&file);
 }

@@ -205,6 +205,36 @@ void survey_all(struct survey *survey, int64_t end, uint8_t choice)
     ask_for_other_kinds(survey, query, end, choice);
 }
 
+static void begin_sum(void *context, enum kind kind)
+{
+    struct survey *survey = context;
+    struct command record = {.type = COMMAND_RECORD, .query = {.kind = kind, .alone = true}};
+
+    (void)survey_ask(survey, record, INPUT_AFTERWARDS);
+}
+
+void survey_sum(struct cursor file)
+{
+    struct settings settings = {.operand = file_of(file)};
+    struct survey survey;
+    struct input input;
+    struct error error;
+
+    survey_open(&survey, (struct hub_limits){0, 0});
+    REQUIRE(input_open(&input, &settings, &error));
+    input.only_sums = true;
+    if (input_read(&input, survey.hub, begin_sum, &survey, &error)) {
+        hub_submit(survey.hub, &(struct command){.type = COMMAND_STOP, .ticket = survey.ticket},
+                   input.end);
+        survey_settle(&survey, INPUT_AFTERWARDS);
+        REQUIRE(survey.answer != NULL);
+    } else {
+        REQUIRE(is_explained(&error));
+    }
+    input_close(&input);
+    survey_close(&survey);
+}
+
 void survey_file(struct cursor file, uint8_t choice)
 {
     struct settings settings = {.operand = file_of(file)};

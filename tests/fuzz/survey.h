@@ -30,6 +30,9 @@ void survey_all(struct survey *survey, int64_t end, uint8_t choice);
 /* The same for a saved file of any format, read as `flametap view` does. */
 void survey_file(struct cursor file, uint8_t choice);
 
+/* Reads it as `flametap convert` does, which lets history age on the way. */
+void survey_sum(struct cursor file);
+
 void check_answer(const struct answer *answer);
 void check_json(const struct buffer *text);
 
