@@ -64,6 +64,9 @@ class ConvertFaults(Case):
                 self.assertSurvives(RECORDING.read_bytes(), "--format", form,
                                     by="order" if THOROUGH else 3, same=len)
 
+    def test_a_recording_in_two_passes_to_folded(self):
+        self.assertSurvives(RECORDING.read_bytes(), by="order" if THOROUGH else 3)
+
     def test_a_dotnet_trace_to_folded(self):
         with tempfile.TemporaryDirectory() as folder, Service(tmpdir=folder) as service:
             trace = diagnostics.capture(diagnostics.socket_of(service.pid, Path(folder)),
