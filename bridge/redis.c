@@ -14,6 +14,7 @@
 
 #define DEFAULT_PORT 6379
 #define MAX_REPLY (256 * MIB)
+#define LARGE_BUFFER (256 * KIB)
 
 #if HIREDIS_MAJOR < 1
 typedef int list_length;
@@ -27,6 +28,7 @@ struct redis {
     unsigned database;
     struct redis_socket socket;
     redisReader *reader; /* NULL while there is no connection */
+    size_t largest;      /* that its buffer has held */
     struct buffer queue; /* commands that have not been sent */
     size_t queued;       /* their number */
     size_t unanswered;   /* of those that have been */
@@ -125,6 +127,27 @@ static void *make_list(const redisReadTask *task, list_length length)
     return redis->values <= LIMIT_REDIS_VALUES ? redis->stock->createArray(task, length) : NULL;
 }
 
+/* hiredis 0.14 aborts if it is refused memory as it shrinks its buffer, so it is told never to, and
+ * a new reader takes the place of a large one. On failure the old one stays. */
+static bool renew_reader(struct redis *redis)
+{
+    redisReader *reader = redisReaderCreate();
+
+    if (!reader)
+        return false;
+    if (redis->reader)
+        redisReaderFree(redis->reader);
+    redis->reader = reader;
+    redis->largest = 0;
+    redis->stock = reader->fn;
+    redis->makers = *redis->stock;
+    redis->makers.createArray = make_list;
+    reader->fn = &redis->makers;
+    reader->privdata = redis;
+    reader->maxbuf = 0;
+    return true;
+}
+
 static redisReply *receive(struct redis *redis, struct error *error)
 {
     char bytes[64 * KIB];
@@ -154,6 +177,7 @@ static redisReply *receive(struct redis *redis, struct error *error)
         if (!size || total > MAX_REPLY)
             return NULL;
         (void)redisReaderFeed(redis->reader, bytes, size);
+        redis->largest = MAX(redis->largest, redis->reader->len);
     }
     if (redis->values > LIMIT_REDIS_VALUES)
         error_set(error, ERROR_LIMIT, "its reply has more than %d values", LIMIT_REDIS_VALUES);
@@ -203,14 +227,8 @@ static bool reconnect(struct redis *redis, struct error *error)
     char database[16];
 
     disconnect(redis);
-    redis->reader = redisReaderCreate();
-    if (!redis->reader)
+    if (!renew_reader(redis))
         return error_no_memory(error);
-    redis->stock = redis->reader->fn;
-    redis->makers = *redis->stock;
-    redis->makers.createArray = make_list;
-    redis->reader->fn = &redis->makers;
-    redis->reader->privdata = redis;
     (void)snprintf(database, sizeof database, "%u", redis->database);
     return redis_socket_open(&redis->socket, &redis->peer, error) && log_in(redis, error) &&
            (!redis->database || run_first(redis, 2, (const char *[]){"SELECT", database}, error));
@@ -239,7 +257,9 @@ redisReply *redis_reply(struct redis *redis, int64_t deadline, int interrupt, st
     buffer_free(&redis->queue);
     redis->queued = 0;
     if (reply) {
-        redis->unanswered--;
+        if (!--redis->unanswered && redis->largest > LARGE_BUFFER &&
+            redis->reader->pos == redis->reader->len)
+            (void)renew_reader(redis);
         return reply;
     }
     disconnect(redis);

@@ -70,7 +70,7 @@ class RecordFaults(Case):
 
 
 class ServeFaults(Case):
-    def assertSurvives(self, visit, *arguments):
+    def assertSurvives(self, visit, *arguments, then=lambda: None):
         def scenario(env):
             with Running("serve", "--listen", "127.0.0.1:0", *arguments,
                          env={"FLAMETAP_TOKEN": TOKEN, **env}) as bridge:
@@ -81,6 +81,7 @@ class ServeFaults(Case):
                         visit(int(listening[1]))
                 finally:
                     check_ending(bridge.stop(signal.SIGTERM))
+            then()
         self.assertGreater(in_turn(scenario, DEPTH, EACH), 50)
 
     def fetch(self, port, *paths):
@@ -133,6 +134,11 @@ class ServeFaults(Case):
         def visit(port):
             workload.cue("split", 30)
             self.fetch(port, "/v1/profile", "/v1/sinks")
+
+        def check_backend():
+            faults, backend.faults = backend.faults, []
+            self.assertEqual(faults, [])
         self.assertSurvives(visit, "--pid", workload.pid, "--rate", 2000,
-                            *sink(backend, flush="1s"), "--sink", f"fleet={redis.url}?flush=1s")
+                            *sink(backend, flush="1s"), "--sink", f"fleet={redis.url}?flush=1s",
+                            then=check_backend)
         self.assertSurvives(visit, "--fleet", redis.url)
