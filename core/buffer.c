@@ -83,7 +83,8 @@ void buffer_consume(struct buffer *buffer, size_t size)
 void buffer_trim(struct buffer *buffer)
 {
     if (buffer->size == 0) {
-        buffer_free(buffer);
+        free(buffer->data);
+        *buffer = (struct buffer){.failed = buffer->failed};
         return;
     }
     /* Moving beats shrinking in place, which would leave a hole too small to reuse. */

@@ -72,7 +72,7 @@ const char *buffer_borrow_text(struct buffer *buffer);
 /* Removes the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
 
-/* Gives back the memory beyond `size`. */
+/* Gives back the memory beyond `size`. A failure stays. */
 void buffer_trim(struct buffer *buffer);
 
 /* Empties the buffer and forgets a failure, keeping its memory. */

@@ -21,6 +21,9 @@ TEST(items_survive_growing_sorting_and_trimming)
     for (int i = 0; i < 1000; i++)
         assert_int_equal(BUFFER_ITEMS(&buffer, int)[i], i);
     buffer_free(&buffer);
+    buffer.failed = true;
+    buffer_trim(&buffer);
+    assert_true(buffer.failed);
 }
 
 TEST(text_is_terminated_at_every_length)
