@@ -23,7 +23,7 @@ struct family {
     bool retuned;        /* its probes have another rate than its plan */
 
     uint64_t generation; /* of its probes */
-    uint32_t lone_copy;  /* the most stack that a lone probe has room to copy */
+    struct lone_share lone;
 };
 
 /* Samples a running process. Errors read well after "cannot sample process N: ". */

@@ -45,7 +45,8 @@ static int open_probes(struct family *family, pid_t id, bool from_exec, struct b
     struct tuning_choice choice = family->lineage.tuning.choice;
     struct perf_wish wish = {.period = choice.period,
                              .copy = family->inherited ? choice.copy
-                                                       : MIN(choice.copy, family->lone_copy),
+                                                       : MIN(choice.copy, family->lone.copy),
+                             .ring = family->lone.ring,
                              .switches = family->probed & KIND_BIT(KIND_WALL),
                              .resting = !family->probed,
                              .inherited = family->inherited,
@@ -134,7 +135,7 @@ int family_probe_all(struct family *family,
     family->starved = false;
     family->generation++;
     family->inherited = may_inherit(family);
-    family->lone_copy = probes_lone_copy(&family->commons->probes, count_threads(family));
+    family->lone = probes_lone_share(&family->commons->probes, count_threads(family));
     /* The second pass is for the threads that were born of one that had no probe yet. */
     for (int pass = 0; pass < 2; pass++) {
         TAILQ_FOREACH (member, &family->members, link) {

@@ -8,6 +8,7 @@ struct perf_wish {
     int64_t period; /* nanoseconds on a CPU between samples */
     uint32_t every; /* if not 0, it samples one in this many context switches instead */
     uint32_t copy;  /* bytes of stack in a sample, a multiple of 8 */
+    size_t ring;    /* the most bytes for a ring of its own, if it has one */
     bool resting;   /* it takes no samples, and still reports threads and mappings */
     bool switches;  /* it reports each context switch */
     bool kernel;    /* samples in the kernel too */

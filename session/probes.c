@@ -54,19 +54,22 @@ bool probes_may_inherit(const struct probes *probes, size_t threads, size_t even
            probes->descriptors + threads * events <= probes->budget;
 }
 
-uint32_t probes_lone_copy(const struct probes *probes, size_t threads)
+struct lone_share probes_lone_share(const struct probes *probes, size_t threads)
 {
     /* A ring is rounded up to a power of two, and as many threads again may come. */
-    size_t sample = probes->lockable / (4 * threads + 1) / LONE_RING_SAMPLES;
+    size_t ring = probes->lockable / (4 * threads + 1);
+    size_t sample = ring / LONE_RING_SAMPLES;
 
-    return (uint32_t)(sample - MIN(sample, SAMPLE_WITHOUT_COPY)) & ~7u;
+    /* Only root may lock more, as a high rate would have it. */
+    return (struct lone_share){(uint32_t)(sample - MIN(sample, SAMPLE_WITHOUT_COPY)) & ~7u,
+                               geteuid() ? MAX(ring, SMALLEST_LONE_RING) : LARGEST_LONE_RING};
 }
 
 static size_t lone_ring_size(const struct perf_wish *wish)
 {
     size_t samples = (size_t)MAX(LONE_RING_TIME / wish->period, LONE_RING_SAMPLES);
 
-    return MIN(samples * (SAMPLE_WITHOUT_COPY + wish->copy), LARGEST_LONE_RING);
+    return MIN(samples * (SAMPLE_WITHOUT_COPY + wish->copy), MIN(wish->ring, LARGEST_LONE_RING));
 }
 
 static void close_probe(struct probes *probes, struct probe *probe)

@@ -41,8 +41,13 @@ void probes_forget(struct probes *probes, int64_t time);
 /* Whether that many threads should get inherited probes, of that many events each. */
 bool probes_may_inherit(const struct probes *probes, size_t threads, size_t events);
 
-/* The most stack that the lone probes of that many threads have room to copy. */
-uint32_t probes_lone_copy(const struct probes *probes, size_t threads);
+/* The most bytes of stack, and of ring, that the lone probe of each of so many threads has. */
+struct lone_share {
+    uint32_t copy;
+    size_t ring;
+};
+
+struct lone_share probes_lone_share(const struct probes *probes, size_t threads);
 
 /* `wish->kernel` is ignored. NULL, and errno, on failure. */
 struct probe *probes_open(struct probes *probes, struct perf_wish wish, pid_t thread);

@@ -7,6 +7,7 @@ import io
 import itertools
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import time
@@ -55,6 +56,9 @@ def run_suite(index: int) -> Report:
 def main(words: list[str]) -> int:
     # Under nohup, every process of a test would otherwise ignore it.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    # Some tests open thousands of connections, and a user begins with a limit of 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
     loader = unittest.TestLoader()
     unwanted = [word[1:] for word in words if word.startswith("-")]
     loader.testNamePatterns = [f"*{word}*" for word in words if not word.startswith("-")] or None

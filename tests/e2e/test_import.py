@@ -16,7 +16,7 @@ from browser import Browser, Page
 from case import Case
 from harness import BINARY, ROOT
 from test_viewer_recordings import Viewing
-from workloads import NATIVE, Workload, installed
+from workloads import NATIVE, Workload, installed, recording_perf
 
 FIXTURES = ROOT.parent / "shared/fixtures"
 
@@ -274,7 +274,7 @@ class ImportLivePerfTest(Case):
 
     def record(self, *options):
         folder = self.folder()
-        self.program, self.data = (installed("perf"), "--buildid-dir", folder), folder / "perf.data"
+        self.program, self.data = (recording_perf(), "--buildid-dir", folder), folder / "perf.data"
         with Workload([*self.program, "record", "--quiet", "--no-bpf-event", "--no-buildid", "-o",
                        self.data, "-F", 2000, *options, "--", NATIVE]) as workload:
             workload.cue("split", 200)

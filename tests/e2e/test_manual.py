@@ -17,7 +17,7 @@ from certificates import Authority
 from harness import BINARY, ROOT, Service, get, service_command, wait_for
 from redis_server import RedisServer, hold_port
 from test_docs import PAGES
-from workloads import installed
+from workloads import recording_perf
 
 OURS = re.compile(r"^(build/)?flametap |\| flametap |^curl |^go tool pprof |^\(umask ")
 SHELL = ("bash", "-o", "pipefail", "-c")
@@ -65,9 +65,6 @@ class ManualTest(Case):
             (cls.place / name).write_bytes(content)
             (cls.place / name).chmod(0o600)
         shutil.copy(ROOT / "sdk/python/examples/web_shop.py", cls.place)
-        subprocess.run([installed("perf"), "record", "--quiet", "--no-buildid", "--no-bpf-event",
-                        "-g", "-e", "cpu-clock", sys.executable, "-c", "pass"], cwd=cls.place,
-                       check=True)
 
     def on_stage(self, command):
         """With our processes, ports and files, and with little time."""
@@ -110,6 +107,10 @@ class ManualTest(Case):
                 "--pid", self.service.pid, "--token-file", "token", "--tls-cert", "chain.pem",
                 "--tls-key", "key.pem", cwd=self.place, env={"FLAMETAP_TOKEN": None}))
             command = command.replace("https://profiler.example:7117/", f"{secured.url} --top")
+        if command.startswith("perf script"):
+            subprocess.run([recording_perf(), "record", "--quiet", "--no-buildid", "--no-bpf-event",
+                            "-g", "-e", "cpu-clock", sys.executable, "-c", "pass"], cwd=self.place,
+                           check=True)
         command = self.on_stage(command)
         self.assertLessEqual(set(re.findall(r"://(?:\S+@)?([\w.]+)", command)), {"127.0.0.1"})
 

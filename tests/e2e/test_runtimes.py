@@ -82,6 +82,7 @@ class NodeWithJitdumpTest(Node, Cued):
         return self.bridge.profile(**span, **parameters)
 
     def test_lines_are_those_of_the_functions_body(self):
+        workloads.recent_node()
         self.workload.cue("split", 200)
         hot = node_frame("hot")
         first = int(hot.rstrip(")").rpartition(":")[2])

@@ -6,7 +6,7 @@ from bridge import Bridge
 from harness import BINARY
 from sdk_cases import BridgeCases, ProtocolCases, PushingCases
 from sdk_kit import SANITIZED, SdkCase
-from workloads import DENY_PERF, NODE_MAP, SOURCES, installed, remove_jit_litter
+from workloads import DENY_PERF, NODE_MAP, SOURCES, recent_node, remove_jit_litter
 
 DRIVER = SOURCES / "sdk/node/driver.js"
 
@@ -15,7 +15,7 @@ DRIVER = SOURCES / "sdk/node/driver.js"
 class NodeProtocolTest(ProtocolCases, PushingCases, SdkCase):
     @classmethod
     def command(cls):
-        return [installed("node"), DRIVER]
+        return [recent_node(), DRIVER]
 
 
 class MappedCase(SdkCase):
@@ -31,13 +31,13 @@ class NodeKernelSamplerTest(BridgeCases, MappedCase):
     @classmethod
     def command(cls):
         # The kernel's samples give an inlined function's time to its caller.
-        return [installed("node"), "--no-turbo-inlining", *NODE_MAP, DRIVER]
+        return [recent_node(), "--no-turbo-inlining", *NODE_MAP, DRIVER]
 
 
 class NodeV8SamplerTest(BridgeCases, MappedCase):
     @classmethod
     def command(cls):
-        return [DENY_PERF, installed("node"), DRIVER]
+        return [DENY_PERF, recent_node(), DRIVER]
 
     @classmethod
     def variables(cls):

@@ -11,7 +11,7 @@ from harness import BINARY, ROOT, TIMEOUT, get, traceparent, wait_for
 from sdk_cases import TRACE
 from sdk_kit import SANITIZED, SdkCase, descriptors
 from sdk_mock import PROFILE
-from workloads import NODE_MAP, SOURCES, installed, remove_jit_litter
+from workloads import NODE_MAP, SOURCES, recent_node, remove_jit_litter
 
 SCENES = SOURCES / "sdk/node/scenes.js"
 PRELOAD = ROOT / "sdk/node/lib/preload.js"
@@ -20,7 +20,7 @@ PRELOAD = ROOT / "sdk/node/lib/preload.js"
 class SceneCase(SdkCase):
     def scene(self, name, *flags, **env):
         """What it prints. It must end by itself, and complain of nothing."""
-        with Running(*flags, SCENES, name, program=[installed("node")], env=env,
+        with Running(*flags, SCENES, name, program=[recent_node()], env=env,
                      cwd=self.folder()) as node:
             self.addCleanup(remove_jit_litter, node.process.pid)
             outcome = node.wait().expect(0)
@@ -59,7 +59,7 @@ class NodeAloneTest(SceneCase):
     def test_what_the_permission_model_forbids_is_only_a_reason_for_no_profile(self):
         if Path("/run/flametap/socket").exists():
             self.skipTest("the client would choose this machine's shared bridge")
-        flags = flametap("--help", program=[installed("node")]).stdout
+        flags = flametap("--help", program=[recent_node()]).stdout
         result = self.scene("semantics", re.search(r"--(experimental-)?permission", flags)[0],
                             f"--allow-fs-read={ROOT}/*", "--no-warnings",
                             FLAMETAP_HELPER=str(BINARY))
@@ -104,7 +104,7 @@ class NodeAloneTest(SceneCase):
 
     def test_the_preload_makes_each_request_a_transaction_and_opens_no_port(self):
         mock = self.mock()
-        server = Running("--require", PRELOAD, SCENES, "serve", program=[installed("node")],
+        server = Running("--require", PRELOAD, SCENES, "serve", program=[recent_node()],
                          env={"FLAMETAP_SOCKET": mock.address})
         self.enterContext(server)
         self.addCleanup(server.stop)

@@ -11,7 +11,7 @@ from harness import BINARY, ROOT, missing
 from sdk_kit import SANITIZED
 from stacks import Stacks
 from test_sdk_node_alone import SceneCase
-from workloads import NODE_MAP, installed
+from workloads import NODE_MAP, installed, recent_node
 
 TOOLS = ROOT / ".tools/node/node_modules"
 
@@ -70,7 +70,7 @@ class NodePackageTest(HelperCase):
 
     def run_alone(self, *arguments, **env):
         """With nothing on PATH, so that the only helper is the package's."""
-        outcome = flametap(*arguments, program=[installed("node")], cwd=self.project,
+        outcome = flametap(*arguments, program=[recent_node()], cwd=self.project,
                            env={"PATH": "", "FLAMETAP_RATE": "1000", **env}).expect(0)
         self.assertEqual(outcome.stderr, "")
         return outcome.stdout

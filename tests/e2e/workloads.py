@@ -1,6 +1,7 @@
 """Runs the programs that act on cues. tests/workloads/README.md describes them."""
 
 import contextlib
+import functools
 import os
 import shutil
 import subprocess
@@ -28,6 +29,25 @@ def installed(program: str) -> str:
     if found := shutil.which(program):
         return found
     raise missing(program)
+
+
+@functools.cache
+def recent_node() -> str:
+    """For the SDK, and for the lines in a jitdump. Debian 12 has Node 18."""
+    version = subprocess.check_output([installed("node"), "--version"], text=True)
+    if int(version[1:].split(".")[0]) < 20:
+        raise missing("Node 20 or later")
+    return installed("node")
+
+
+@functools.cache
+def recording_perf() -> str:
+    """An old perf is refused by a new kernel unless it is root's."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = [installed("perf"), "record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock"]
+        if subprocess.run([*trial, "true"], cwd=folder, capture_output=True).returncode:
+            raise missing("a perf that this user may record with")
+    return installed("perf")
 
 
 # The options in these commands keep the chain from being inlined, and make the compilers finish
