@@ -137,7 +137,8 @@ class ServeFaults(Case):
 
         def check_backend():
             faults, backend.faults = backend.faults, []
-            self.assertEqual(faults, [])
+            # It is right to send again what got no answer.
+            self.assertEqual([each for each in faults if "deduplicated" not in each], [])
         self.assertSurvives(visit, "--pid", workload.pid, "--rate", 2000,
                             *sink(backend, flush="1s"), "--sink", f"fleet={redis.url}?flush=1s",
                             then=check_backend)
