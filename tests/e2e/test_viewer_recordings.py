@@ -112,7 +112,7 @@ class RoundTripTest(Case):
         trace, saved = folder / "service.nettrace", folder / "service.flametap"
         with Service(tmpdir=folder) as service:
             trace.write_bytes(diagnostics.capture(diagnostics.socket_of(service.pid, folder),
-                                                  lambda: service.get("/burn/0?ms=300")))
+                                                  lambda: service.get("/burn/0?rounds=30")))
         flametap("convert", trace, "-o", saved).expect(0)
         for kind in ("cpu", "wall"):
             whole = flametap("convert", trace, "--kind", kind, "--rate", 1000).folded()
