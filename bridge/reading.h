@@ -19,9 +19,9 @@ struct reading {
     bool passed;         /* reading_pass() has been through the file */
 };
 
-/* Goes through the file from its start. `take` moves the cursor past
- * some whole parts, or leaves it if there is none. `left` is what it did not take in the end.
- * It may be done again: a pipe is held for that. No more than `limit` bytes are ever held. */
+/* Goes through the file from its start. `take` moves the cursor past some whole parts, or leaves it
+ * if there is none. `left` is what it did not take in the end. It may be done again: a pipe is held
+ * for that. No more than `limit` bytes are ever held. */
 bool reading_pass(struct reading *reading, size_t limit,
                   bool (*take)(void *context, struct cursor *bytes, struct error *error),
                   void *context, size_t *left, struct error *error);
