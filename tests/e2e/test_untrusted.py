@@ -147,6 +147,9 @@ class RootTest(Case):
 
 @needs_root
 class ReusedPidTest(Case):
+    # A CPU's ring holds some 120 samples while the bridge is frozen.
+    SLOW = ("--rate", 1000)
+
     def setUp(self):
         self.parent = self.enterContext(Workload())
         self.map = PerfMap(self.parent)
@@ -165,7 +168,7 @@ class ReusedPidTest(Case):
 
     def test_the_heir_of_a_targets_pid_is_not_sampled_and_names_nothing(self):
         pid = self.fork()
-        with tap(pid) as bridge:
+        with tap(pid, *self.SLOW) as bridge:
             with frozen(bridge.process.pid):
                 self.parent.cue("worker 0 run 0", MS)
                 self.replace(pid)
@@ -176,7 +179,7 @@ class ReusedPidTest(Case):
             self.assertEqual(len(bridge.targets()), 1)
 
     def test_two_workers_with_one_pid_are_two_targets(self):
-        with tap(self.parent.pid) as bridge:
+        with tap(self.parent.pid, *self.SLOW) as bridge:
             with frozen(bridge.process.pid):
                 pid = self.fork()
                 self.parent.cue("worker 0 run 0", MS)
