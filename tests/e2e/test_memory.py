@@ -119,13 +119,21 @@ class MemoryTest(Case):
                 flood(client, 35, ends=False)
             except ConnectionError:
                 cut_off += 1
-        self.assertGreaterEqual(scrape(bridge).drops("no_memory"), cut_off)
+
+        def metrics():
+            """At the very ceiling it may be refused, until history has given way."""
+            with contextlib.suppress(AssertionError, ConnectionError):
+                return scrape(bridge)
+        self.assertGreaterEqual(wait_for(metrics, "metrics").drops("no_memory"), cut_off)
         wait_for(lambda: any(each["losses"].get("dropped_transactions")
                              for each in self.targets(bridge)), "a counted drop")
         self.assertWithin(bridge)
 
     def targets(self, bridge):
-        response = bridge.get("/v1/targets")
+        try:
+            response = bridge.get("/v1/targets")
+        except ConnectionError:
+            return []
         return response.json() if response.status == 200 else []
 
     def test_live_code_leaves_room_for_answers_and_goes_back_to_the_system(self):
