@@ -45,7 +45,7 @@ def recording_perf() -> str:
     """An old perf is refused by a new kernel unless it is root's."""
     with tempfile.TemporaryDirectory() as folder:
         trial = [installed("perf"), "record", "--no-buildid", "--no-bpf-event", "-e", "cpu-clock"]
-        if subprocess.run([*trial, "true"], cwd=folder, capture_output=True).returncode:
+        if subprocess.run([*trial, "-g", "true"], cwd=folder, capture_output=True).returncode:
             raise missing("a perf that this user may record with")
     return installed("perf")
 
