@@ -1,17 +1,34 @@
-/* Gives the memory of old history back. */
+/* Packs old history, and in the end gives its memory back. */
 #include "session/aging.h"
 
 #include "core/limit.h"
 #include "core/util.h"
 #include "session/join.h"
+#include "session/shelf.h"
 
 #define FOLDS_PER_CALL 32
+
+/* Most queries are about the last moments, and late events come within them. */
+#define PACKING_AGE (4 * SECOND)
 
 int64_t aging_next_horizon(const struct session *session)
 {
     if (history_chunk_count(&session->history) < 2)
         return TIME_LATEST;
     return MAX(session->history.horizon, history_chunk(&session->history, 0)->end);
+}
+
+bool aging_pack(struct session *session, int64_t now)
+{
+    /* A file has a clock of its own, and is read for speed. */
+    if (session_has_ended(session) || !(session_is_live(session) || session->remote))
+        return false;
+
+    int64_t final = session_final(session, NEED_SPANS);
+    struct time_range time = {session_oldest(session), MIN(now, final) - PACKING_AGE};
+    bool shelved = shelf_fill(&session->transactions, time);
+
+    return history_pack(&session->history, now - PACKING_AGE) || shelved;
 }
 
 static bool has_room(const struct transactions *store)
@@ -142,6 +159,7 @@ static bool visit_all(struct sweep *sweep)
     int64_t longest = 0;
 
     store->leaving_until = sweep->horizon;
+    shelf_revive(store, sweep->horizon);
     for (struct transaction *open = TAILQ_FIRST(&store->open), *next; open; open = next) {
         next = TAILQ_NEXT(open, link);
         /* One that lived through a loss may have lost its end, and would stay open for ever. */
@@ -172,6 +190,7 @@ static bool visit_all(struct sweep *sweep)
 
 static void drop_transactions(struct transactions *store, int64_t horizon)
 {
+    shelf_age(store, horizon);
     for (struct transaction *old = TAILQ_FIRST(&store->ended), *next;
          old && old->end <= horizon + SECOND; old = next) {
         next = TAILQ_NEXT(old, link);

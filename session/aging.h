@@ -1,8 +1,12 @@
-/* Gives the memory of old history back, after saving what transactions still need of it. */
+/* Packs old history, and in the end gives its memory back, after saving what transactions still
+ * need of it. */
 #ifndef SESSION_AGING_H
 #define SESSION_AGING_H
 
 #include "session/session.h"
+
+/* Packs a little of what is some seconds old. True if it should be called again at once. */
+bool aging_pack(struct session *session, int64_t now);
 
 /* Where the horizon would be without the oldest chunk, or TIME_LATEST if that must stay. */
 int64_t aging_next_horizon(const struct session *session);

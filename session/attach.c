@@ -88,7 +88,8 @@ bool attach_begin(struct consumer *consumer, struct session *const *sessions, si
     query_free(query);
 
     struct reader reader = reader_make(session, query, consumer->kind, true, start);
-    if (buffer_reserve(&consumer->readers, sizeof reader) && reader_enqueue(&reader, transaction))
+    if (buffer_reserve(&consumer->readers, sizeof reader) &&
+        reader_enqueue(&reader, consumer->attached))
         return BUFFER_PUSH(&consumer->readers, reader);
     transactions_drop(&session->transactions, transaction);
     return error_no_memory(error);

@@ -71,7 +71,7 @@ void consumer_remove_reader(struct consumer *consumer, struct reader *reader)
 
 void consumer_enqueue(struct consumer *consumer, struct selected selected)
 {
-    if (!reader_enqueue(find_reader(consumer, selected.session), selected.transaction))
+    if (!reader_enqueue(find_reader(consumer, selected.session), selected))
         consumer->dropped++;
 }
 
@@ -143,7 +143,7 @@ void consumer_offer(struct consumer *consumer, struct selected ended)
         consumer_is_series(consumer) ? find_reader(consumer, ended.session) : NULL;
 
     if (reader && reader->by_transaction &&
-        selection_wants_transaction(&consumer->command.query, ended.session, ended.transaction) &&
+        selection_wants_transaction(&consumer->command.query, ended) &&
         (ended.transaction->end > consumer->from || consumer->command.type == COMMAND_FOLLOW))
         consumer_enqueue(consumer, ended);
 }
@@ -396,10 +396,10 @@ int64_t consumer_due(const struct consumer *consumer)
     int64_t due = consumer->to;
 
     for (size_t i = 0; due == TIME_LATEST && i < reader_count(consumer); i++) {
-        const struct transaction *next = reader_peek(reader_at(consumer, i), TIME_LATEST);
+        const struct selected *next = reader_peek(reader_at(consumer, i), TIME_LATEST);
 
         if (next)
-            due = next->end;
+            due = selected_time(*next).end;
     }
     return due;
 }

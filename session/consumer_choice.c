@@ -12,10 +12,10 @@
 
 static int order_newest_first(const void *left, const void *right)
 {
-    const struct transaction *a = ((const struct selected *)left)->transaction;
-    const struct transaction *b = ((const struct selected *)right)->transaction;
+    struct time_range a = selected_time(*(const struct selected *)left);
+    struct time_range b = selected_time(*(const struct selected *)right);
 
-    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(b->start, a->start);
+    return a.end != b.end ? COMPARE(b.end, a.end) : COMPARE(b.start, a.start);
 }
 
 static enum progress list_transactions(struct consumer *consumer, struct buffer *selection,
@@ -29,10 +29,16 @@ static enum progress list_transactions(struct consumer *consumer, struct buffer 
         answer->list = true;
     buffer_sort(selection, sizeof(struct selected), order_newest_first);
     for (size_t i = 0; answer && i < MIN(BUFFER_COUNT(selection, struct selected), limit); i++) {
-        struct transaction_info info = selection_transaction_info(
-            &answer->arena, BUFFER_ITEMS(selection, struct selected)[i], now,
-            query->in_order && answer->arena.bytes < LISTED_PARTS_LIMIT);
+        struct selected next = BUFFER_ITEMS(selection, struct selected)[i];
 
+        next.transaction = selected_borrow(next);
+        if (!next.transaction) {
+            answer_destroy(answer);
+            return consumer_fail_for_memory(consumer);
+        }
+
+        struct transaction_info info = selection_transaction_info(
+            &answer->arena, next, now, query->in_order && answer->arena.bytes < LISTED_PARTS_LIMIT);
         BUFFER_PUSH(&answer->transactions, info);
     }
     consumer_deliver(consumer, answer, true);
@@ -94,7 +100,7 @@ static bool has_open_excerpt(const struct buffer *selection)
         const struct transaction *transaction =
             BUFFER_ITEMS(selection, struct selected)[i].transaction;
 
-        if (transaction->dropped && transaction_is_open(transaction))
+        if (transaction && transaction->dropped && transaction_is_open(transaction))
             return true;
     }
     return false;
@@ -119,7 +125,7 @@ static void narrow_to_id(struct consumer *consumer, const struct buffer *selecti
 
         if (!reader->queue.size && !may_lack_part(consumer, reader_session(reader))) {
             consumer_remove_reader(consumer, reader);
-        } else if (reader->queue.size && selection->size == sizeof(struct selected) &&
+        } else if (reader->queue.size && selection->size == sizeof(struct selected) && first &&
                    first->marked) {
             reader->needs &= ~(unsigned)NEED_SPANS;
             reader->marked_key = first->key;

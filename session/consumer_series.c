@@ -48,14 +48,16 @@ static bool report_transaction(struct consumer *consumer, size_t index, int64_t 
     struct reader *reader = reader_at(consumer, index);
     struct session *session = reader_session(reader);
     unsigned needs = consumer->command.profiles ? reader->needs : NEED_SPANS;
-    struct selected next = {session, reader_peek(reader, session_final(session, needs))};
+    const struct selected *waiting = reader_peek(reader, session_final(session, needs));
 
-    if (!next.transaction)
+    if (!waiting)
         return false;
 
-    struct answer *answer = outlet_is_full(consumer->outlet, consumer->command.ticket)
-                                ? NULL
-                                : answer_create(consumer->command.ticket);
+    struct selected next = {session, selected_borrow(*waiting)};
+    struct answer *answer =
+        !next.transaction || outlet_is_full(consumer->outlet, consumer->command.ticket)
+            ? NULL
+            : answer_create(consumer->command.ticket);
     if (answer)
         selection_describe_transaction(answer, next, now);
     if (answer && consumer->command.profiles && consumer_begin_profile(consumer)) {

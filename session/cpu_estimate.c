@@ -140,13 +140,13 @@ static void estimate_interval(struct cpu_estimate *estimate, struct history *his
                               int64_t time)
 {
     size_t ticks = times_up_to(&history->ticks, time);
-    struct history_walk walk = {.history = history, .kind = KIND_WALL, .from = estimate->done};
+    int64_t to = ticks ? times_at(&history->ticks, ticks - 1) : TIME_EARLIEST;
+    struct history_walk walk = {history, {KIND_WALL, estimate->done, to}};
     struct table account_of = {0};
 
-    walk.to = ticks ? times_at(&history->ticks, ticks - 1) : TIME_EARLIEST;
-    if (walk.to <= walk.from)
+    if (to <= estimate->done)
         return;
-    estimate->done = walk.to;
+    estimate->done = to;
     buffer_clear(&estimate->accounts);
     buffer_clear(&estimate->records);
     for (size_t i = 0; i < count; i++) {
@@ -163,7 +163,7 @@ static void estimate_interval(struct cpu_estimate *estimate, struct history *his
         pending.tier = find_tier(history, code, record->stack, record->state, record_end(record));
         if (!pending.account && pending.tier != TIER_MANAGED)
             continue;
-        pending.record = cut(history, *record, walk.from, walk.to);
+        pending.record = cut(history, *record, walk.filter.from, to);
         if (pending.account)
             accounts[pending.account - 1].sampled[pending.tier] += pending.record.duration;
         BUFFER_PUSH(&estimate->records, pending);

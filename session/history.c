@@ -37,10 +37,8 @@ void history_init(struct history *history, size_t stack_limit)
 
 void history_free(struct history *history)
 {
-    for (size_t i = 0; i < history_chunk_count(history); i++) {
-        buffer_free(&history_chunk(history, i)->records);
-        buffer_free(&history_chunk(history, i)->stacks);
-    }
+    for (size_t i = 0; i < history_chunk_count(history); i++)
+        chunk_free(history_chunk(history, i));
     buffer_free(&history->chunks);
     buffer_free(&history->ticks);
     buffer_free(&history->marks);
@@ -58,14 +56,11 @@ static struct chunk *last_chunk(const struct history *history)
     return count ? history_chunk(history, count - 1) : NULL;
 }
 
-static size_t chunk_bytes(const struct chunk *chunk)
-{
-    return chunk ? sizeof *chunk + chunk->records.size + chunk->stacks.size : 0;
-}
-
 size_t history_bytes(const struct history *history)
 {
-    return history->sealed_bytes + chunk_bytes(last_chunk(history)) + history->ticks.size +
+    const struct chunk *last = last_chunk(history);
+
+    return history->sealed_bytes + (last ? chunk_bytes(last) : 0) + history->ticks.size +
            history->marks.size + stacks_bytes(&history->stacks) + history->lanes.size +
            table_bytes(&history->lane_of) + history->open.size + table_bytes(&history->open_of);
 }
@@ -338,6 +333,19 @@ void history_count_losses(const struct history *history, int64_t from, int64_t t
     }
 }
 
+bool history_pack(struct history *history, int64_t time)
+{
+    if (history->next_to_pack + 1 >= history_chunk_count(history) ||
+        history_chunk(history, history->next_to_pack)->end > time)
+        return false;
+
+    struct chunk *chunk = history_chunk(history, history->next_to_pack++);
+    history->sealed_bytes -= chunk_bytes(chunk);
+    chunk_pack(chunk);
+    history->sealed_bytes += chunk_bytes(chunk);
+    return true;
+}
+
 void history_evict(struct history *history)
 {
     struct chunk *chunk = history_chunk(history, 0);
@@ -346,9 +354,9 @@ void history_evict(struct history *history)
     history->sealed_bytes -= chunk_bytes(chunk);
     for (size_t i = 0; i < BUFFER_COUNT(&chunk->stacks, uint32_t); i++)
         stacks_put(&history->stacks, BUFFER_ITEMS(&chunk->stacks, uint32_t)[i]);
-    buffer_free(&chunk->records);
-    buffer_free(&chunk->stacks);
+    chunk_free(chunk);
     buffer_consume(&history->chunks, sizeof *chunk);
+    history->next_to_pack -= history->next_to_pack > 0;
 
     /* The tick at the horizon stays, because the next one's interval starts there. */
     size_t old_ticks = times_up_to(&history->ticks, history->horizon - 1);
@@ -367,13 +375,14 @@ void history_evict(struct history *history)
 static const struct record *next_open(struct history_walk *walk)
 {
     const struct history *history = walk->history;
+    const struct chunk_filter *filter = &walk->filter;
 
-    while (walk->kind == KIND_WALL && !walk->pushed && history->open_until > walk->from &&
+    while (filter->kind == KIND_WALL && !filter->pushed && history->open_until > filter->from &&
            walk->next_open < BUFFER_COUNT(&history->open, struct record)) {
         walk->open = BUFFER_ITEMS(&history->open, struct record)[walk->next_open++];
         walk->open.weight = MIN(history->open_until - walk->open.start, LONGEST_RECORD);
         walk->open.duration = (uint32_t)walk->open.weight;
-        if (walk->open.weight > 0 && walk->open.start < walk->to)
+        if (walk->open.weight > 0 && walk->open.start < filter->to)
             return &walk->open;
     }
     return NULL;
@@ -381,22 +390,17 @@ static const struct record *next_open(struct history_walk *walk)
 
 const struct record *history_next(struct history_walk *walk)
 {
-    for (;;) {
-        for (const struct record *record = walk->at; record != walk->end; record++) {
-            if (record_end(record) > walk->from && record->start < walk->to &&
-                record->kind == walk->kind && (record->state == SAMPLE_PUSHED) == walk->pushed) {
-                walk->at = record + 1;
-                return record;
-            }
-        }
+    const struct record *record;
 
+    while (!(record = chunk_next(&walk->chunk, &walk->filter))) {
         const struct chunk *chunk;
+
         do {
             if (walk->next_chunk == history_chunk_count(walk->history))
                 return next_open(walk);
             chunk = history_chunk(walk->history, walk->next_chunk++);
-        } while (chunk->end <= walk->from || chunk->start >= walk->to || !chunk->records.size);
-        walk->at = BUFFER_ITEMS(&chunk->records, struct record);
-        walk->end = walk->at + BUFFER_COUNT(&chunk->records, struct record);
+        } while (chunk->end <= walk->filter.from || chunk->start >= walk->filter.to);
+        walk->chunk = chunk_walk(chunk);
     }
+    return record;
 }

@@ -20,26 +20,8 @@
 #include "core/event.h"
 #include "core/query.h"
 #include "core/table.h"
+#include "session/chunk.h"
 #include "session/stacks.h"
-
-struct record {
-    int64_t start;
-    int64_t weight; /* the duration for wall, the time on a CPU for CPU, or what its kind counts */
-    uint32_t duration;
-    uint32_t thread;
-    uint32_t stack;
-    uint16_t samples; /* one for each tick in it, or 0 if the samples show something else */
-    uint8_t kind;     /* enum kind */
-    uint8_t state;    /* enum sample_state */
-};
-
-/* Records in order of arrival. The bounds of two chunks may overlap: a record may come late. */
-struct chunk {
-    int64_t start;
-    int64_t end;
-    struct buffer records; /* struct record */
-    struct buffer stacks;  /* uint32_t: the stacks on which it holds a reference */
-};
 
 struct mark {
     int64_t start;
@@ -49,9 +31,11 @@ struct mark {
 };
 
 struct history {
-    struct buffer chunks; /* struct chunk, oldest first; the last one is being filled */
-    struct buffer ticks;  /* session/times.h */
-    struct buffer marks;  /* struct mark: when each loss happened */
+    /* struct chunk, oldest first; the last one is being filled. The bounds of two may overlap,
+     * because a record may come late. */
+    struct buffer chunks;
+    struct buffer ticks; /* session/times.h */
+    struct buffer marks; /* struct mark: when each loss happened */
     struct stacks stacks;
     int64_t horizon;    /* what happened at or before it may be gone */
     int64_t last_tick;  /* TIME_EARLIEST before the first */
@@ -75,6 +59,7 @@ struct history {
     bool interrupted;
     bool fixed_period; /* it is the kernel's */
     size_t sealed_bytes;
+    size_t next_to_pack;
 };
 
 void history_init(struct history *history, size_t stack_limit);
@@ -111,6 +96,9 @@ void history_add_loss(struct history *history, enum loss kind, uint64_t count, i
 void history_count_losses(const struct history *history, int64_t from, int64_t to, int64_t ended_by,
                           struct losses *losses);
 
+/* Packs one more chunk, if there is one that ended by `time`. */
+bool history_pack(struct history *history, int64_t time);
+
 /* Frees the oldest chunk, which must not be the last, and moves the horizon to its end. */
 void history_evict(struct history *history);
 
@@ -130,33 +118,14 @@ static inline struct chunk *history_chunk(const struct history *history, size_t 
     return &BUFFER_ITEMS(&history->chunks, struct chunk)[index];
 }
 
-static inline int64_t record_end(const struct record *record)
-{
-    return record->start + record->duration;
-}
-
-/* The part of a record's weight that falls on `time` nanoseconds of it. */
-static inline int64_t record_share(const struct record *record, int64_t time)
-{
-    if (record->weight == record->duration)
-        return time;
-    if (time == record->duration)
-        return record->weight;
-    return (int64_t)((double)record->weight * (double)time / record->duration);
-}
-
-/* Walks the records of one kind that overlap (from, to]; those of one thread come in order.
- * Set the first five members and zero the rest. Adding to history ends the walk, and a record
- * is borrowed until the next. */
+/* Walks the records that pass a filter; those of one thread come in order. Set the first two
+ * members and zero the rest. Adding to history ends the walk, and a record is borrowed until the
+ * next. */
 struct history_walk {
     const struct history *history;
-    enum kind kind;
-    int64_t from;
-    int64_t to;
-    bool pushed; /* only those of SAMPLE_PUSHED, or else only the others */
+    struct chunk_filter filter;
     size_t next_chunk;
-    const struct record *at;
-    const struct record *end;
+    struct chunk_walk chunk;
     size_t next_open;
     struct record open; /* the last one returned */
 };

@@ -525,5 +525,8 @@ bool hub_step(struct hub *hub, int64_t now)
     bool working = step_consumers(hub, now);
     for (int i = 0; i < TRIMS_PER_STEP && trim_kept(hub); i++)
         working |= i + 1 == TRIMS_PER_STEP;
-    return age(hub, now, working) || working;
+    working |= age(hub, now, working);
+    for (size_t i = 0; i < session_count(hub); i++)
+        working |= aging_pack(*session_at(hub, i), now);
+    return working;
 }

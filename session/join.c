@@ -18,7 +18,7 @@
 /* A slice, and what the records have brought to it. */
 struct piece {
     struct slice slice;
-    const struct record *last; /* holds the latest sample in it */
+    struct record last; /* holds the latest sample in it, if it has `ticks` */
     size_t last_tick;
     size_t ticks;
     int64_t covered;
@@ -67,7 +67,7 @@ static enum kind first_kind(const struct tally *tally)
 static void join_range_of(struct tally *tally, enum kind kind, int64_t from, int64_t to)
 {
     const struct history *history = &tally->session->history;
-    struct history_walk walk = {.history = history, .kind = kind, .from = from, .to = to};
+    struct history_walk walk = {history, {kind, from, to}};
 
     for (const struct record *record; (record = history_next(&walk));) {
         int64_t start = MAX(record->start, from);
@@ -100,8 +100,7 @@ static struct history_walk walk_pushed(struct tally *tally, int64_t from, int64_
 
     if (kind != tally->profile->kind)
         tally->profile->flags |= PROFILE_NO_WAITS;
-    return (struct history_walk){
-        .history = &tally->session->history, .kind = kind, .from = from, .to = to, .pushed = true};
+    return (struct history_walk){&tally->session->history, {kind, from, to, .pushed = true}};
 }
 
 static void join_sampled_range(struct tally *tally, int64_t from, int64_t to)
@@ -169,7 +168,7 @@ static void add_overlap(struct tally *tally, struct piece *piece, const struct r
     tally_add(
         tally, record, start,
         (struct weight){record->samples ? through - before : 0, record_share(record, time), 0});
-    piece->last = record;
+    piece->last = *record;
     piece->last_tick = through - 1;
     piece->ticks += through - before;
     piece->covered += time;
@@ -211,7 +210,7 @@ static int64_t close_piece(struct tally *tally, const struct piece *piece)
     bool wall = tally->profile->kind == KIND_WALL;
 
     /* A slice with ticks and no CPU records was seen to be blocked. */
-    if (!piece->last)
+    if (!piece->ticks)
         return wall || through == times_up_to(ticks, piece->slice.start) ? length : 0;
 
     int64_t instant = times_at(ticks, piece->last_tick);
@@ -222,11 +221,11 @@ static int64_t close_piece(struct tally *tally, const struct piece *piece)
     if (piece->ticks == 1) {
         int64_t previous = piece->last_tick ? times_at(ticks, piece->last_tick - 1) : TIME_EARLIEST;
 
-        slack = MAX(instant - MAX(previous, piece->last->start) - length, 0);
+        slack = MAX(instant - MAX(previous, piece->last.start) - length, 0);
     }
     tally_add(
-        tally, piece->last, MAX(piece->last->start, piece->slice.start),
-        (struct weight){0, record_share(piece->last, tail), record_share(piece->last, slack)});
+        tally, &piece->last, MAX(piece->last.start, piece->slice.start),
+        (struct weight){0, record_share(&piece->last, tail), record_share(&piece->last, slack)});
     return wall ? length - piece->covered - tail : 0;
 }
 
@@ -302,10 +301,7 @@ static void join_pieces(struct tally *tally, struct buffer *pieces, struct meeti
 
     for (enum kind kind = first_kind(tally); pieces->size && kind <= last_kind; kind++)
         meet(tally, pieces,
-             (struct history_walk){.history = &tally->session->history,
-                                   .kind = kind,
-                                   .from = range.start,
-                                   .to = range.end},
+             (struct history_walk){&tally->session->history, {kind, range.start, range.end}},
              meeting);
     for (size_t i = 0; meeting.close && i < BUFFER_COUNT(pieces, struct piece); i++) {
         const struct piece *piece = &BUFFER_ITEMS(pieces, struct piece)[i];

@@ -3,6 +3,7 @@
 
 #include "core/links.h"
 #include "core/util.h"
+#include "session/shelf.h"
 #include "session/times.h"
 
 /* A thread's time in a transaction. */
@@ -66,7 +67,7 @@ static int order_holds(const void *left, const void *right)
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->start, b->start);
 }
 
-struct linking linking_make(struct profile *profile, const struct session *session, int64_t from,
+struct linking linking_make(struct profile *profile, struct session *session, int64_t from,
                             int64_t to)
 {
     struct linking linking = {profile, session, to, linking_target(profile, session), {0}};
@@ -74,6 +75,15 @@ struct linking linking_make(struct profile *profile, const struct session *sessi
 
     if (!linking.target)
         return linking;
+
+    struct shelf_walk walk = shelf_walk(&session->transactions, from, to);
+    for (const struct packed *packed; (packed = shelf_next(&walk));) {
+        transaction = packed_borrow(&session->transactions, packed);
+        if (transaction)
+            add_holds(&linking, transaction, from);
+        else
+            linking.holds.failed = true;
+    }
     TAILQ_FOREACH_REVERSE (transaction, &session->transactions.ended, transaction_list, link) {
         if (transaction->last_end <= from)
             break;

@@ -19,7 +19,7 @@ struct linking {
     struct buffer holds;
 };
 
-struct linking linking_make(struct profile *profile, const struct session *session, int64_t from,
+struct linking linking_make(struct profile *profile, struct session *session, int64_t from,
                             int64_t to);
 void linking_free(struct linking *linking);
 

@@ -340,7 +340,7 @@ void marks_settle(struct session *session)
 
     /* What a client said last must grow old too, though it says no more. */
     if (session->marks.last_batch && !session_has_ended(session) &&
-        (!TAILQ_EMPTY(&session->transactions.ended) || history->last_tick > history->horizon))
+        (transactions_has_ended(&session->transactions) || history->last_tick > history->horizon))
         history_pass(history, MAX(session->marks.heard_until, session->marks.last_batch));
     if (sampled != session->marks.sampled)
         bursts_count(&session->demands->bursts, (int)sampled - (int)session->marks.sampled);

@@ -62,10 +62,9 @@ struct transaction *nested_borrow_excerpt(struct transactions *store,
                                     .dropped = true};
     memcpy(excerpt->trace_id, whole->trace_id, sizeof excerpt->trace_id);
     memcpy(excerpt->span_id, span_id, sizeof excerpt->span_id);
-    if (transaction_extend(excerpt) && copy_parts(excerpt, whole, child->number) &&
-        buffer_push(&store->excerpts, &excerpt, sizeof(struct transaction *))) {
+    if (transaction_extend(excerpt) && copy_parts(excerpt, whole, child->number)) {
         excerpt->extra->folded_until = whole->extra->folded_until;
-        return excerpt;
+        return transactions_lend(store, excerpt);
     }
     transaction_put(store, excerpt);
     return NULL;

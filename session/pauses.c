@@ -13,8 +13,7 @@ static int order_by_start(const void *a, const void *b)
 
 void pauses_gather(struct buffer *pauses, const struct history *history, struct time_range time)
 {
-    struct history_walk walk = {
-        .history = history, .kind = KIND_PAUSES, .from = time.start, .to = time.end};
+    struct history_walk walk = {history, {KIND_PAUSES, time.start, time.end}};
 
     if (!(history->kinds & KIND_BIT(KIND_PAUSES)))
         return;
@@ -129,10 +128,9 @@ static bool find_stack(const struct session *session, const struct record *pause
     for (enum kind kind = session->kernel_sampled ? KIND_CPU : KIND_WALL; kind <= KIND_WALL;
          kind++) {
         /* One wait may be several records, so those after the pause count too. */
-        struct history_walk walk = {.history = &session->history,
-                                    .kind = kind,
-                                    .from = time.start,
-                                    .to = record_end(pause) + pause->duration + 2 * WAKING_TIME};
+        struct history_walk walk = {
+            &session->history,
+            {kind, time.start, record_end(pause) + pause->duration + 2 * WAKING_TIME}};
 
         for (const struct record *record; (record = history_next(&walk));) {
             struct time_range shared = overlap(time, record);

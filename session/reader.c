@@ -32,12 +32,12 @@ struct reader reader_make(struct session *session, const struct query *query, en
 
 static size_t queue_length(const struct reader *reader)
 {
-    return BUFFER_COUNT(&reader->queue, struct transaction *) - reader->next;
+    return BUFFER_COUNT(&reader->queue, struct selected) - reader->next;
 }
 
-static struct transaction **queue_front(const struct reader *reader)
+static const struct selected *queue_front(const struct reader *reader)
 {
-    return BUFFER_ITEMS(&reader->queue, struct transaction *) + reader->next;
+    return BUFFER_ITEMS(&reader->queue, struct selected) + reader->next;
 }
 
 void reader_free(struct reader *reader)
@@ -48,27 +48,27 @@ void reader_free(struct reader *reader)
     tally_free(&reader->tally);
 }
 
-bool reader_enqueue(struct reader *reader, struct transaction *transaction)
+bool reader_enqueue(struct reader *reader, struct selected selected)
 {
     if (queue_length(reader) == MAX_QUEUE ||
-        !buffer_append(&reader->queue, &transaction, sizeof(struct transaction *)))
+        !buffer_append(&reader->queue, &selected, sizeof selected))
         return false;
-    transaction_get(transaction);
+    selected_get(selected);
     return true;
 }
 
-struct transaction *reader_peek(const struct reader *reader, int64_t to)
+const struct selected *reader_peek(const struct reader *reader, int64_t to)
 {
-    struct transaction *next = queue_length(reader) ? *queue_front(reader) : NULL;
+    int64_t end = queue_length(reader) ? selected_time(*queue_front(reader)).end : TIME_LATEST;
 
-    return next && !transaction_is_open(next) && next->end <= to ? next : NULL;
+    return end != TIME_LATEST && end <= to ? queue_front(reader) : NULL;
 }
 
 void reader_skip(struct reader *reader)
 {
-    transaction_put(&reader_session(reader)->transactions, *queue_front(reader));
+    selected_put(*queue_front(reader));
     if (++reader->next >= queue_length(reader)) {
-        buffer_consume(&reader->queue, reader->next * sizeof(struct transaction *));
+        buffer_consume(&reader->queue, reader->next * sizeof(struct selected));
         reader->next = 0;
     }
 }
@@ -103,22 +103,34 @@ static void account_for(struct reader *reader, const struct transaction *transac
                   transaction->end + session->wall_offset);
 }
 
+static bool is_attached(const struct selected *selected)
+{
+    return selected->transaction && !selected->transaction->key;
+}
+
 static bool read_transactions(struct reader *reader, int64_t to, size_t most)
 {
-    if (!reader_peek(reader, to))
+    const struct selected *next = reader_peek(reader, to);
+    struct transaction *batch[STEP_TRANSACTIONS];
+    size_t count = 1;
+    size_t whole = 0;
+
+    if (!next)
         return false;
 
     /* An attached transaction may share a thread with any other, so it is joined alone. */
-    struct transaction **batch = queue_front(reader);
-    size_t count = 1;
     most = MIN(MIN(most, STEP_TRANSACTIONS), queue_length(reader));
-    to = MIN(to, batch[0]->end + STEP_TIME);
-    while (count < most && batch[0]->key && batch[count]->key && batch[count]->end <= to)
+    to = MIN(to, selected_time(*next).end + STEP_TIME);
+    while (count < most && !is_attached(next) && !is_attached(next + count) &&
+           selected_time(next[count]).end <= to)
         count++;
 
-    for (size_t i = 0; i < count; i++)
-        account_for(reader, batch[i]);
-    join_transactions(&reader->tally, batch, count, TIME_LATEST);
+    for (size_t i = 0; i < count; i++) {
+        if ((batch[whole] = selected_borrow(next[i])))
+            account_for(reader, batch[whole++]);
+    }
+    reader->tally.profile->losses.count[LOSS_TRANSACTIONS] += count - whole;
+    join_transactions(&reader->tally, batch, whole, TIME_LATEST);
     while (count--)
         reader_skip(reader);
     return true;
@@ -126,7 +138,7 @@ static bool read_transactions(struct reader *reader, int64_t to, size_t most)
 
 static void read_stretch(struct reader *reader, int64_t until)
 {
-    const struct session *session = reader_session(reader);
+    struct session *session = reader_session(reader);
     const struct history *history = &session->history;
     int64_t start = reader->cursor;
     int64_t end = MIN(until, session_is_live(session) ? session->ended : history_latest(history));

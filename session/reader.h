@@ -5,6 +5,7 @@
 #ifndef SESSION_READER_H
 #define SESSION_READER_H
 
+#include "session/selected.h"
 #include "session/tally.h"
 
 struct reader {
@@ -13,7 +14,7 @@ struct reader {
     bool by_transaction;
     uint64_t marked_key; /* if it reads only the one marked transaction with this key */
     int64_t cursor;      /* the stretch has been read up to here */
-    struct buffer queue; /* struct transaction *, each with a reference */
+    struct buffer queue; /* struct selected, each with a reference */
     size_t next;         /* in `queue` */
 };
 
@@ -28,10 +29,10 @@ static inline struct session *reader_session(const struct reader *reader)
 }
 
 /* False if the queue is full. */
-bool reader_enqueue(struct reader *reader, struct transaction *transaction);
+bool reader_enqueue(struct reader *reader, struct selected selected);
 
 /* The next transaction, if it ended by `to`; else NULL. */
-struct transaction *reader_peek(const struct reader *reader, int64_t to);
+const struct selected *reader_peek(const struct reader *reader, int64_t to);
 
 /* Passes over the next transaction. */
 void reader_skip(struct reader *reader);

@@ -56,8 +56,7 @@ void recorder_destroy(struct recorder *recorder)
         struct task *task = &BUFFER_ITEMS(&recorder->tasks, struct task)[i];
 
         for (size_t j = 0; j < BUFFER_COUNT(&task->transactions, struct selected); j++)
-            transaction_put(&task->session->transactions,
-                            BUFFER_ITEMS(&task->transactions, struct selected)[j].transaction);
+            selected_put(BUFFER_ITEMS(&task->transactions, struct selected)[j]);
         buffer_free(&task->transactions);
         table_free(&task->index);
     }
@@ -144,11 +143,11 @@ static void choose_transactions(struct task *task, struct recorded_target *targe
 
     struct selected *all = BUFFER_ITEMS(&task->transactions, struct selected);
     for (size_t i = 0; i < BUFFER_COUNT(&task->transactions, struct selected); i++) {
-        if (query && !selection_wants_transaction(query, session, all[i].transaction)) {
-            withheld = MAX(withheld, all[i].transaction->end);
+        if (query && !selection_wants_transaction(query, all[i])) {
+            withheld = MAX(withheld, selected_time(all[i]).end);
             continue;
         }
-        transaction_get(all[i].transaction);
+        selected_get(all[i]);
         all[count++] = all[i];
     }
     task->transactions.size = count * sizeof *all;
@@ -326,12 +325,11 @@ static void copy_records(struct task *task, struct recorded_target *target, stru
     int64_t next = task->to;
 
     for (enum kind kind = KIND_CPU; kind <= KIND_PAUSES; kind++) {
-        struct history_walk walk = {
-            .history = history, .kind = kind, .from = task->cursor, .to = until};
+        struct history_walk walk = {history, {kind, task->cursor, until}};
 
         if ((KINDS_OF_TIME | history->kinds) & KIND_BIT(kind))
             copy_walk(task, target, arena, walk);
-        walk.pushed = true;
+        walk.filter.pushed = true;
         if (KINDS_OF_TIME & KIND_BIT(kind))
             copy_walk(task, target, arena, walk);
     }
@@ -351,9 +349,15 @@ static void copy_transactions(struct task *task, struct recorded_target *target,
 
     for (size_t end = MIN(task->copied + STEP_TRANSACTIONS, count); task->copied < end;) {
         struct selected next = BUFFER_ITEMS(&task->transactions, struct selected)[task->copied++];
+
+        next.transaction = selected_borrow(next);
+        if (!next.transaction) {
+            target->transactions.failed = true;
+            continue;
+        }
+
         struct recorded_transaction copy = {selection_transaction_info(arena, next, task->to, true),
                                             !next.transaction->key, next.transaction->all_threads};
-
         const struct transaction_extra *extra = next.transaction->extra;
 
         copy.info.host = copy.info.service = NULL;

@@ -6,6 +6,7 @@
 #include "core/util.h"
 #include "session/nested.h"
 #include "session/sampled.h"
+#include "session/shelf.h"
 #include "session/times.h"
 #include "session/windows.h"
 
@@ -57,8 +58,8 @@ static bool id_matches(const uint8_t *wanted, const uint8_t *id, size_t size)
     return memcmp(wanted, id, size) == 0 || !id_is_set(wanted, size);
 }
 
-bool selection_wants_transaction(const struct query *query, const struct session *session,
-                                 const struct transaction *transaction)
+static bool matches(const struct query *query, const struct session *session,
+                    const struct transaction *transaction)
 {
     const struct labels *labels = transaction->labels;
 
@@ -77,6 +78,15 @@ bool selection_wants_transaction(const struct query *query, const struct session
             return false;
     }
     return true;
+}
+
+bool selection_wants_transaction(const struct query *query, struct selected selected)
+{
+    if (selected.transaction)
+        return matches(query, selected.session, selected.transaction);
+
+    struct transaction outline = packed_outline(selected.packed);
+    return matches(query, selected.session, &outline);
 }
 
 /* Live views ask for the last moment again and again, and must not pay for all of history. */
@@ -100,19 +110,53 @@ static void consider(struct buffer *selection, const struct query *query, struct
         memcmp(query->span_id, selected.transaction->span_id, sizeof query->span_id) != 0)
         selected.transaction = nested_borrow_excerpt(&selected.session->transactions,
                                                      selected.transaction, query->span_id);
-    if (selected.transaction &&
-        selection_wants_transaction(query, selected.session, selected.transaction))
+    if (selected.transaction && selection_wants_transaction(query, selected))
         BUFFER_PUSH(selection, selected);
 }
 
-static void gather_ended(struct buffer *selection, const struct query *query,
-                         struct session *session, struct transaction_list *list, int64_t from,
-                         int64_t to)
+static void consider_packed(struct buffer *selection, const struct query *query,
+                            struct selected selected)
 {
-    for (struct transaction *ended = first_to_matter(list, from); ended;
-         ended = TAILQ_NEXT(ended, link)) {
-        if (ended->end > from && ended->end <= to)
-            consider(selection, query, (struct selected){session, ended});
+    if (!id_is_set(query->span_id, sizeof query->span_id)) {
+        if (selection_wants_transaction(query, selected))
+            BUFFER_PUSH(selection, selected);
+    } else if (packed_may_have(selected.packed, query->span_id)) {
+        struct selected whole = {selected.session, selected_borrow(selected)};
+
+        if (whole.transaction)
+            consider(selection, query, whole);
+        else
+            selection->failed = true;
+    }
+}
+
+static void gather_retired(struct buffer *selection, const struct query *query,
+                           struct session *session, int64_t from, int64_t to)
+{
+    for (struct transaction *retired = first_to_matter(&session->transactions.retired, from);
+         retired; retired = TAILQ_NEXT(retired, link)) {
+        if (retired->end > from && retired->end <= to)
+            consider(selection, query, (struct selected){session, retired});
+    }
+}
+
+/* Merges those on the shelf with those in the list. */
+static void gather_ended(struct buffer *selection, const struct query *query,
+                         struct session *session, int64_t from, int64_t to)
+{
+    struct transaction *listed = first_to_matter(&session->transactions.ended, from);
+    struct shelf_walk walk = shelf_walk(&session->transactions, from, to);
+
+    for (const struct packed *packed = shelf_next(&walk); listed || packed;) {
+        if (packed && (!listed || packed_time(packed).end < listed->end)) {
+            if (packed_time(packed).end <= to)
+                consider_packed(selection, query, (struct selected){session, NULL, packed});
+            packed = shelf_next(&walk);
+        } else {
+            if (listed->end > from && listed->end <= to)
+                consider(selection, query, (struct selected){session, listed});
+            listed = TAILQ_NEXT(listed, link);
+        }
     }
 }
 
@@ -122,8 +166,8 @@ void selection_gather(struct buffer *selection, const struct query *query, struc
     struct transactions *store = &session->transactions;
 
     if (wants_retired(query))
-        gather_ended(selection, query, session, &store->retired, from, to);
-    gather_ended(selection, query, session, &store->ended, from, to);
+        gather_retired(selection, query, session, from, to);
+    gather_ended(selection, query, session, from, to);
     for (struct transaction *unended = open ? TAILQ_FIRST(&store->open) : NULL; unended;
          unended = TAILQ_NEXT(unended, link))
         consider(selection, query, (struct selected){session, unended});
@@ -134,8 +178,8 @@ void selection_gather_all(struct buffer *selection, struct session *session, int
 {
     struct query all = {0};
 
-    gather_ended(selection, &all, session, &session->transactions.retired, from, to);
-    gather_ended(selection, &all, session, &session->transactions.ended, from, to);
+    gather_retired(selection, &all, session, from, to);
+    gather_ended(selection, &all, session, from, to);
 }
 
 void selection_look_up(struct buffer *selection, const struct query *query, struct session *session)
@@ -148,7 +192,9 @@ void selection_look_up(struct buffer *selection, const struct query *query, stru
 
 static int64_t duration_of(struct selected selected)
 {
-    return selected.transaction->end - selected.transaction->start;
+    struct time_range time = selected_time(selected);
+
+    return time.end - time.start;
 }
 
 void selection_keep_percentiles(struct buffer *selection, const struct query *query)

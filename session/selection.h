@@ -4,7 +4,7 @@
 
 #include "core/answer.h"
 #include "core/query.h"
-#include "session/session.h"
+#include "session/selected.h"
 
 /* Applies only the pid and the owner. */
 bool selection_reaches(const struct query *query, const struct session *session);
@@ -15,13 +15,7 @@ bool selection_wants_target(const struct query *query, const struct session *ses
 bool selection_is_by_transaction(const struct query *query, const struct session *session);
 
 /* Applies all but the time range and the percentile. */
-bool selection_wants_transaction(const struct query *query, const struct session *session,
-                                 const struct transaction *transaction);
-
-struct selected {
-    struct session *session;
-    struct transaction *transaction;
-};
+bool selection_wants_transaction(const struct query *query, struct selected selected);
 
 /* Appends to `selection`, a buffer of struct selected, the wanted transactions that ended in
  * (from, to], in the order in which they ended, and then the open ones if `open`. A span id may
@@ -40,7 +34,7 @@ void selection_look_up(struct buffer *selection, const struct query *query,
 /* Keeps those between the query's percentiles of duration: at least one, and the order stays. */
 void selection_keep_percentiles(struct buffer *selection, const struct query *query);
 
-/* The descriptions have their text in `arena`. */
+/* The descriptions have their text in `arena`. A transaction must not be packed. */
 struct transaction_info selection_transaction_info(struct arena *arena, struct selected selected,
                                                    int64_t now, bool with_parts);
 struct target_info selection_target_info(struct arena *arena, const struct session *session,

@@ -6,6 +6,7 @@
 #include "core/ceiling.h"
 #include "core/heap.h"
 #include "core/util.h"
+#include "session/shelf.h"
 
 void transactions_init(struct transactions *store, size_t budget)
 {
@@ -16,13 +17,22 @@ void transactions_init(struct transactions *store, size_t budget)
     TAILQ_INIT(&store->open);
     TAILQ_INIT(&store->ended);
     TAILQ_INIT(&store->retired);
+    TAILQ_INIT(&store->shelf);
+}
+
+struct transaction *transactions_lend(struct transactions *store, struct transaction *transaction)
+{
+    if (buffer_push(&store->lent, &transaction, sizeof(struct transaction *)))
+        return transaction;
+    transaction_put(store, transaction);
+    return NULL;
 }
 
 void transactions_tidy(struct transactions *store)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&store->excerpts, struct transaction *); i++)
-        transaction_put(store, BUFFER_ITEMS(&store->excerpts, struct transaction *)[i]);
-    buffer_free(&store->excerpts);
+    for (size_t i = 0; i < BUFFER_COUNT(&store->lent, struct transaction *); i++)
+        transaction_put(store, BUFFER_ITEMS(&store->lent, struct transaction *)[i]);
+    buffer_free(&store->lent);
 }
 
 void transactions_free(struct transactions *store)
@@ -35,6 +45,7 @@ void transactions_free(struct transactions *store)
         transactions_drop(store, TAILQ_FIRST(&store->ended));
     while (!TAILQ_EMPTY(&store->retired))
         transactions_drop(store, TAILQ_FIRST(&store->retired));
+    shelf_age(store, TIME_LATEST);
     transactions_tidy(store);
     buffer_free(&store->just_ended);
     table_free(&store->by_span_id);
@@ -77,6 +88,8 @@ bool transactions_make_room(struct transactions *store, const struct transaction
     while (transactions_bytes(store) > store->budget) {
         struct transaction *oldest = TAILQ_FIRST(&store->ended);
 
+        if (shelf_drop_first(store, oldest ? oldest->end : TIME_LATEST))
+            continue;
         if (!oldest || oldest == spared)
             return false;
         transactions_retire(store, oldest);
@@ -158,6 +171,8 @@ void transactions_end(struct transactions *store, struct transaction *transactio
     TAILQ_REMOVE(&store->open, transaction, link);
     store->open_count--;
     TAILQ_INSERT_TAIL(&store->ended, transaction, link);
+    if (!store->next_to_shelve)
+        store->next_to_shelve = transaction;
     store->sampled -= transaction->sampled;
     /* An SDK says nothing of a transaction after its end. */
     if (transaction->marked)
@@ -230,10 +245,24 @@ void transaction_unfold(const struct transaction *transaction, const struct quer
     buffer_free(&threads);
 }
 
+static void unlist_ended(struct transactions *store, struct transaction *transaction)
+{
+    if (store->next_to_shelve == transaction)
+        store->next_to_shelve = TAILQ_NEXT(transaction, link);
+    TAILQ_REMOVE(&store->ended, transaction, link);
+}
+
 void transactions_drop(struct transactions *store, struct transaction *transaction)
 {
     if (transaction->dropped)
         return;
+    if (!transaction_is_open(transaction) && !transaction->retired)
+        store->dropped_until = MAX(store->dropped_until, transaction->end);
+    transactions_remove(store, transaction);
+}
+
+void transactions_remove(struct transactions *store, struct transaction *transaction)
+{
     if (transaction_is_open(transaction)) {
         TAILQ_REMOVE(&store->open, transaction, link);
         store->open_count--;
@@ -244,8 +273,7 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
     } else if (transaction->retired) {
         TAILQ_REMOVE(&store->retired, transaction, link);
     } else {
-        TAILQ_REMOVE(&store->ended, transaction, link);
-        store->dropped_until = MAX(store->dropped_until, transaction->end);
+        unlist_ended(store, transaction);
     }
     if (!transaction->key && transaction->extra)
         unchain(store, transaction->extra);
@@ -258,6 +286,25 @@ void transactions_drop(struct transactions *store, struct transaction *transacti
     transaction->dropped = true;
     charge(store, transaction);
     transaction_put(store, transaction);
+}
+
+struct transaction *transactions_insert(struct transactions *store, struct transaction *transaction,
+                                        struct transaction *after)
+{
+    struct transaction *next = after ? TAILQ_NEXT(after, link) : TAILQ_FIRST(&store->ended);
+
+    transaction->last_end = after ? MAX(after->last_end, transaction->end) : transaction->end;
+    while (next && next->last_end < transaction->last_end)
+        next = TAILQ_NEXT(next, link);
+    if (next)
+        TAILQ_INSERT_BEFORE(next, transaction, link);
+    else
+        TAILQ_INSERT_TAIL(&store->ended, transaction, link);
+    store->longest = MAX(store->longest, transaction->end - transaction->start);
+    transaction->dropped = false;
+    buffer_trim(&transaction->slices);
+    charge(store, transaction);
+    return transaction;
 }
 
 static void add_retired(struct transactions *store, struct transaction *transaction)
@@ -273,7 +320,7 @@ void transactions_retire(struct transactions *store, struct transaction *transac
         transactions_drop(store, transaction);
         return;
     }
-    TAILQ_REMOVE(&store->ended, transaction, link);
+    unlist_ended(store, transaction);
     store->dropped_until = MAX(store->dropped_until, transaction->end);
     add_retired(store, transaction);
 }

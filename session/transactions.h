@@ -80,20 +80,23 @@ struct transaction {
 };
 
 TAILQ_HEAD(transaction_list, transaction);
+TAILQ_HEAD(bundle_list, bundle);
 
 struct transactions {
     struct transaction_list open;
-    struct transaction_list ended;   /* in the order in which they ended */
-    struct transaction_list retired; /* likewise */
-    struct table by_span_id;         /* that of a marked transaction or of its child */
-    struct table by_key;             /* the key of a transaction or of a child span */
+    struct transaction_list ended;      /* in the order in which they ended */
+    struct transaction_list retired;    /* likewise */
+    struct bundle_list shelf;           /* more of the ended; see session/shelf.h */
+    struct transaction *next_to_shelve; /* the first of `ended` that it has not looked at */
+    struct table by_span_id;            /* that of a marked transaction or of its child */
+    struct table by_key;                /* the key of a transaction or of a child span */
     struct label_pool labels;
     struct transaction *last_chained;
     struct buffer just_ended; /* struct transaction *, each with a reference for the taker */
     int64_t dropped_until;    /* those that ended by then may be gone */
     int64_t leaving_until;    /* history is giving up those that ended by then */
     int64_t longest;          /* no ended one is longer */
-    struct buffer excerpts;   /* struct transaction *, each with a reference */
+    struct buffer lent;       /* struct transaction *, each with a reference */
     uint64_t begun;
     size_t open_count;
     size_t most_open;
@@ -121,6 +124,14 @@ void transactions_end(struct transactions *store, struct transaction *transactio
 /* Takes it out of the store. It lives on for those who hold a reference. */
 void transactions_drop(struct transactions *store, struct transaction *transaction);
 
+/* Likewise, but it is not missed, because it is on the shelf. */
+void transactions_remove(struct transactions *store, struct transaction *transaction);
+
+/* Takes over one that is back from the shelf, and returns it. Its place among the ended is looked
+ * for from `after` on, or from the first if that is NULL. */
+struct transaction *transactions_insert(struct transactions *store, struct transaction *transaction,
+                                        struct transaction *after);
+
 /* Drops an ended one, or if it is kept, moves it to the retired. */
 void transactions_retire(struct transactions *store, struct transaction *transaction);
 
@@ -131,7 +142,9 @@ void transactions_rescue(struct transactions *store, struct transaction *transac
  * are all folded before any is retired, so it may be one of them. */
 struct transaction *transactions_first_to_go(const struct transactions *store);
 
-/* Lets go of the excerpts. */
+/* The first takes over a reference, and returns the transaction, or NULL when out of memory. It
+ * stays valid until the second is called. */
+struct transaction *transactions_lend(struct transactions *store, struct transaction *transaction);
 void transactions_tidy(struct transactions *store);
 
 /* Lets it be found by this span id, its own or a child's, without a search. */
@@ -198,6 +211,11 @@ static inline struct child_span *transaction_child(const struct transaction *tra
                                                    size_t index)
 {
     return &BUFFER_ITEMS(&transaction->extra->children, struct child_span)[index];
+}
+
+static inline bool transactions_has_ended(const struct transactions *store)
+{
+    return !TAILQ_EMPTY(&store->ended) || !TAILQ_EMPTY(&store->shelf);
 }
 
 static inline bool transaction_is_open(const struct transaction *transaction)

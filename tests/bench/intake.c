@@ -111,7 +111,7 @@ int main(int argc, char **argv)
 
     double cost = run_minute(hub, session);
     bool all_open = session->transactions.begun == (uint64_t)count && attached == (count + 1) / 2 &&
-                    TAILQ_EMPTY(&session->transactions.ended);
+                    !transactions_has_ended(&session->transactions);
     hub_destroy(hub);
     printf("%f\n", cost);
     return all_open ? 0 : 1;

@@ -24,16 +24,12 @@ def measure(runs: int) -> list[Figure]:
 
 def _measure(runs: int, sampler: str) -> list[Figure]:
     figures = []
-    # The kernel samples only the threads that run, so parked ones would mean nothing to it.
-    parks = sampler == "eventpipe"
     with (Service() as service, Load(service.port, ROUTES, PER_SECOND) as load,
           Bridge("--pid", service.pid, "--sampler", sampler, "--requests",
                  "--history", f"{HISTORY}s") as bridge):
-        # The thread pool retires idle threads, so their number is made up more than once.
         for pause in (5, HISTORY / 2, HISTORY / 2):
             time.sleep(pause)
-            if parks:
-                service.get(f"/park?threads={max(0, THREADS - _sampled_threads(bridge))}")
+            park_threads(service, bridge, sampler)
         time.sleep(5)
         for what, goals, watched in ((f"The bridge, {sampler}", ("25 MB", "1%"), False),
                                      ("The same, streaming each profile", ("", ""), True)):
@@ -46,9 +42,16 @@ def _measure(runs: int, sampler: str) -> list[Figure]:
                         Figure(f"{what}: CPU", "%", [w.percent for w in windows], goals[1])]
         (target,) = bridge.targets()
         if target["transactions"] < 0.9 * load.done or (
-                parks and _sampled_threads(bridge) < THREADS - 3):
+                sampler == "eventpipe" and _sampled_threads(bridge) < THREADS - 3):
             raise RuntimeError(f"the bridge did not have the whole load: {target}")
     return figures
+
+
+def park_threads(service: Service, bridge: Bridge, sampler: str) -> None:
+    """The thread pool retires idle threads, so their number must be made up now and then."""
+    # The kernel samples only the threads that run, so parked ones would mean nothing to it.
+    if sampler == "eventpipe":
+        service.get(f"/park?threads={max(0, THREADS - _sampled_threads(bridge))}")
 
 
 def _sampled_threads(bridge: Bridge) -> int:

@@ -28,11 +28,11 @@ bool script_next(struct cursor *script, struct step *step)
 
 static void add_step(struct buffer *script, const struct step *step)
 {
-    put_varint(script, step->verb << 3 | step->wire_type);
+    varint_append(script, step->verb << 3 | step->wire_type);
     if (step->wire_type == FIXED_64)
         put_number(script, step->value, 8);
     else
-        put_varint(script, step->wire_type == BYTES ? cursor_left(&step->bytes) : step->value);
+        varint_append(script, step->wire_type == BYTES ? cursor_left(&step->bytes) : step->value);
     buffer_append(script, step->bytes.at, cursor_left(&step->bytes));
 }
 

@@ -30,13 +30,6 @@ void put_number(struct buffer *out, uint64_t value, size_t size)
         buffer_append_byte(out, (uint8_t)value);
 }
 
-void put_varint(struct buffer *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        buffer_append_byte(out, (uint8_t)(value | 0x80));
-    buffer_append_byte(out, (uint8_t)value);
-}
-
 void put_utf16(struct buffer *out, const char *text)
 {
     while (*text) {
@@ -50,7 +43,7 @@ void put_utf16(struct buffer *out, const char *text)
 
 static void put_utf8(struct buffer *out, const char *text)
 {
-    put_varint(out, strlen(text));
+    varint_append(out, strlen(text));
     buffer_append_text(out, text);
 }
 
@@ -181,25 +174,25 @@ static void put_compressed_header(struct writer *writer, const struct row *row)
 
     put_number(out, flags, 1);
     if (flags & 1)
-        put_varint(out, row->type);
+        varint_append(out, row->type);
     if (flags & 2) {
-        put_varint(out, (uint32_t)(row->sequence - last->sequence - 1));
-        put_varint(out, thread_key(writer, row->writer));
-        put_varint(out, 1);
+        varint_append(out, (uint32_t)(row->sequence - last->sequence - 1));
+        varint_append(out, thread_key(writer, row->writer));
+        varint_append(out, 1);
     }
     if (flags & 4)
-        put_varint(out, thread_key(writer, row->thread));
+        varint_append(out, thread_key(writer, row->thread));
     if (flags & 8)
-        put_varint(out, row->stack);
-    put_varint(out, row->ticks - last->ticks);
+        varint_append(out, row->stack);
+    varint_append(out, row->ticks - last->ticks);
     if (moves && is_v6(writer)) {
-        put_varint(out, has_activity(row) ? writer->labels : 0);
+        varint_append(out, has_activity(row) ? writer->labels : 0);
     } else if (moves) {
         buffer_append(out, row->activity, 16);
         buffer_append(out, last->activity, 16);
     }
     if (flags & 128)
-        put_varint(out, writer->payload.size);
+        varint_append(out, writer->payload.size);
 }
 
 /* Labels of other kinds surround the activity, so that the reader has to step over them. */
@@ -214,7 +207,7 @@ static void put_labels(struct writer *writer, const uint8_t *activity)
     put_utf8(&body, "value");
     put_number(&body, 6, 1);
     put_utf8(&body, "count");
-    put_varint(&body, 300);
+    varint_append(&body, 300);
     put_number(&body, 1, 1);
     buffer_append(&body, activity, 16);
     put_number(&body, 0x84, 1);
@@ -253,9 +246,9 @@ void writer_type(struct writer *writer, uint32_t type, const char *provider, uin
 
     writer_flush(writer);
     if (is_v6(writer)) {
-        put_varint(row, type);
+        varint_append(row, type);
         put_utf8(row, provider);
-        put_varint(row, id);
+        varint_append(row, id);
         put_utf8(row, name);
         put_number(row, 0, 4); /* no fields, no options */
         put_number(&writer->rows, 0, 2);
@@ -290,8 +283,8 @@ void writer_stack(struct writer *writer, uint32_t id, const uint64_t *frames, si
 static void put_position(const struct writer *writer, struct buffer *out, struct position position)
 {
     if (is_v6(writer)) {
-        put_varint(out, thread_key(writer, position.thread));
-        put_varint(out, position.sequence);
+        varint_append(out, thread_key(writer, position.thread));
+        varint_append(out, position.sequence);
     } else {
         put_number(out, position.thread, 8);
         put_number(out, position.sequence, 4);
@@ -319,15 +312,15 @@ void writer_thread(struct writer *writer, uint32_t thread, uint32_t pid, const c
 
     if (!is_v6(writer))
         return;
-    put_varint(&row, thread_key(writer, thread));
+    varint_append(&row, thread_key(writer, thread));
     if (name) {
         put_number(&row, 1, 1);
         put_utf8(&row, name);
     }
     put_number(&row, 2, 1);
-    put_varint(&row, pid);
+    varint_append(&row, pid);
     put_number(&row, 3, 1);
-    put_varint(&row, thread);
+    varint_append(&row, thread);
     put_sized(&body, &row, 2);
     writer_block(writer, THREADS, &body);
 }

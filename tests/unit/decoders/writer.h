@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_DECODERS_WRITER_H
 #define TESTS_UNIT_DECODERS_WRITER_H
 
-#include "core/buffer.h"
+#include "core/varint.h"
 
 #define WRITER_PID 4681
 #define WRITER_START 1000 /* ticks, at 2024-02-29 12:34:56.789 UTC */
@@ -45,7 +45,6 @@ struct writer {
 struct layout layout_at(size_t index);
 
 void put_number(struct buffer *out, uint64_t value, size_t size);
-void put_varint(struct buffer *out, uint64_t value);
 void put_utf16(struct buffer *out, const char *text);
 
 struct writer writer_begin(struct layout layout);

@@ -262,10 +262,14 @@ static void any_marks_leave_each_threads_time_in_one_transaction(void **state)
     sdk_send(&sdk, 8 * SECOND);
     marks_part(rig->session, 1, 8 * SECOND);
 
-    const struct transaction *transaction;
+    struct buffer all = {0};
     static bool taken[2][8000];
     int64_t total = 0;
-    TAILQ_FOREACH (transaction, &rig->session->transactions.ended, link) {
+    selection_gather_all(&all, rig->session, TIME_EARLIEST, TIME_LATEST);
+    for (size_t n = 0; n < BUFFER_COUNT(&all, struct selected); n++) {
+        const struct transaction *transaction =
+            selected_borrow(BUFFER_ITEMS(&all, struct selected)[n]);
+
         for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice); i++) {
             struct slice slice = BUFFER_ITEMS(&transaction->slices, struct slice)[i];
 
@@ -276,6 +280,7 @@ static void any_marks_leave_each_threads_time_in_one_transaction(void **state)
             }
         }
     }
+    buffer_free(&all);
     assert_true(total > 4 * SECOND);
     assert_int_equal(time_in(rig_ask(rig, "name=job")->profile, "A"), total);
 }

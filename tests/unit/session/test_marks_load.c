@@ -261,7 +261,7 @@ static void a_query_copies_nothing_while_it_waits_for_a_nested_span(void **state
     sdk_send(&sdk, MS(3));
     rig_submit(rig, (struct command){.type = COMMAND_PROFILE}, SPAN("02"));
     assert_false(hub_step(rig->hub, MS(4)));
-    assert_int_equal(rig->session->transactions.excerpts.size, 0);
+    assert_int_equal(rig->session->transactions.lent.size, 0);
 }
 
 static void many_that_leave_history_at_once_stay_near_the_limit_of_the_kept(void **state)

@@ -1,13 +1,14 @@
 /* History answers random queries as a table of every millisecond does: for either sampler, with
- * spans from the runtime or from an SDK, that come late, while old history is evicted. */
+ * spans from the runtime or from an SDK, that come late, while old history is packed and evicted.
+ */
 #include <stdio.h>
 
 #include "tests/unit/core/property.h"
 #include "tests/unit/session/sdk_rig.h"
 
 /* Times are in milliseconds. Moment N is the time from N - 1 to N. */
-#define MOMENTS 16000
-#define HISTORY 5000
+#define MOMENTS 24000
+#define HISTORY 9000
 #define LATEST_SPANS 2500
 #define ROUND 100
 #define LONG_WAIT 2000 /* one that goes on is a sample again this often */
