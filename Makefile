@@ -14,7 +14,7 @@ COMPILE  = -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. -isystem 
 LIBS     = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
            -pthread -ldl -lm
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out bridge/main.c,$(wildcard $(1)/*.c)))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1)/*.c $(1)/*/*.c)))
 archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 
 SCHEMAS   := $(wildcard proto/*.proto)

@@ -5,11 +5,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "bridge/commands.h"
-#include "bridge/memory.h"
+#include "bridge/commands/commands.h"
+#include "bridge/settings/memory.h"
 #include "bridge/targets.h"
-#include "session/paths.h"
-#include "session/process.h"
+#include "session/system/paths.h"
+#include "session/system/process.h"
 
 #define TURN (200 * MILLISECOND)
 #define LONELY_TIME (5 * SECOND)

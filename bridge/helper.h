@@ -2,7 +2,7 @@
 #ifndef BRIDGE_HELPER_H
 #define BRIDGE_HELPER_H
 
-#include "bridge/settings.h"
+#include "bridge/settings/settings.h"
 #include "session/engine.h"
 
 /* What serves --listen. The small build has none. */

@@ -2,10 +2,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "bridge/commands.h"
-#include "bridge/demo_service.h"
-#include "bridge/dispatch.h"
-#include "bridge/manual.h"
+#include "bridge/commands/commands.h"
+#include "bridge/commands/demo_service.h"
+#include "bridge/commands/dispatch.h"
+#include "bridge/settings/manual.h"
 #include "core/util.h"
 
 static const struct subcommand commands[] = {

@@ -5,13 +5,13 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "bridge/plan.h"
-#include "bridge/rules.h"
+#include "bridge/settings/plan.h"
+#include "bridge/settings/rules.h"
 #include "core/heap.h"
 #include "core/thread.h"
-#include "session/identity.h"
-#include "session/paths.h"
-#include "session/process_list.h"
+#include "session/system/identity.h"
+#include "session/system/paths.h"
+#include "session/system/process_list.h"
 
 #define BUDGET_TURN_MS 125
 #define IDLE_TURN_MS 1000

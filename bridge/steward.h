@@ -5,9 +5,9 @@
 #ifndef BRIDGE_STEWARD_H
 #define BRIDGE_STEWARD_H
 
-#include "bridge/settings.h"
+#include "bridge/settings/settings.h"
 #include "session/engine.h"
-#include "session/process.h"
+#include "session/system/process.h"
 
 struct steward;
 

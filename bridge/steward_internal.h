@@ -5,8 +5,8 @@
 #include <sys/queue.h>
 
 #include "bridge/steward.h"
-#include "session/agenda.h"
-#include "session/intake_time.h"
+#include "session/schedule/agenda.h"
+#include "session/schedule/intake_time.h"
 
 /* A live target. */
 struct ward {

@@ -9,16 +9,16 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "bridge/plan.h"
-#include "bridge/rules.h"
-#include "bridge/sdk_door.h"
-#include "bridge/sdk_socket.h"
+#include "bridge/server/sdk_door.h"
+#include "bridge/server/sdk_socket.h"
+#include "bridge/settings/plan.h"
+#include "bridge/settings/rules.h"
 #include "bridge/steward.h"
 #include "core/heap.h"
 #include "core/log.h"
 #include "core/util.h"
-#include "session/dotnet_socket.h"
-#include "session/port.h"
+#include "session/dotnet/dotnet_socket.h"
+#include "session/dotnet/port.h"
 #include "session/roster.h"
 
 /* At this period the runtime's sampler costs next to nothing. A longer one would delay answers. */

@@ -2,8 +2,8 @@
 #ifndef BRIDGE_TARGETS_H
 #define BRIDGE_TARGETS_H
 
-#include "bridge/child.h"
-#include "bridge/settings.h"
+#include "bridge/commands/child.h"
+#include "bridge/settings/settings.h"
 #include "session/engine.h"
 
 struct targets;

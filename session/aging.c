@@ -3,8 +3,8 @@
 
 #include "core/limit.h"
 #include "core/util.h"
-#include "session/join.h"
-#include "session/shelf.h"
+#include "session/queries/join.h"
+#include "session/transactions/shelf.h"
 
 #define FOLDS_PER_CALL 32
 

@@ -11,7 +11,7 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "session/identity.h"
+#include "session/system/identity.h"
 
 #define MAX_UNREAD_ANSWERS (32 * MIB)
 #define LINE_SHIFT 56 /* a ticket has its line in its top bits */

@@ -105,7 +105,7 @@ void engine_end_session(struct engine *engine, uint64_t session);
 /* Empties `deliveries`, a buffer of struct delivery, as one message. */
 void engine_deliver(struct engine *engine, struct buffer *deliveries);
 
-/* Between these two, the batches of a fleet are taken in; see session/remotes.h. */
+/* Between these two, the batches of a fleet are taken in; see session/recordings/remotes.h. */
 void engine_open_fleet(struct engine *engine);
 void engine_close_fleet(struct engine *engine);
 
@@ -118,8 +118,8 @@ bool engine_has_backlog(const struct engine *engine);
 /* See hub_set_keeping(). */
 void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t memory);
 
-/* These mirror session/marks.h, for a client whose id is not 0. Greeting takes over `hello`, and
- * ties the client to the session that its process has by then. */
+/* These mirror session/transactions/marks.h, for a client whose id is not 0. Greeting takes over
+ * `hello`, and ties the client to the session that its process has by then. */
 bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello);
 bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size);
 void engine_part(struct engine *engine, uint64_t client);

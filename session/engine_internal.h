@@ -3,7 +3,7 @@
 #define SESSION_ENGINE_INTERNAL_H
 
 #include "session/engine.h"
-#include "session/remotes.h"
+#include "session/recordings/remotes.h"
 
 #define MAX_LINES 64
 

@@ -8,9 +8,9 @@
 #include "core/limit.h"
 #include "core/util.h"
 #include "session/aging.h"
-#include "session/attach.h"
-#include "session/keeper.h"
-#include "session/windows.h"
+#include "session/queries/attach.h"
+#include "session/schedule/windows.h"
+#include "session/transactions/keeper.h"
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16

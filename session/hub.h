@@ -6,7 +6,7 @@
 #define SESSION_HUB_H
 
 #include "core/keep_rules.h"
-#include "session/consumer.h"
+#include "session/queries/consumer.h"
 #include "session/vitals.h"
 
 struct hub_limits {

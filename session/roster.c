@@ -12,11 +12,11 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "session/paths.h"
-#include "session/process.h"
-#include "session/process_list.h"
-#include "session/regions.h"
-#include "session/runtimes.h"
+#include "session/runtimes/runtimes.h"
+#include "session/system/paths.h"
+#include "session/system/process.h"
+#include "session/system/process_list.h"
+#include "session/system/regions.h"
 #include "session/unsampled.h"
 
 #define SCOUT_TURN_MS 250

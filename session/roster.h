@@ -5,8 +5,8 @@
 #ifndef SESSION_ROSTER_H
 #define SESSION_ROSTER_H
 
-#include "session/process.h"
-#include "session/tap.h"
+#include "session/dotnet/tap.h"
+#include "session/system/process.h"
 
 enum sampler_choice {
     SAMPLER_CHEAPEST, /* the kernel's, or where that is denied, .NET's own */

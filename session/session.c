@@ -6,8 +6,8 @@
 #include "core/heap.h"
 #include "core/util.h"
 #include "decoders/eventpipe.h"
-#include "session/counting.h"
-#include "session/intervals.h"
+#include "session/history/counting.h"
+#include "session/history/intervals.h"
 
 /* A target's streams close at most this long before the kernel is done with it. */
 #define ENDING_TIME (3 * SECOND)

@@ -7,15 +7,15 @@
 
 #include "core/answer.h"
 #include "core/error.h"
-#include "session/codemap.h"
-#include "session/cpu_estimate.h"
-#include "session/history.h"
-#include "session/marks.h"
-#include "session/spans.h"
-#include "session/stints.h"
+#include "session/history/codemap.h"
+#include "session/history/cpu_estimate.h"
+#include "session/history/history.h"
+#include "session/history/thread_names.h"
+#include "session/schedule/stints.h"
 #include "session/target.h"
-#include "session/thread_names.h"
-#include "session/transactions.h"
+#include "session/transactions/marks.h"
+#include "session/transactions/spans.h"
+#include "session/transactions/transactions.h"
 
 /* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
 #define STREAM_DELIVERY_BOUND (150 * MILLISECOND)
@@ -62,7 +62,7 @@ struct session {
     bool waits_lack_stacks;
     bool unsampled;          /* SOURCE_KERNEL is open, but we run no sampler */
     int64_t pushed_since[2]; /* by kind - KIND_CPU: its own samples replace ours after this time */
-    bool remote;             /* it has no sources, and borrows `code`; see session/remote.h */
+    bool remote; /* it has no sources, and borrows `code`; see session/recordings/remote.h */
     int64_t remote_final;
     int64_t withheld_until; /* its own bridge did not send all transactions that ended by then */
     unsigned holders;       /* the engine's own */
@@ -70,7 +70,7 @@ struct session {
 
     struct history history;
     struct codemap *code;
-    struct table types; /* see session/counting.h */
+    struct table types; /* see session/history/counting.h */
     struct thread_names thread_names;
     struct transactions transactions;
     struct spans spans;

@@ -9,9 +9,9 @@
 #include "core/counted.h"
 #include "core/event.h"
 #include "core/util.h"
-#include "session/agenda.h"
-#include "session/bursts.h"
-#include "session/meter.h"
+#include "session/dotnet/bursts.h"
+#include "session/schedule/agenda.h"
+#include "session/schedule/meter.h"
 
 #define NO_SAMPLER "none"
 #define TARGET_MAX_TEXT (64 * KIB) /* past this, what a target says of itself changes no more */

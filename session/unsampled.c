@@ -1,7 +1,7 @@
 /* The targets for which we run no sampler. */
 #include "session/unsampled.h"
 
-#include "session/identity.h"
+#include "session/system/identity.h"
 
 struct member {
     struct process process;

@@ -4,7 +4,7 @@
 #define SESSION_UNSAMPLED_H
 
 #include "session/engine.h"
-#include "session/process.h"
+#include "session/system/process.h"
 
 /* Set the first four members and zero the rest. */
 struct unsampled {

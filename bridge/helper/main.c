@@ -2,7 +2,7 @@
  * reach, which is the viewer, the server, the sinks and their libraries. */
 #include <signal.h>
 
-#include "bridge/dispatch.h"
+#include "bridge/commands/dispatch.h"
 #include "bridge/helper.h"
 
 static int run_without_port(struct settings *settings)

@@ -7,7 +7,7 @@ VIEWER_FILES := $(sort $(wildcard $(addprefix $(VIEWER)/,*.html *.css *.svg *.js
 $(BUILD)/gen/page_files.c: $(VIEWER_FILES) $(sort $(dir $(VIEWER_FILES)))
 	@mkdir -p $(@D)
 	@echo embedding $(VIEWER)
-	@{ echo '#include "bridge/page.h"'; \
+	@{ echo '#include "bridge/server/page.h"'; \
 	   echo 'const struct page_file page_files[] = {'; \
 	   for file in $(VIEWER_FILES); do \
 	       echo "{\"$${file#$(VIEWER)}\", (const unsigned char[]){"; \
@@ -18,7 +18,7 @@ $(BUILD)/gen/page_files.c: $(VIEWER_FILES) $(sort $(dir $(VIEWER_FILES)))
 	   done; \
 	   echo '{0}};'; } >$@
 
-$(BUILD)/gen/page_files.o: $(BUILD)/gen/page_files.c bridge/page.h
+$(BUILD)/gen/page_files.o: $(BUILD)/gen/page_files.c bridge/server/page.h
 	$(CC) -I. $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/libbridge.a: $(BUILD)/gen/page_files.o

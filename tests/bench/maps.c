@@ -13,7 +13,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/util.h"
-#include "session/jit_file.h"
+#include "session/names/jit_file.h"
 
 #define MAP_NAME "perf.map"
 #define BASE UINT64_C(0x7f0000000000)

@@ -2,11 +2,11 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "bridge/fleet_feed.h"
-#include "bridge/fleet_stream.h"
-#include "bridge/libcurl.h"
-#include "bridge/redis_socket.h"
-#include "bridge/sink_spec.h"
+#include "bridge/fleet/fleet_feed.h"
+#include "bridge/fleet/fleet_stream.h"
+#include "bridge/fleet/redis_socket.h"
+#include "bridge/sinks/libcurl.h"
+#include "bridge/sinks/sink_spec.h"
 #include "core/recording.h"
 #include "tests/fuzz/script.h"
 

@@ -6,8 +6,8 @@
 
 #include "decoders/eh_frame.h"
 #include "decoders/readytorun.h"
-#include "session/binaries.h"
-#include "session/kernel_symbols.h"
+#include "session/names/binaries.h"
+#include "session/names/kernel_symbols.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/decoders/assembly.h"
 #include "tests/unit/decoders/frame_writer.h"

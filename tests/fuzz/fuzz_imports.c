@@ -3,11 +3,11 @@
 #include <lz4frame.h>
 #include <zlib.h>
 
-#include "bridge/inflow.h"
+#include "bridge/input/inflow.h"
 #include "core/deflate.h"
 #include "decoders/stack_text.h"
 #include "proto/pprof_read.h"
-#include "session/importer.h"
+#include "session/recordings/importer.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/survey.h"
 

@@ -1,8 +1,8 @@
 /* What a target says of itself: its files in /proc, and a JVM's counters. */
 #include "decoders/jvm_counters.h"
-#include "session/identity.h"
-#include "session/regions.h"
-#include "session/runtime_table.h"
+#include "session/runtimes/runtime_table.h"
+#include "session/system/identity.h"
+#include "session/system/regions.h"
 #include "tests/fuzz/script.h"
 #include "tests/unit/decoders/writer.h"
 

@@ -3,8 +3,8 @@
 
 #include "proto/recording.h"
 #include "proto/wire.h"
-#include "session/remotes.h"
-#include "session/revival.h"
+#include "session/recordings/remotes.h"
+#include "session/recordings/revival.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"

@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bridge/client.h"
-#include "bridge/commands.h"
+#include "bridge/commands/client.h"
+#include "bridge/commands/commands.h"
 #include "proto/reply.h"
-#include "session/dotnet_ipc.h"
-#include "session/dotnet_socket.h"
+#include "session/dotnet/dotnet_ipc.h"
+#include "session/dotnet/dotnet_socket.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/script.h"
 #include "tests/unit/decoders/writer.h"

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bridge/conversation.h"
-#include "bridge/routes.h"
+#include "bridge/server/conversation.h"
+#include "bridge/server/routes.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"

@@ -2,14 +2,14 @@
 #include <netdb.h>
 #include <stdlib.h>
 
-#include "bridge/access.h"
-#include "bridge/config.h"
-#include "bridge/plan.h"
-#include "bridge/secrets.h"
-#include "bridge/settings_table.h"
-#include "bridge/sink_spec.h"
+#include "bridge/server/access.h"
+#include "bridge/settings/config.h"
+#include "bridge/settings/plan.h"
+#include "bridge/settings/secrets.h"
+#include "bridge/settings/settings_table.h"
+#include "bridge/sinks/sink_spec.h"
 #include "core/clock.h"
-#include "session/process_list.h"
+#include "session/system/process_list.h"
 #include "tests/fuzz/fuzz.h"
 
 MOCK(getaddrinfo);

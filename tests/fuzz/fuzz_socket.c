@@ -1,5 +1,5 @@
 /* What an SDK sends: the frames on its socket, and its marks through a session to a profile. */
-#include "bridge/sdk_guest.h"
+#include "bridge/server/sdk_guest.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"
 #include "tests/unit/decoders/writer.h"

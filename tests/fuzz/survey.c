@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "bridge/input.h"
+#include "bridge/input/input.h"
 #include "core/coarsen.h"
 #include "proto/recording.h"
 

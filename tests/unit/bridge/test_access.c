@@ -1,5 +1,5 @@
 /* Who may talk to the server. */
-#include "bridge/access.h"
+#include "bridge/server/access.h"
 
 #include "tests/unit/core/check.h"
 

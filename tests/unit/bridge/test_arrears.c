@@ -1,5 +1,5 @@
 /* Making up for rests. */
-#include "bridge/arrears.h"
+#include "bridge/sinks/arrears.h"
 
 #include "core/clock.h"
 #include "core/util.h"

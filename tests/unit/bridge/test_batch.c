@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "proto/recording.h"
-#include "session/remotes.h"
+#include "session/recordings/remotes.h"
 #include "tests/unit/core/check.h"
 
 #define PINNED "tests/unit/bridge/version-1.batch"

@@ -1,5 +1,5 @@
 /* A sink's queue, with a backend that answers when and as the test tells it to. */
-#include "bridge/courier.h"
+#include "bridge/sinks/courier.h"
 
 #include <semaphore.h>
 

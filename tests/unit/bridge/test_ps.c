@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bridge/commands.h"
+#include "bridge/commands/commands.h"
 #include "tests/unit/core/check.h"
 
 static pid_t worker;

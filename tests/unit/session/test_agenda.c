@@ -1,5 +1,5 @@
 /* What is to be sampled when, and the turns of those who sample it. */
-#include "session/agenda.h"
+#include "session/schedule/agenda.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The names in ELF files: made-up ones below a root of their own, and this very program. */
-#include "session/binaries.h"
+#include "session/names/binaries.h"
 
 #include <fcntl.h>
 #include <ftw.h>

@@ -1,5 +1,5 @@
 /* The budget's controller, against a model of a target and a turned clock. */
-#include "session/budget.h"
+#include "session/schedule/budget.h"
 
 #include <string.h>
 

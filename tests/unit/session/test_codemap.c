@@ -1,5 +1,5 @@
 /* Which code was at an address at a time. */
-#include "session/codemap.h"
+#include "session/history/codemap.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The diagnostics protocol, with runtimes that are older or stranger than those at hand. */
-#include "session/dotnet_ipc.h"
+#include "session/dotnet/dotnet_ipc.h"
 
 #include <fcntl.h>
 #include <pthread.h>

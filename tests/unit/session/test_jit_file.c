@@ -7,7 +7,7 @@
 
 #include "core/clock.h"
 #include "core/util.h"
-#include "session/jit_file.h"
+#include "session/names/jit_file.h"
 #include "tests/unit/core/check.h"
 #include "tests/unit/decoders/dump_writer.h"
 

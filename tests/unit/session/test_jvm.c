@@ -17,7 +17,7 @@
 #include "core/clock.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "session/jvm.h"
+#include "session/runtimes/jvm.h"
 #include "tests/unit/core/check.h"
 
 #define LONG_WAIT (60 * SECOND)

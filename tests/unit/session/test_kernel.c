@@ -1,5 +1,5 @@
 /* The kernel's samples and context switches, from a thread's switches to a profile. */
-#include "session/switches.h"
+#include "session/kernel/switches.h"
 #include "tests/unit/session/rig.h"
 
 #define BLOCKED "[blocked]"

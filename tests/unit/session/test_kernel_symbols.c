@@ -1,5 +1,5 @@
 /* The kernel's names. */
-#include "session/kernel_symbols.h"
+#include "session/names/kernel_symbols.h"
 
 #include <stdio.h>
 #include <string.h>

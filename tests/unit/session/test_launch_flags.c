@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "session/launch_flags.h"
+#include "session/runtimes/launch_flags.h"
 #include "tests/unit/core/check.h"
 
 #define NODE "--perf-basic-prof --interpreted-frames-native-stack"

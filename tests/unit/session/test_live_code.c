@@ -1,5 +1,5 @@
 /* The live code of one JIT file. */
-#include "session/live_code.h"
+#include "session/names/live_code.h"
 #include "tests/unit/core/check.h"
 
 #define SPACE 2000

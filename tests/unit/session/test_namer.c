@@ -8,8 +8,8 @@
 
 #include "core/clock.h"
 #include "core/util.h"
-#include "session/codemap.h"
-#include "session/namer.h"
+#include "session/history/codemap.h"
+#include "session/names/namer.h"
 #include "tests/unit/core/check.h"
 #include "tests/unit/core/property.h"
 #include "tests/unit/decoders/dump_writer.h"

@@ -1,5 +1,5 @@
 /* When requests are traced. */
-#include "session/pacing.h"
+#include "session/dotnet/pacing.h"
 
 #include "core/clock.h"
 #include "tests/unit/core/check.h"

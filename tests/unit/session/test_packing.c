@@ -3,7 +3,7 @@
 
 #include "core/links.h"
 #include "core/recording.h"
-#include "session/shelf.h"
+#include "session/transactions/shelf.h"
 #include "tests/unit/core/property.h"
 #include "tests/unit/session/sdk_rig.h"
 

@@ -7,7 +7,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "session/paths.h"
+#include "session/system/paths.h"
 #include "tests/unit/core/check.h"
 
 static char path[] = "/tmp/flametap-paths-XXXXXX";

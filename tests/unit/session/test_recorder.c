@@ -1,6 +1,6 @@
 /* History saved as a recording, and made into a session again. */
 #include "core/recording.h"
-#include "session/revival.h"
+#include "session/recordings/revival.h"
 #include "tests/unit/session/rig.h"
 
 static uint64_t ask_for_recording(struct rig *rig, enum command_type type, const char *parameters)

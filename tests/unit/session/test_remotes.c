@@ -1,8 +1,8 @@
 /* One hub's batches, taken into another. */
 #include <stdio.h>
 
-#include "session/remote_names.h"
-#include "session/remotes.h"
+#include "session/recordings/remote_names.h"
+#include "session/recordings/remotes.h"
 #include "tests/unit/session/rig.h"
 
 #define HISTORY (60 * SECOND)

@@ -1,5 +1,5 @@
 /* How runtimes are recognised, and what they are said to lack. */
-#include "session/runtimes.h"
+#include "session/runtimes/runtimes.h"
 #include "tests/unit/core/check.h"
 
 #define NODE_MAP "--perf-basic-prof"

@@ -1,8 +1,8 @@
 /* The choices of the kernel's sampler that need no kernel. */
-#include "session/cpu_audit.h"
-#include "session/jvm_pace.h"
-#include "session/probes.h"
-#include "session/tuning.h"
+#include "session/kernel/cpu_audit.h"
+#include "session/kernel/probes.h"
+#include "session/kernel/tuning.h"
+#include "session/runtimes/jvm_pace.h"
 #include "tests/unit/session/rig.h"
 
 TEST(a_host_with_64_cpus_and_100_targets_stays_within_its_descriptors)

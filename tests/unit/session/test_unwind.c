@@ -1,5 +1,5 @@
 /* Unwinding this very program, through the C library, and code that a jitdump describes. */
-#include "session/unwind.h"
+#include "session/unwind/unwind.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,7 +13,7 @@
 
 #include "core/clock.h"
 #include "core/util.h"
-#include "session/unwind_table.h"
+#include "session/unwind/unwind_table.h"
 #include "tests/unit/core/check.h"
 #include "tests/unit/decoders/frame_writer.h"
 

@@ -1,7 +1,7 @@
 /* The walk, on made-up code and stacks. */
 #include "core/util.h"
 #include "decoders/x86_64.h"
-#include "session/walk.h"
+#include "session/unwind/walk.h"
 #include "tests/unit/core/check.h"
 
 #define BOTTOM UINT64_C(0x7f0000000000)

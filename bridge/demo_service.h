@@ -1,8 +1,0 @@
-/* The sample service that `flametap demo` profiles where there is no .NET. */
-#ifndef BRIDGE_DEMO_SERVICE_H
-#define BRIDGE_DEMO_SERVICE_H
-
-/* Works at about half a core until its parent ends. Returns the exit status. */
-int demo_service_main(void);
-
-#endif

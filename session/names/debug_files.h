@@ -1,0 +1,13 @@
+/* Finds the separate file that holds a stripped binary's symbols. */
+#ifndef SESSION_NAMES_DEBUG_FILES_H
+#define SESSION_NAMES_DEBUG_FILES_H
+
+#include "session/names/elf_file.h"
+
+/* A file with a .symtab and the build id of `file`, or, if that has none, the checksum in its
+ * debug link; else NULL. `file` is at `path` below the folder `root`, which may be -1. That folder
+ * is searched first, and then our own root. It must be readable by all, or have the owner of
+ * `file`, and beside `file` it must be no symbolic link. The caller closes the result. */
+struct elf_file *debug_file_find(const struct elf_file *file, int root, const char *path);
+
+#endif

@@ -1,0 +1,41 @@
+/* Opens paths that a target chose. We may be root, so a path must not lead out of the target's
+ * root, and nothing is opened for reading until it is known to be a plain file.
+ *
+ * Nor may a target make us wait. So FUSE is refused with EREMOTE, unasked, and so are NFS and
+ * virtiofs unless we have them mounted too. The file system of our own root is never refused. */
+#ifndef SESSION_SYSTEM_PATHS_H
+#define SESSION_SYSTEM_PATHS_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* An O_PATH descriptor for a path below the folder `root`, which no link leads out of, or -1 and
+ * errno. `flags` may have O_DIRECTORY and O_NOFOLLOW. */
+int path_find(int root, const char *path, int flags);
+
+/* Returns the O_PATH descriptor `handle`, or closes it and returns -1 if it is on a file system
+ * that is refused. `handle` may be -1. */
+int path_keep_prompt(int handle);
+
+/* The identity, mode, owner, size and times of `name` in `folder`, or of `folder` if that is "", as
+ * the kernel last knew them. It follows no link, and asks nothing of what may be mounted there. */
+bool path_peek(int folder, const char *name, struct stat *status);
+
+/* Opens for reading what the O_PATH descriptor `handle` holds, if that is a plain file, and fills
+ * in `status`. Closes `handle`, which may be -1. Returns -1 on failure. */
+int path_open_plain(int handle, struct stat *status);
+
+/* A second descriptor for `fd`, or -1 if that is -1. */
+int descriptor_copy(int fd);
+
+/* Raises our limit on descriptors to the hard one, once `fd` is past half of it. We put that off
+ * because the commands that we start inherit the limit. Leaves errno as it was. */
+void descriptors_keep_room(int fd);
+
+/* Whether we could not now open as many as it takes to find and read a target's file. */
+bool descriptors_are_short(void);
+
+/* Closes *fd unless it is -1, and leaves -1 there. */
+void descriptor_close(int *fd);
+
+#endif
