@@ -94,15 +94,14 @@ bool transactions_make_room(struct transactions *store, const struct transaction
             return false;
         transactions_retire(store, oldest);
     }
-    return true;
+    return ceiling_allows(CEILING_INTAKE);
 }
 
 struct transaction *transactions_begin(struct transactions *store, int64_t time,
                                        const struct event_span *span)
 {
     uint64_t key = span->context.count ? span->context.keys[0] : 0;
-    bool fits = store->open_count < store->most_open && ceiling_allows(CEILING_INTAKE) &&
-                transactions_make_room(store, NULL);
+    bool fits = store->open_count < store->most_open && transactions_make_room(store, NULL);
     struct transaction *transaction = fits ? heap_malloc(sizeof *transaction) : NULL;
 
     if (!transaction || (key && !table_put_pointer(&store->by_key, key, transaction))) {

@@ -110,7 +110,9 @@ void transactions_init(struct transactions *store, size_t budget);
 void transactions_free(struct transactions *store);
 size_t transactions_bytes(const struct transactions *store);
 
-/* Retires the oldest ended transactions, but never `spared`, until the budget is kept. */
+/* Retires the oldest ended transactions, but never `spared`, until the budget is kept. False if
+ * that was not enough, or if the process is short of memory: all stores' budgets add up to more
+ * than it has, and nothing can take back what open transactions hold. */
 bool transactions_make_room(struct transactions *store, const struct transaction *spared);
 
 /* A new, open transaction that the store owns. The oldest ended ones make room for it.
