@@ -127,6 +127,8 @@ class MemoryTest(Case):
         self.assertGreaterEqual(wait_for(metrics, "metrics").drops("no_memory"), cut_off)
         wait_for(lambda: any(each["losses"].get("dropped_transactions")
                              for each in self.targets(bridge)), "a counted drop")
+        # Nothing takes back what they hold, so they must leave room for queries.
+        wait_for(lambda: bridge.get("/v1/transactions", limit=1).status == 200, "room for a query")
         self.assertWithin(bridge)
 
     def targets(self, bridge):

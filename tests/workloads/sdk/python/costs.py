@@ -3,12 +3,14 @@ of tasks without the SDK, and for one with it. The SDK's own thread is counted."
 
 import asyncio
 import contextlib
+import statistics
 import time
 
 import flametap
 
 TRANSACTIONS = 20_000
-TASKS, TURNS = 64, 500
+TASKS, TURNS = 64, 100
+ROUNDS = 15
 
 
 async def switch_us(marked: bool) -> float:
@@ -24,10 +26,18 @@ async def switch_us(marked: bool) -> float:
     return (time.process_time() - began) * 1e6 / (TASKS * TURNS)
 
 
-# Before the start, which wraps the event loop.
-bare = asyncio.run(switch_us(False))
+def round_us(run: object, marked: bool) -> float:
+    setattr(asyncio.Handle, "_run", run)
+    return asyncio.run(switch_us(marked))
+
+
+# The start wraps the event loop. The machine's speed drifts, so the two take turns.
+plain = asyncio.Handle._run
 assert flametap.profiler_id(timeout=15), "no bridge"
-marked = asyncio.run(switch_us(True))
+wrapped = asyncio.Handle._run
+assert wrapped is not plain
+rounds = [(round_us(plain, False), round_us(wrapped, True)) for _ in range(ROUNDS)]
+bare, marked = map(statistics.median, zip(*rounds))
 
 start = time.process_time()
 for _ in range(TRANSACTIONS):
