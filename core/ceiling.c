@@ -13,10 +13,14 @@
 /* A thread measures each time that it has allocated this much. */
 #define STRIDE (128 * KIB)
 
-/* Above the last mark. Half is for favoured threads and tiny blocks, such as an error's. The rest
- * is for what is allocated between two measurements, and by libraries. */
-#define RESERVE (4 * MIB)
+/* Above the last mark. The first part is for readers and for tiny blocks, such as an error's, and
+ * the next for a server's small blocks. The rest is for what is allocated between two measurements,
+ * and by libraries. */
+#define RESERVE (5 * MIB)
+#define READERS_RESERVE (2 * MIB)
+#define SERVERS_RESERVE (3 * MIB)
 #define TINY (4 * KIB)
+#define SMALL (32 * KIB)
 
 /* More than the buffer of any message takes, so that no connection is lost for a query's sake. */
 #define BULKY (2 * MIB)
@@ -53,7 +57,7 @@ static struct {
 
 static _Thread_local size_t unmeasured;
 static _Thread_local int64_t measured_full;
-static _Thread_local bool favoured;
+static _Thread_local enum ceiling_favour favour;
 
 static bool is_enforced(void)
 {
@@ -132,9 +136,9 @@ size_t ceiling_fit(size_t most)
     return MIN(most, MAX(mark - MIN(held, mark), ALWAYS_FITS));
 }
 
-void ceiling_favour_thread(void)
+void ceiling_favour_thread(enum ceiling_favour given)
 {
-    favoured = true;
+    favour = given;
 }
 
 bool ceiling_tend(int64_t now, size_t *excess)
@@ -157,10 +161,16 @@ struct ceiling_report ceiling_report(void)
                                    ceiling.refused};
 }
 
+static size_t reserve_for(size_t size)
+{
+    if (favour == FAVOUR_SERVER && size <= SMALL)
+        return SERVERS_RESERVE;
+    return favour == FAVOUR_READER || size <= TINY ? READERS_RESERVE : 0;
+}
+
 static bool fits(size_t size, size_t others)
 {
-    size_t mark = bytes_at(size > BULKY ? CEILING_BULK : CEILING_ALL) +
-                  (favoured || size <= TINY ? RESERVE / 2 : 0);
+    size_t mark = bytes_at(size > BULKY ? CEILING_BULK : CEILING_ALL) + reserve_for(size);
 
     return size < mark && ceiling.held + others < mark - size;
 }

@@ -38,8 +38,14 @@ bool ceiling_allows(enum ceiling_mark mark);
  * it comes to take half of what was free. A small one always fits. */
 size_t ceiling_fit(size_t most);
 
-/* The calling thread reads what would otherwise be lost, so it may go a little further. */
-void ceiling_favour_thread(void);
+enum ceiling_favour {
+    FAVOUR_NONE,
+    FAVOUR_READER, /* it reads what would otherwise be lost */
+    FAVOUR_SERVER, /* it must still be able to refuse a request, and to give metrics */
+};
+
+/* Lets the calling thread go a little past the last mark. */
+void ceiling_favour_thread(enum ceiling_favour favour);
 
 /* For one thread to call at least once a second. It measures, and gives free pages back to the
  * system. True if it has a new figure for the bytes that are held past CEILING_HISTORY. */

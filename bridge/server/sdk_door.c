@@ -239,7 +239,7 @@ static void *run(void *argument)
 {
     struct sdk_door *door = argument;
 
-    ceiling_favour_thread();
+    ceiling_favour_thread(FAVOUR_READER);
     while (!door->closing) {
         int64_t brisk = door->last_id ? TURN : UNAWAITED_TURN;
         int64_t paused = clock_now();

@@ -10,6 +10,7 @@
 #include "bridge/server/allowance.h"
 #include "bridge/server/http.h"
 #include "bridge/server/stream.h"
+#include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/util.h"
@@ -208,6 +209,7 @@ bool server_open(struct server *server, const int listeners[ENTRANCE_COUNT], str
 {
     bool fine = start_library(server);
 
+    ceiling_favour_thread(FAVOUR_SERVER);
     for (int i = 0; i < ENTRANCE_COUNT; i++) {
         if (listeners[i] >= 0 && !fine)
             (void)close(listeners[i]);

@@ -12,7 +12,7 @@
 #define NETWORK_COST (10 * MIB)
 
 /* It holds the names of an ASP.NET service, and some history. */
-#define LEAST_ROOM (19 * MIB)
+#define LEAST_ROOM (20 * MIB)
 
 static size_t fixed_cost(const struct settings *settings)
 {

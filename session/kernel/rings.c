@@ -174,7 +174,7 @@ static void *run(void *argument)
     struct rings *rings = argument;
     struct epoll_event ready[16];
 
-    ceiling_favour_thread();
+    ceiling_favour_thread(FAVOUR_READER);
     for (int64_t last = clock_now(); !rings->stopping;) {
         int count = epoll_wait(rings->epoll, ready, COUNT_OF(ready),
                                clock_timeout_ms(next_turn(rings, last)));

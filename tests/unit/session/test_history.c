@@ -240,16 +240,17 @@ TEST(old_history_gives_its_memory_back_and_is_gone)
     rig_close(&rig);
 }
 
-TEST(short_memory_shortens_history)
+TEST(short_memory_shortens_history_before_a_stack_is_lost)
 {
     struct rig rig;
 
-    rig_open(&rig, 300 * SECOND, 4 * MIB / 3);
+    rig_open(&rig, 300 * SECOND, 4 * MIB);
     for (int second = 0; second < 100; second++) {
         churn(&rig, second);
-        assert_true(session_bytes(rig.session) <= 4 * MIB / 3);
+        assert_true(session_bytes(rig.session) <= 4 * MIB);
     }
-    assert_in_range(session_oldest(rig.session), 30 * SECOND, 90 * SECOND);
+    assert_in_range(session_oldest(rig.session), 70 * SECOND, 90 * SECOND);
+    assert_int_equal(rig.session->history.losses.count[LOSS_STACKS], 0);
     rig_close(&rig);
 }
 
@@ -323,7 +324,7 @@ int main(void)
         cmocka_unit_test(an_answer_waits_for_a_late_flush_but_not_for_a_stopped_target),
         cmocka_unit_test(an_answer_waits_for_the_rundown),
         cmocka_unit_test(old_history_gives_its_memory_back_and_is_gone),
-        cmocka_unit_test(short_memory_shortens_history),
+        cmocka_unit_test(short_memory_shortens_history_before_a_stack_is_lost),
         cmocka_unit_test(a_recording_outlives_history),
         cmocka_unit_test(updates_add_up_and_end_with_the_target),
         cmocka_unit_test(targets_merge_by_name_and_split_by_label),
