@@ -16,7 +16,8 @@ static _Atomic uint64_t failures;
 static _Thread_local uint64_t refusals; /* by the ceiling */
 static _Thread_local bool waited;       /* so the next allocation may pass the ceiling */
 
-void *heap_check(void *memory)
+/* Counts a failure if `memory` is NULL, and returns it. */
+static void *check(void *memory)
 {
     if (!memory)
         failures++;
@@ -56,7 +57,7 @@ static void *allocate(void *old, size_t had, size_t size, bool zeroed)
 
     char *memory = old ? realloc(old, size) : zeroed ? calloc(1, size) : malloc(size);
     ceiling_take(memory && more ? memory + had : NULL, more);
-    return heap_check(memory);
+    return check(memory);
 }
 
 void *heap_malloc(size_t size)
@@ -66,8 +67,7 @@ void *heap_malloc(size_t size)
 
 void *heap_calloc(size_t count, size_t size)
 {
-    return size && count > SIZE_MAX / size ? heap_check(NULL)
-                                           : allocate(NULL, 0, count * size, true);
+    return size && count > SIZE_MAX / size ? check(NULL) : allocate(NULL, 0, count * size, true);
 }
 
 void *heap_realloc(void *memory, size_t size)

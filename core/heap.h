@@ -10,9 +10,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-/* Counts a failure if `memory` is NULL, and returns it. It is for what a library allocated. */
-void *heap_check(void *memory);
-
 /* It includes what core/ceiling.h has refused to the calling thread. */
 uint64_t heap_failures(void);
 

@@ -205,13 +205,7 @@ static bool convert(struct request *converted, const Flametap__V1__Request *requ
 }
 
 bool request_read(struct request *request, enum wire_encoding encoding, const struct buffer *bytes,
-                  struct error *error)
-{
-    return request_read_within(request, encoding, bytes, REQUEST_MAX_SIZE, error);
-}
-
-bool request_read_within(struct request *request, enum wire_encoding encoding,
-                         const struct buffer *bytes, size_t most, struct error *error)
+                  size_t most, struct error *error)
 {
     struct arena arena = {0};
     ProtobufCMessage *base;

@@ -28,13 +28,10 @@ struct request {
     struct hello hello; /* for REPLY_WELCOME */
 };
 
-/* On failure nothing is left to free, and `id` is set if it could be read. */
+/* It may unpack to `most` bytes. On failure nothing is left to free, and `id` is set if it could be
+ * read. */
 bool request_read(struct request *request, enum wire_encoding encoding, const struct buffer *bytes,
-                  struct error *error);
-
-/* The same, where it may unpack to `most` bytes instead of REQUEST_MAX_SIZE. */
-bool request_read_within(struct request *request, enum wire_encoding encoding,
-                         const struct buffer *bytes, size_t most, struct error *error);
+                  size_t most, struct error *error);
 
 void request_free(struct request *request);
 

@@ -83,8 +83,8 @@ struct session {
     struct source sources[SOURCE_COUNT];
 };
 
-/* Takes over `target`, and a reference to `demands`, also on failure. `memory` is in bytes.
- * NULL when out of memory. */
+/* Takes over `target`, and a reference to `demands`. `memory` is in bytes. It cannot fail: see
+ * heap_insist(). */
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
                                int64_t now);
 void session_destroy(struct session *session);

@@ -134,8 +134,6 @@ static bool read_trace(struct reading *reading, struct error *error)
     target_add_label(&target, "service", input->title);
 
     struct session *session = session_create(&target, NULL, READING_MEMORY, TIME_EARLIEST);
-    if (!session)
-        return error_no_memory(error);
     hub_add_session(reading->hub, session);
     reading->begun(reading->context, KIND_WALL);
     if (!session_open(session, SOURCE_SAMPLES, TIME_EARLIEST, error))

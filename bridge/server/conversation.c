@@ -285,7 +285,7 @@ bool conversation_hear(struct conversation *conversation, const struct buffer *m
     struct error error;
     size_t most = conversation->limits ? conversation->limits->message_size : REQUEST_MAX_SIZE;
 
-    if (request_read_within(&request, conversation->encoding, message, most, &error))
+    if (request_read(&request, conversation->encoding, message, most, &error))
         error.code = ERROR_NONE;
     if (!error.code && request.reply == REPLY_WELCOME)
         error_set(&error, ERROR_INVALID, "hello is only for the SDK socket");

@@ -94,7 +94,7 @@ static void take_request(struct sdk_guest *guest, struct cursor message)
     struct request request;
     struct error error;
     bool valid =
-        request_read_within(&request, encoding, &bytes, guest->house->limits->message_size, &error);
+        request_read(&request, encoding, &bytes, guest->house->limits->message_size, &error);
 
     if (valid && request.reply == REPLY_WELCOME)
         complete_hello(guest, &request.hello);

@@ -13,7 +13,7 @@ struct hold {
     uint32_t link; /* 0 until a sample needs it */
 };
 
-uint32_t linking_target(struct profile *profile, const struct session *session)
+static uint32_t link_target(struct profile *profile, const struct session *session)
 {
     const struct target *target = &session->target;
 
@@ -42,7 +42,7 @@ uint32_t linking_transaction(struct profile *profile, const struct session *sess
     memcpy(link.span_id, transaction->span_id, sizeof link.span_id);
     for (struct tag tag; labels_next_tag(transaction->labels, &position, &tag);)
         tags[link.tag_count++] = tag;
-    return links_add_transaction(profile, linking_target(profile, session), &link);
+    return links_add_transaction(profile, link_target(profile, session), &link);
 }
 
 /* An attached transaction is one client's view of threads that others may be running. */
@@ -70,7 +70,7 @@ static int order_holds(const void *left, const void *right)
 struct linking linking_make(struct profile *profile, struct session *session, int64_t from,
                             int64_t to)
 {
-    struct linking linking = {profile, session, to, linking_target(profile, session), {0}};
+    struct linking linking = {profile, session, to, link_target(profile, session), {0}};
     const struct transaction *transaction;
 
     if (!linking.target)

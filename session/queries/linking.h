@@ -5,7 +5,6 @@
 
 #include "session/session.h"
 
-uint32_t linking_target(struct profile *profile, const struct session *session);
 uint32_t linking_transaction(struct profile *profile, const struct session *session,
                              const struct transaction *transaction);
 

@@ -38,8 +38,6 @@ static struct session *create_session(struct importer *importer, const struct im
     target_add_label(&target, "service", importer->title);
 
     struct session *session = session_create(&target, NULL, importer->memory, importer->last - 1);
-    if (!session)
-        return NULL;
     session->has_header = session->kernel_sampled = true;
     if (!counted_is_set(&importer->import.counted) && sample->samples)
         session->history.period = MAX((int64_t)(sample->weight / sample->samples), 1);
@@ -59,9 +57,10 @@ static struct process *find_process(struct importer *importer, const struct impo
     if (process || importer->failed)
         return process;
     process = heap_calloc(1, sizeof *process);
-    if (process && (process->session = create_session(importer, sample, pid)) &&
-        table_put_pointer(&importer->processes, pid, process))
+    if (process && table_put_pointer(&importer->processes, pid, process)) {
+        process->session = create_session(importer, sample, pid);
         return process;
+    }
     free(process);
     importer->failed = true;
     return NULL;

@@ -85,16 +85,3 @@ bool revival_end(struct revival *revival)
     buffer_free(&revival->ids);
     return !history->ticks.failed && !history->marks.failed;
 }
-
-struct session *revival_of(const struct recorded_target *target, size_t memory)
-{
-    struct revival revival;
-
-    if (!revival_begin(&revival, target, memory))
-        return NULL;
-    revival_add(&revival, &target->samples, TIME_LATEST);
-    if (revival_end(&revival))
-        return revival.session;
-    session_destroy(revival.session);
-    return NULL;
-}

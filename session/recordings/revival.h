@@ -23,7 +23,4 @@ void revival_add(struct revival *revival, const struct buffer *samples, int64_t 
 /* Everything is final from then on. False if memory ran out on the way. */
 bool revival_end(struct revival *revival);
 
-/* All three, with the target's own samples. NULL when out of memory. */
-struct session *revival_of(const struct recorded_target *target, size_t memory);
-
 #endif

@@ -59,7 +59,7 @@ size_t transactions_bytes(const struct transactions *store)
            table_bytes(&store->by_span_id) + table_bytes(&store->labels.by_hash);
 }
 
-static void charge(struct transactions *store, struct transaction *transaction)
+void transaction_charge(struct transactions *store, struct transaction *transaction)
 {
     const struct transaction_extra *extra = transaction->extra;
     size_t bytes = sizeof *transaction + transaction->slices.capacity;
@@ -119,7 +119,7 @@ struct transaction *transactions_begin(struct transactions *store, int64_t time,
     TAILQ_INSERT_TAIL(&store->open, transaction, link);
     store->open_count++;
     store->begun++;
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     return transaction;
 }
 
@@ -177,71 +177,9 @@ void transactions_end(struct transactions *store, struct transaction *transactio
     if (transaction->marked)
         forget_key(store, transaction, transaction->key);
     buffer_trim(&transaction->slices);
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     if (buffer_push(&store->just_ended, &transaction, sizeof(struct transaction *)))
         transaction_get(transaction);
-}
-
-bool transaction_chain(struct transactions *store, struct transaction *transaction)
-{
-    if (!transaction_extend(transaction)) {
-        transaction->incomplete = true;
-        return false;
-    }
-    transaction->extra->earlier = store->last_chained;
-    if (store->last_chained)
-        store->last_chained->extra->later = transaction;
-    store->last_chained = transaction;
-    return true;
-}
-
-/* Its folds are part of every earlier transaction, so the one before it takes them over. */
-static void unchain(struct transactions *store, struct transaction_extra *extra)
-{
-    struct transaction_extra *heir = extra->earlier ? extra->earlier->extra : NULL;
-
-    for (size_t i = 0; i < COUNT_OF(extra->folded); i++) {
-        if (heir && !heir->folded[i]) {
-            heir->folded[i] = extra->folded[i];
-        } else {
-            if (heir && extra->folded[i])
-                profile_merge(heir->folded[i], extra->folded[i], &(struct query){0});
-            profile_destroy(extra->folded[i]);
-        }
-        extra->folded[i] = NULL;
-    }
-    if (heir) {
-        heir->later = extra->later;
-        charge(store, extra->earlier);
-    }
-    *(extra->later ? &extra->later->extra->earlier : &store->last_chained) = extra->earlier;
-    extra->earlier = extra->later = NULL;
-}
-
-void transaction_unfold(const struct transaction *transaction, const struct query *query,
-                        struct profile *profile)
-{
-    struct query narrowed = *query;
-    struct buffer threads = {0};
-
-    if (!transaction->extra)
-        return;
-    if (!transaction->key && !transaction->all_threads) {
-        for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice); i++) {
-            uint32_t thread = BUFFER_ITEMS(&transaction->slices, struct slice)[i].thread;
-
-            if (query_wants_thread(query, thread))
-                BUFFER_PUSH(&threads, thread);
-        }
-        if (!threads.size)
-            return;
-        narrowed.threads = threads;
-    }
-    for (; transaction; transaction = transaction->extra->later) {
-        if (transaction->extra->folded[profile->kind - KIND_CPU])
-            profile_merge(profile, transaction->extra->folded[profile->kind - KIND_CPU], &narrowed);
-    }
-    buffer_free(&threads);
 }
 
 static void unlist_ended(struct transactions *store, struct transaction *transaction)
@@ -275,7 +213,7 @@ void transactions_remove(struct transactions *store, struct transaction *transac
         unlist_ended(store, transaction);
     }
     if (!transaction->key && transaction->extra)
-        unchain(store, transaction->extra);
+        transaction_unchain(store, transaction->extra);
     forget_span(store, transaction, transaction->key, transaction->span_id);
     for (size_t i = 0; i < transaction_child_count(transaction); i++) {
         const struct child_span *child = transaction_child(transaction, i);
@@ -283,7 +221,7 @@ void transactions_remove(struct transactions *store, struct transaction *transac
         forget_span(store, transaction, child->key, child->span_id);
     }
     transaction->dropped = true;
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     transaction_put(store, transaction);
 }
 
@@ -302,7 +240,7 @@ struct transaction *transactions_insert(struct transactions *store, struct trans
     store->longest = MAX(store->longest, transaction->end - transaction->start);
     transaction->dropped = false;
     buffer_trim(&transaction->slices);
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     return transaction;
 }
 
@@ -310,7 +248,7 @@ static void add_retired(struct transactions *store, struct transaction *transact
 {
     TAILQ_INSERT_TAIL(&store->retired, transaction, link);
     transaction->retired = true;
-    charge(store, transaction);
+    transaction_charge(store, transaction);
 }
 
 void transactions_retire(struct transactions *store, struct transaction *transaction)
@@ -398,7 +336,7 @@ bool transaction_enter_child(struct transactions *store, struct transaction *tra
         slices[i - 1] = slice;
     }
     transaction->incomplete |= !fits;
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     return fits;
 }
 
@@ -444,7 +382,7 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
         BUFFER_PUSH(&transaction->extra->children, child);
     }
     transaction->incomplete |= !fits;
-    charge(store, transaction);
+    transaction_charge(store, transaction);
     return fits;
 }
 
@@ -477,5 +415,5 @@ void transaction_prune(struct transactions *store, struct transaction *transacti
     }
     if (transaction->extra)
         transaction->extra->children.size = kept * sizeof(struct child_span);
-    charge(store, transaction);
+    transaction_charge(store, transaction);
 }

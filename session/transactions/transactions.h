@@ -174,6 +174,16 @@ void transaction_leave(struct transaction *transaction, uint32_t thread, int64_t
 void transaction_release_child(struct transactions *store, const struct transaction *transaction,
                                const struct child_span *child);
 
+/* Frees the slices and child spans that were over by `horizon`, and charges the budget anew. */
+void transaction_prune(struct transactions *store, struct transaction *transaction,
+                       int64_t horizon);
+
+/* Creates `extra` if need be. NULL when out of memory. */
+struct transaction_extra *transaction_extend(struct transaction *transaction);
+
+/* Charges the budget with what it takes now. */
+void transaction_charge(struct transactions *store, struct transaction *transaction);
+
 /* These four are in session/transactions/child_spans.c. */
 
 /* If it has all the children that it can, the shortest that has ended becomes part of its parent.
@@ -190,19 +200,15 @@ struct child_span *transaction_numbered_child(const struct transaction *transact
 /* Whether the child numbered `inner` is the one numbered `outer`, or lies within it. */
 bool transaction_is_within(const struct transaction *transaction, uint32_t inner, uint32_t outer);
 
-/* Creates `extra` if need be. NULL when out of memory. */
-struct transaction_extra *transaction_extend(struct transaction *transaction);
+/* These three are in session/transactions/folds.c. */
 
 /* Puts an attached transaction at the end of the chain. False, and incomplete, if it cannot. */
 bool transaction_chain(struct transactions *store, struct transaction *transaction);
+void transaction_unchain(struct transactions *store, struct transaction_extra *extra);
 
 /* Adds what was folded of it to `profile`, as far as `query` wants it. */
 void transaction_unfold(const struct transaction *transaction, const struct query *query,
                         struct profile *profile);
-
-/* Frees the slices and child spans that were over by `horizon`, and charges the budget anew. */
-void transaction_prune(struct transactions *store, struct transaction *transaction,
-                       int64_t horizon);
 
 static inline size_t transaction_child_count(const struct transaction *transaction)
 {

@@ -4,11 +4,11 @@
 #include "proto/recording.h"
 #include "proto/wire.h"
 #include "session/recordings/remotes.h"
-#include "session/recordings/revival.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/survey.h"
 #include "tests/unit/decoders/writer.h"
+#include "tests/unit/session/rig.h"
 
 #define MEMORY (16 * MIB)
 #define HEAD_SIZE (RECORDING_MAGIC_SIZE + 4)
@@ -68,7 +68,7 @@ static void restore(const struct recording *recording, uint8_t choice)
     for (size_t i = 0; i < recording_count(recording); i++) {
         const struct recorded_target *target = recording_target(recording, i);
 
-        hub_add_session(survey.hub, revival_of(target, MEMORY));
+        hub_add_session(survey.hub, rig_revive(target, MEMORY));
         end = MAX(end, target->info.history.end);
     }
     survey_all(&survey, end, choice);

@@ -109,7 +109,7 @@ static bool is_request(enum wire_encoding encoding, const struct buffer *message
     struct request request;
     struct error error;
 
-    if (!request_read(&request, encoding, message, &error)) {
+    if (!request_read(&request, encoding, message, REQUEST_MAX_SIZE, &error)) {
         REQUIRE(is_explained(&error) && is_clean(request.id));
         return false;
     }

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "session/recordings/revival.h"
+
 #define CODE_SIZE 0x100
 
 static void keep(void *context, struct answer *answer)
@@ -175,6 +177,19 @@ struct answer *rig_ask(struct rig *rig, const char *parameters)
         rig_advance(rig, rig->now + 2 * SECOND);
     assert_non_null(rig_answer(rig, ticket, 0));
     return rig_answer(rig, ticket, 0);
+}
+
+struct session *rig_revive(const struct recorded_target *target, size_t memory)
+{
+    struct revival revival;
+
+    if (!revival_begin(&revival, target, memory))
+        return NULL;
+    revival_add(&revival, &target->samples, TIME_LATEST);
+    if (revival_end(&revival))
+        return revival.session;
+    session_destroy(revival.session);
+    return NULL;
 }
 
 struct weight weight_in(const struct profile *profile, const char *stack)

@@ -5,6 +5,7 @@
 #ifndef TESTS_UNIT_SESSION_RIG_H
 #define TESTS_UNIT_SESSION_RIG_H
 
+#include "core/recording.h"
 #include "core/util.h"
 #include "session/hub.h"
 #include "tests/unit/core/check.h"
@@ -66,6 +67,9 @@ struct answer *rig_answer(const struct rig *rig, uint64_t ticket, size_t index);
 
 /* Asks for a profile, and turns the clock until it comes. */
 struct answer *rig_ask(struct rig *rig, const char *parameters);
+
+/* A session of all that was recorded of a target. NULL when out of memory. */
+struct session *rig_revive(const struct recorded_target *target, size_t memory);
 
 /* What is under a stack whose names, joined with nothing between, are `stack`. */
 struct weight weight_in(const struct profile *profile, const char *stack);

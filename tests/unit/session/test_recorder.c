@@ -1,6 +1,5 @@
 /* History saved as a recording, and made into a session again. */
 #include "core/recording.h"
-#include "session/recordings/revival.h"
 #include "tests/unit/session/rig.h"
 
 static uint64_t ask_for_recording(struct rig *rig, enum command_type type, const char *parameters)
@@ -17,7 +16,7 @@ static void reopen(struct rig *copy, const struct answer *answer)
     rig_open(copy, INT64_MAX, SIZE_MAX / 2);
     session_end(copy->session, 1);
     hub_set_wall_offset(copy->hub, 0);
-    hub_add_session(copy->hub, revival_of(recording_target(recording, 0), MIB));
+    hub_add_session(copy->hub, rig_revive(recording_target(recording, 0), MIB));
     copy->now = recording_target(recording, 0)->info.history.end;
 }
 
