@@ -63,7 +63,7 @@ static void attend(struct targets *targets, const struct process *parent,
         if (state.clients || port)
             needed = clock_now();
         if (port)
-            port->serve(port->context, TURN);
+            port->serve(port->context, state.clients, TURN);
         else
             targets_wait(targets, &(struct child){0}, clock_now() + TURN);
     }

@@ -8,7 +8,7 @@
 /* What serves --listen. The small build has none. */
 struct helper_port {
     bool (*open)(void *context, struct engine *engine, struct error *error);
-    void (*serve)(void *context, int64_t duration);
+    void (*serve)(void *context, size_t sdk_clients, int64_t duration);
     void (*close)(void *context);
     void *context;
 };

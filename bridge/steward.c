@@ -16,18 +16,6 @@
 #define BUDGET_TURN_MS 125
 #define IDLE_TURN_MS 1000
 
-static uint64_t hash_labels(const struct buffer *labels)
-{
-    uint64_t hash = 0;
-
-    for (size_t i = 0; i < BUFFER_COUNT(labels, struct tag); i++) {
-        const struct tag *label = &BUFFER_ITEMS(labels, struct tag)[i];
-
-        hash += hash_text(label->value, hash_text(label->key, 0));
-    }
-    return hash;
-}
-
 /* Fills in the labels of a zeroed `named`, and says whether they are new to its session. */
 static bool judge(const struct steward *steward, struct ward *ward, struct target *named)
 {
@@ -43,7 +31,8 @@ static bool judge(const struct steward *steward, struct ward *ward, struct targe
     target_add_labels(named, &ward->own.labels);
     target_take_labels(named, &ruling.settings.labels);
     ruling_free(&ruling);
-    ward->labelled = hash_labels(&named->labels);
+    ward->labelled = tags_hash(BUFFER_ITEMS(&named->labels, struct tag),
+                               BUFFER_COUNT(&named->labels, struct tag));
     return ward->labelled != before;
 }
 
@@ -99,7 +88,8 @@ static void introduce(struct ward *ward, const struct target *target)
     struct buffer command = {0};
 
     ward->own.pid = target->pid;
-    ward->labelled = hash_labels(&target->labels);
+    ward->labelled = tags_hash(BUFFER_ITEMS(&target->labels, struct tag),
+                               BUFFER_COUNT(&target->labels, struct tag));
     ward->cpu = pid_cpu_time((pid_t)target->pid);
     target_add_labels(&ward->own, &target->labels);
     (void)process_read_command((pid_t)target->pid, &command);

@@ -203,6 +203,8 @@ void targets_reload(struct targets *targets, const struct settings *fresh, struc
     steward_replace(targets->steward, fresh);
     engine_set_limits(targets_engine(targets), limits);
     engine_set_keeping(targets_engine(targets), fresh->keep, fresh->keep_memory);
+    if (targets->door)
+        sdk_door_set_period(targets->door, settings_period(fresh));
     update_pattern(targets);
     roster_set_pattern(targets->roster, targets->pattern);
     /* One that was named before may have ended, and its pid be another's by now. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/table.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
@@ -223,6 +224,15 @@ bool query_wants_status(const struct query *query, const char *status)
     if (!wanted || strcmp(wanted, status) == 0)
         return true;
     return strlen(status) == 3 && wanted[0] == status[0] && strcmp(wanted + 1, "xx") == 0;
+}
+
+uint64_t tags_hash(const struct tag *tags, size_t count)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < count; i++)
+        hash += hash_text(tags[i].value, hash_text(tags[i].key, 0));
+    return hash;
 }
 
 const char *tags_find(const struct buffer *tags, const char *key)

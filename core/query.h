@@ -79,4 +79,7 @@ bool id_is_set(const uint8_t *id, size_t size);
 /* The value of `key` in a buffer of struct tag, or NULL. */
 const char *tags_find(const struct buffer *tags, const char *key);
 
+/* The same in whatever order they are. */
+uint64_t tags_hash(const struct tag *tags, size_t count);
+
 #endif

@@ -29,7 +29,7 @@ struct client {
     struct lws *connection;
     lws_sorted_usec_list_t timer;
     struct buffer inbound;
-    struct buffer outbound; /* LWS_PRE spare bytes, and one message */
+    struct buffer outbound; /* struct buffer: LWS_PRE spare bytes, and one message */
     bool over;
     bool unanswered;     /* nothing listens there */
     struct error *error; /* its code stays ERROR_NONE if we are the ones to leave */
@@ -79,9 +79,12 @@ static bool read_link(struct client *client, struct error *error)
 
 void client_send(struct client *client, const Flametap__V1__Request *request)
 {
-    buffer_clear(&client->outbound);
-    (void)buffer_extend(&client->outbound, LWS_PRE);
-    wire_write(&client->outbound, WIRE_BINARY, &request->base);
+    struct buffer message = {0};
+
+    (void)buffer_extend(&message, LWS_PRE);
+    wire_write(&message, WIRE_BINARY, &request->base);
+    if (!BUFFER_PUSH(&client->outbound, message))
+        buffer_free(&message);
     (void)lws_callback_on_writable(client->connection);
 }
 
@@ -114,18 +117,27 @@ static int receive(struct client *client, const void *bytes, size_t size)
     return stay ? 0 : leave(client);
 }
 
+static void drop_request(struct client *client)
+{
+    buffer_free(BUFFER_ITEMS(&client->outbound, struct buffer));
+    buffer_consume(&client->outbound, sizeof(struct buffer));
+}
+
+/* The library takes one message each time that it calls. */
 static int send_request(struct client *client)
 {
-    struct buffer *out = &client->outbound;
-    size_t size = out->size;
+    const struct buffer *message = BUFFER_ITEMS(&client->outbound, struct buffer);
 
-    out->size = 0;
-    if (out->failed)
+    if (!client->outbound.size)
+        return client->outbound.failed ? -1 : 0;
+    if (client->outbound.failed || message->failed ||
+        lws_write(client->connection, message->data + LWS_PRE, message->size - LWS_PRE,
+                  LWS_WRITE_BINARY) < 0)
         return -1;
-    return size && lws_write(client->connection, out->data + LWS_PRE, size - LWS_PRE,
-                             LWS_WRITE_BINARY) < 0
-               ? -1
-               : 0;
+    drop_request(client);
+    if (client->outbound.size)
+        (void)lws_callback_on_writable(client->connection);
+    return 0;
 }
 
 static int refused(struct client *client, unsigned status)
@@ -238,6 +250,8 @@ static bool converse(const struct client_options *options, struct error *error)
     lws_context_destroy(client.context);
     tls_trust_close(&client.trust);
     buffer_free(&client.inbound);
+    while (client.outbound.size)
+        drop_request(&client);
     buffer_free(&client.outbound);
     return client.unanswered;
 }

@@ -12,6 +12,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "core/thread.h"
 #include "core/util.h"
 
 /* Its requests are short, and nobody minds what profiling costs it. */
@@ -75,10 +76,13 @@ static void *watch(void *argument)
 static void listening(void *context, const char *link)
 {
     struct demo *demo = context;
+    struct error error;
 
     (void)snprintf(demo->link, sizeof demo->link, "%s", link);
     log_line("starting a sample %s under load; Ctrl-C stops it", demo->subject);
-    demo->started = pthread_create(&demo->thread, NULL, watch, demo) == 0;
+    demo->started = thread_start(&demo->thread, "watch", watch, demo, &error);
+    if (!demo->started)
+        log_warning("%s; open the link to see the profile", error.text);
 }
 
 /* A demo should run even beside a bridge that has the usual port. */

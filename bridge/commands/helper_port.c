@@ -12,9 +12,12 @@ static bool open_port(void *context, struct engine *engine, struct error *error)
     return switchboard_open(&front->server.board, engine, error) && front_open(front, error);
 }
 
-static void serve_port(void *front, int64_t duration)
+static void serve_port(void *context, size_t sdk_clients, int64_t duration)
 {
-    server_run(&((struct front *)front)->server, duration);
+    struct front *front = context;
+
+    front->server.sdk_clients = sdk_clients;
+    server_run(&front->server, duration);
 }
 
 static void close_port(void *front)

@@ -7,6 +7,7 @@
 
 #include "bridge/commands/output.h"
 #include "bridge/commands/progress.h"
+#include "bridge/commands/script.h"
 #include "bridge/targets.h"
 #include "core/limit.h"
 #include "core/log.h"

@@ -73,7 +73,6 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
                                     .period = settings_period(settings),
                                     .file = "",
                                     .socket = settings->socket,
-                                    .write_sinks = sinks_write_status,
                                     .sinks = &bridge->sinks};
     if (!switchboard_open(&front->server.board, targets_engine(bridge->targets), &error) ||
         !front_open(front, &error) || !targets_attach(bridge->targets, &error))

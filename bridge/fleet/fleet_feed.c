@@ -8,6 +8,7 @@
 
 #include "bridge/fleet/fleet_stream.h"
 #include "bridge/fleet/redis.h"
+#include "bridge/settings/secrets.h"
 #include "core/heap.h"
 #include "core/limit.h"
 #include "core/log.h"
@@ -89,17 +90,6 @@ static bool read_parameters(struct fleet_feed *feed, struct error *error)
     return valid && (feed->stream_count || add_stream(feed, FLEET_STREAM, error));
 }
 
-/* A value that was read from a file often ends in a newline. */
-static const char *read_password(struct arena *arena)
-{
-    const char *value = getenv(REDIS_PASSWORD_VARIABLE);
-    char *copy = value ? arena_copy(arena, value, strlen(value) + 1) : NULL;
-
-    if (copy)
-        copy[strcspn(copy, "\r\n")] = '\0';
-    return copy;
-}
-
 struct fleet_feed *fleet_feed_create(const char *url, int64_t history, struct error *error)
 {
     struct fleet_feed *feed = heap_calloc(1, sizeof *feed);
@@ -110,8 +100,9 @@ struct fleet_feed *fleet_feed_create(const char *url, int64_t history, struct er
     }
     feed->history = history;
     feed->next_complaint = TIME_EARLIEST;
-    feed->options = (struct redis_options){&feed->url, read_password(&feed->text),
-                                           REDIS_PASSWORD_VARIABLE, NULL};
+    feed->options = (struct redis_options){
+        &feed->url, secret_copy_variable(REDIS_PASSWORD_VARIABLE, &feed->text),
+        REDIS_PASSWORD_VARIABLE, NULL};
     if (url_read(&feed->url, url, &feed->text, error) && read_parameters(feed, error))
         feed->redis = redis_create(feed->options, error);
     if (feed->redis)

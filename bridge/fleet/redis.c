@@ -44,7 +44,7 @@ struct redis *redis_create(struct redis_options options, struct error *error)
     bool tls = strcmp(url->scheme, "rediss") == 0;
     uint64_t database = 0;
 
-    if ((!tls && strcmp(url->scheme, "redis") != 0) || !url->address.host[0] ||
+    if ((!tls && strcmp(url->scheme, "redis") != 0) ||
         (url->path[0] && !units_read_count(url->path + 1, 0, INT32_MAX, &database, error))) {
         error_set(error, ERROR_INVALID,
                   "a Redis URL is redis://[USER@]HOST[:PORT][/DATABASE], or rediss:// for TLS");

@@ -61,111 +61,6 @@ void input_close(struct input *input)
     inflow_close(input->inflow);
 }
 
-void reading_settle(struct reading *reading)
-{
-    while (hub_step(reading->hub, INPUT_AFTERWARDS))
-        continue;
-}
-
-bool reading_pass(struct reading *reading, size_t limit,
-                  bool (*take)(void *context, struct cursor *bytes, struct error *error),
-                  void *context, size_t *left, struct error *error)
-{
-    struct inflow *inflow = reading->input->inflow;
-    struct buffer *bytes = &reading->bytes;
-    bool rewinds = inflow_can_rewind(inflow);
-    size_t taken = 0;
-
-    if (reading->passed && rewinds) {
-        inflow_rewind(inflow);
-        bytes->size = 0;
-    }
-    reading->passed = true;
-    for (;;) {
-        struct cursor rest = cursor_over(bytes->data, bytes->size);
-
-        cursor_skip(&rest, taken);
-        *left = cursor_left(&rest);
-        if (*left && !take(context, &rest, error))
-            return false;
-        if (cursor_left(&rest) < *left) {
-            taken = bytes->size - cursor_left(&rest);
-            continue;
-        }
-        if (rewinds) {
-            buffer_consume(bytes, taken);
-            taken = 0;
-        }
-        if (bytes->size > limit)
-            return error_set(error, ERROR_LIMIT,
-                             rewinds ? "a part of it has more than %zu MB"
-                                     : "it has more than %zu MB; save it, and give the file",
-                             limit / MIB);
-        if (!inflow_read(inflow, bytes))
-            return inflow_check(inflow, error);
-    }
-}
-
-/* False, with the reason, if the trace ends before it should. */
-static bool feed_trace(struct reading *reading, struct session *session, struct error *error)
-{
-    const struct input *input = reading->input;
-    struct buffer *bytes = &reading->bytes;
-    bool whole = true;
-
-    for (; whole && (bytes->size || inflow_read(input->inflow, bytes)); bytes->size = 0) {
-        whole = session_feed(session, SOURCE_SAMPLES, bytes->data, bytes->size, error);
-        reading_settle(reading);
-    }
-
-    struct error failure;
-    bool read = inflow_check(input->inflow, &failure);
-    whole = session_close(session, SOURCE_SAMPLES, INPUT_AFTERWARDS, error) && whole;
-    if (!read)
-        *error = failure;
-    return read && whole;
-}
-
-static bool read_trace(struct reading *reading, struct error *error)
-{
-    struct input *input = reading->input;
-    struct target target = {.host = "", .runtime = ".NET", .sampler = "eventpipe"};
-
-    target_add_label(&target, "service", input->title);
-
-    struct session *session = session_create(&target, NULL, READING_MEMORY, TIME_EARLIEST);
-    hub_add_session(reading->hub, session);
-    reading->begun(reading->context, KIND_WALL);
-    if (!session_open(session, SOURCE_SAMPLES, TIME_EARLIEST, error))
-        return false;
-
-    bool whole = feed_trace(reading, session, error);
-    const struct history *history = &session->history;
-    if (!session->has_header)
-        return false;
-    if (!whole)
-        log_warning("%s: %s; this is the profile up to there", input->name, error->text);
-    if (!history->samples && !(history->kinds & KINDS_OF_EVENTS))
-        log_warning("%s has no samples; record it with the provider "
-                    "Microsoft-DotNETCore-SampleProfiler",
-                    input->name);
-    else if (!history->samples && !kind_is_of_events(input->kind))
-        log_warning("%s has no samples of time; ask for the kind %s", input->name,
-                    kinds_write(history->kinds, " or ").text);
-
-    /* A trace lasts as long as its samples and events do. */
-    input->end = history->samples || history->kinds ? history_latest(history) : 1;
-    input->period = history->period;
-    session->began = input->end - 1;
-    for (size_t i = 0; i < history_chunk_count(history); i++)
-        session->began = MIN(session->began, history_chunk(history, i)->start);
-    if (history->horizon != TIME_EARLIEST)
-        session->began = TIME_EARLIEST;
-    session_end(session, input->end);
-    hub_set_wall_offset(reading->hub, session->wall_offset);
-    return true;
-}
-
 static bool begins_with(const struct buffer *bytes, const char *magic, size_t size)
 {
     return !size || (bytes->size >= size && memcmp(bytes->data, magic, size) == 0);
@@ -187,8 +82,8 @@ static const struct input_format {
     const char *refusal;
 } formats[] = {
     {RECORDING_MAGIC, .read = replay_read, .is_named = true},
-    {"Nettrace", .read = read_trace, .is_named = true},
-    {.is_at = is_netperf, .read = read_trace},
+    {"Nettrace", .read = trace_read, .is_named = true},
+    {.is_at = is_netperf, .read = trace_read},
     {"PERFILE2", .refusal = "it is perf's own file; pipe `perf script -i FILE` into Flametap"},
     {"DTiJ", .refusal = "it is a jitdump, which has no samples; give it to --map"},
     {"\x28\xb5\x2f\xfd", .refusal = "it is compressed with zstd" UNPACK_FIRST},

@@ -29,12 +29,11 @@ bool reading_pass(struct reading *reading, size_t limit,
 /* Lets the hub's consumers take what has been read, and its history age. */
 void reading_settle(struct reading *reading);
 
-/* In bridge/input/replay.c. */
+/* In trace.c and replay.c. */
+bool trace_read(struct reading *reading, struct error *error);
 bool replay_read(struct reading *reading, struct error *error);
 
-/* Other tools' formats, in bridge/input/importing.c. The text is of any format of
- * decoders/stack_text.h.
- */
+/* Other tools' formats, in importing.c. The text is of any format of decoders/stack_text.h. */
 bool importing_read_text(struct reading *reading, struct error *error);
 bool importing_read_pprof(struct reading *reading, struct error *error);
 

@@ -8,6 +8,7 @@
 #include "bridge/server/routes.h"
 #include "bridge/server/server.h"
 #include "bridge/server/stream.h"
+#include "bridge/sinks/sinks.h"
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/log.h"
@@ -143,7 +144,7 @@ static void set_sinks(struct response *response, const struct server *server)
 {
     response->status = 200;
     response->content_type = "application/json";
-    server->write_sinks(server->sinks, &response->body);
+    sinks_write_status(server->sinks, &response->body);
 }
 
 static void refuse(struct response *response, struct refusal refusal)
@@ -183,7 +184,7 @@ static void dispatch(struct exchange *exchange, const char *path)
     const struct page_file *file = page_find(path);
     const struct server *server = server_of(connection);
     bool hello = strcmp(path, HELLO_PATH) == 0;
-    bool sinks = server->write_sinks && strcmp(path, SINKS_PATH) == 0;
+    bool sinks = server->sinks && strcmp(path, SINKS_PATH) == 0;
     bool verdict = strcmp(path, HEALTH_PATH) == 0;
     struct refusal refusal = check_access(connection, path,
                                           file || verdict ? TOKEN_NONE

@@ -43,7 +43,7 @@ struct sdk_caller {
 struct sdk_desk {
     struct mailbox errands;
     struct switchboard board;
-    int64_t period;
+    _Atomic int64_t period;
     const struct limits *limits;
     int epoll;
     pthread_t thread;
@@ -263,4 +263,9 @@ void sdk_desk_dismiss(struct sdk_desk *desk, struct sdk_caller *caller)
 size_t sdk_desk_count_leaving(const struct sdk_desk *desk)
 {
     return desk->leaving;
+}
+
+void sdk_desk_set_period(struct sdk_desk *desk, int64_t period)
+{
+    desk->period = period;
 }

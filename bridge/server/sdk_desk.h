@@ -39,4 +39,7 @@ void sdk_desk_ask(struct sdk_desk *desk, struct sdk_caller *caller, enum wire_en
 /* Sends what can be sent at once, and frees the caller. */
 void sdk_desk_dismiss(struct sdk_desk *desk, struct sdk_caller *caller);
 
+/* It holds for those who connect from now on. */
+void sdk_desk_set_period(struct sdk_desk *desk, int64_t period);
+
 #endif

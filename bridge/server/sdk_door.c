@@ -320,3 +320,8 @@ size_t sdk_door_count(const struct sdk_door *door)
 {
     return door->count;
 }
+
+void sdk_door_set_period(struct sdk_door *door, int64_t period)
+{
+    sdk_desk_set_period(door->house.desk, period);
+}

@@ -16,4 +16,6 @@ void sdk_door_close(struct sdk_door *door);
 /* How many are connected. Any thread may ask. */
 size_t sdk_door_count(const struct sdk_door *door);
 
+void sdk_door_set_period(struct sdk_door *door, int64_t period);
+
 #endif

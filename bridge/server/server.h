@@ -21,9 +21,8 @@ struct server {
     int64_t period;        /* for formats that count samples */
     const char *file;      /* the name of the file that is served, or "" for live targets */
     const char *socket;    /* where SDKs are awaited, or NULL */
-    void (*write_sinks)(void *sinks, struct buffer *out); /* as JSON; NULL if it can have none */
-    void *sinks;
-    size_t sdk_clients; /* for /metrics; keep it up to date */
+    struct sinks *sinks;   /* NULL if it can have none */
+    size_t sdk_clients;    /* for /metrics; keep it up to date */
 
     struct lws_context *context;
     struct lws_vhost *vhost;

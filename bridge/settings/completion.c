@@ -101,7 +101,8 @@ static void write_zsh_command(const struct subcommand *command)
 {
     printf("%s) _arguments -S", command->name);
     for (const struct setting *each = NULL; (each = next_setting(command, each));) {
-        printf(" \\\n    '%s--%s%s[", each->repeats ? "*" : "", each->name, each->value ? "=" : "");
+        printf(" \\\n    '%s--%s%s[", (each->traits & REPEATS) ? "*" : "", each->name,
+               each->value ? "=" : "");
         write_quoted(each->help, "[]:\\");
         printf("]");
         if (takes_path(each)) {

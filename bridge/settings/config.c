@@ -8,6 +8,7 @@
 #include "bridge/settings/memory.h"
 #include "bridge/settings/settings_table.h"
 #include "bridge/sinks/sink.h"
+#include "bridge/sinks/sinks.h"
 #include "core/heap.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -143,7 +144,8 @@ static bool check_whole(const struct settings *settings, struct error *error)
         if (!check_value(settings, value_at(settings, i), error))
             return false;
     }
-    if (!memory_check(settings, error) || !front_read_addresses(&front, settings, error))
+    if (!memory_check(settings, error) || !sinks_check_count(settings, error) ||
+        !front_read_addresses(&front, settings, error))
         return config_locate(settings, error);
     rules_write_pattern(settings, &pattern);
 

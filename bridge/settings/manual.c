@@ -54,7 +54,7 @@ static void write_setting(const struct setting *setting)
     write_text(setting->value ? setting->value : "");
     printf("\\fR\n");
     write_text(setting->help);
-    if (setting->repeats)
+    if (setting->traits & REPEATS)
         printf("; may repeat");
     if (setting->fallback) {
         printf(" (default: ");

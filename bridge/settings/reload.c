@@ -5,28 +5,6 @@
 #include "bridge/settings/memory.h"
 #include "bridge/settings/settings_table.h"
 #include "core/log.h"
-#include "core/util.h"
-
-/* Any other needs a restart. docs/configuration.md has the same list. */
-static const char *const live[] = {"schedule",      "schedule-delay",
-                                   "kind",          "rate",
-                                   "budget",        "requests",
-                                   "request-limit", "pid",
-                                   "match",         "history",
-                                   "memory",        "keep",
-                                   "keep-memory",   "sink",
-                                   "log-level",     "log-format",
-                                   "token-file",    "viewer-token-file",
-                                   "tls-cert",      "tls-key"};
-
-static bool is_live(const struct setting *setting)
-{
-    for (size_t i = 0; i < COUNT_OF(live); i++) {
-        if (strcmp(live[i], setting->name) == 0)
-            return true;
-    }
-    return false;
-}
 
 static void list_changes(const struct settings *before, const struct settings *after, bool of_live,
                          struct buffer *out)
@@ -34,7 +12,8 @@ static void list_changes(const struct settings *before, const struct settings *a
     for (size_t i = 0; i < settings_count; i++) {
         const struct setting *setting = &settings_table[i];
 
-        if (is_live(setting) == of_live && !config_agrees(before, after, setting))
+        if ((setting->programs & PROGRAM_SERVE) && !(setting->traits & LIVE) == !of_live &&
+            !config_agrees(before, after, setting))
             buffer_printf(out, "%s%s", out->size ? ", " : "", setting->name);
     }
 }

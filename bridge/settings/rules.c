@@ -12,9 +12,6 @@
 
 #define TAP "tap"
 
-static const char *const per_target[] = {"schedule", "schedule-delay", "kind",    "rate", "budget",
-                                         "requests", "request-limit",  "service", "label"};
-
 struct rule {
     const struct config_entry *heading; /* its settings follow it */
     size_t count;
@@ -89,11 +86,9 @@ static bool check_tap(struct rule *rule, const struct config_entry *entry, struc
 static bool check_setting(struct settings *trial, const struct config_entry *entry,
                           struct error *error)
 {
-    bool allowed = false;
+    const struct setting *setting = settings_find(PROGRAM_SERVE, entry->name);
 
-    for (size_t i = 0; i < COUNT_OF(per_target); i++)
-        allowed |= is_named(entry, per_target[i]);
-    if (!allowed && settings_find(PROGRAM_SERVE, entry->name))
+    if (setting && !(setting->traits & PER_TARGET))
         return error_set(error, ERROR_INVALID,
                          "%s is for the whole bridge; move it above the first [heading]",
                          entry->name);

@@ -85,6 +85,16 @@ bool secret_read_token(char token[ACCESS_MAX_TOKEN + 1], enum role role,
                      variable, ACCESS_MAX_TOKEN);
 }
 
+const char *secret_copy_variable(const char *name, struct arena *arena)
+{
+    const char *value = name ? getenv(name) : NULL;
+    char *copy = value ? arena_copy(arena, value, strlen(value) + 1) : NULL;
+
+    for (size_t length = copy ? strlen(copy) : 0; length && strchr("\r\n", copy[length - 1]);)
+        copy[--length] = '\0';
+    return copy && *copy ? copy : NULL;
+}
+
 bool secret_make(char text[SECRET_SIZE], struct error *error)
 {
     uint8_t secret[SECRET_SIZE / 2];

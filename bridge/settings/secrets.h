@@ -17,6 +17,10 @@ void secret_free(struct buffer *text);
 bool secret_read_token(char token[ACCESS_MAX_TOKEN + 1], enum role role,
                        const struct settings *settings, bool again, struct error *error);
 
+/* A variable's value without the line end that one from a file often has. NULL if `name` is, or if
+ * it is not set. */
+const char *secret_copy_variable(const char *name, struct arena *arena);
+
 /* 32 random hexadecimal digits, and a terminator. */
 #define SECRET_SIZE 33
 bool secret_make(char text[SECRET_SIZE], struct error *error);

@@ -94,7 +94,8 @@ static bool read_variable(struct settings *settings, const struct setting *setti
     if (!value)
         return true;
     for (char *rest = (char *)arena_text(&settings->text, value); rest && *rest;) {
-        if (!take(settings, setting, strsep(&rest, setting->repeats ? "," : ""), 0, error))
+        if (!take(settings, setting, strsep(&rest, (setting->traits & REPEATS) ? "," : ""), 0,
+                  error))
             return error_set(error, ERROR_INVALID, "%s: %s", variable, error->text);
     }
     return true;
@@ -121,7 +122,7 @@ bool settings_check_once(const struct config_entry *entries, size_t index, struc
 {
     const struct setting *setting = settings_find(PROGRAM_SERVE, entries[index].name);
 
-    for (size_t i = 0; i < index && !(setting && setting->repeats); i++) {
+    for (size_t i = 0; i < index && !(setting && (setting->traits & REPEATS)); i++) {
         if (strcmp(entries[i].name, entries[index].name) == 0)
             return error_set(error, ERROR_INVALID, "%s was set on line %" PRIu64 " already",
                              entries[i].name, entries[i].line);
@@ -129,12 +130,17 @@ bool settings_check_once(const struct config_entry *entries, size_t index, struc
     return true;
 }
 
+static bool is_of_plan(const char *name)
+{
+    return strcmp(name, "kind") == 0 || strcmp(name, "schedule") == 0;
+}
+
 /* Several settings may be ways to say one thing. */
 static bool is_overridden(const struct settings *settings, const char *name)
 {
     if (strcmp(name, "pid") == 0 || strcmp(name, "match") == 0)
         return settings->launch || was_given(settings, "pid") || was_given(settings, "match");
-    if (strcmp(name, "kind") == 0 || strcmp(name, "schedule") == 0)
+    if (is_of_plan(name))
         return was_given(settings, "kind") || was_given(settings, "schedule");
     return was_given(settings, name);
 }
@@ -235,8 +241,11 @@ bool settings_read_with(struct settings *settings, enum program program, char **
 
     /* Targets on the command line replace all those in the environment. */
     bool has_targets = settings->pids.size || settings->match || settings->launch;
+    /* Only `record` has a use for both a kind and a schedule. */
+    bool has_plan = program != PROGRAM_RECORD && (settings->query.kind || settings->schedule.count);
     for (size_t i = 0; i < settings_count && !settings->help; i++) {
         given[i] |= has_targets && setting_is_target(&settings_table[i]);
+        given[i] |= has_plan && is_of_plan(settings_table[i].name);
         /* FLAMETAP_PID names a live target, and says nothing about a file. */
         given[i] |= program == PROGRAM_CONVERT && strcmp(settings_table[i].name, "pid") == 0;
         if ((settings_table[i].programs & program) && !given[i] &&
@@ -288,7 +297,7 @@ void settings_write_help(FILE *out, enum program program)
         (void)snprintf(option, sizeof option, "--%s %s", setting->name,
                        setting->value ? setting->value : "");
         (void)fprintf(out, "  %-29s %s%s", option, setting->help,
-                      setting->repeats ? "; may repeat" : "");
+                      (setting->traits & REPEATS) ? "; may repeat" : "");
         if (setting->fallback)
             (void)fprintf(out, " (default: %s)", setting->fallback);
         (void)fputc('\n', out);

@@ -13,6 +13,12 @@
 
 #define MAX_SETTINGS 128
 
+enum setting_trait {
+    REPEATS = 1,
+    LIVE = 2,       /* a reload applies it; docs/configuration.md has the same list */
+    PER_TARGET = 4, /* a rule may give it */
+};
+
 struct setting;
 typedef bool reader(struct settings *settings, const struct setting *setting, const char *text,
                     struct error *error);
@@ -21,7 +27,7 @@ struct setting {
     const char *name;
     const char *value; /* what --help calls its value; NULL for a switch */
     unsigned programs;
-    bool repeats;
+    unsigned traits;
     reader *read;
     size_t member;
     const char *fallback; /* read if nothing else is given */

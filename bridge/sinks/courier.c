@@ -43,7 +43,6 @@ struct courier {
     STAILQ_HEAD(, entry) queue; /* without the parcel that is being sent */
     uint64_t waiting_bytes;     /* of those in `queue` */
     struct courier_counts counts;
-    uint64_t lost;        /* parcels, since the last that arrived */
     unsigned failures;    /* in a row */
     int64_t retry_at;     /* by our own back-off */
     int64_t paused_until; /* by the backend's wish */
@@ -79,7 +78,6 @@ static void settle(struct courier *courier, struct entry *entry, struct amount *
     courier->counts.queued.samples -= entry->parcel.samples;
     courier->counts.queued_bytes -= bytes_of(entry);
     add(fate, entry->parcel.samples);
-    courier->lost += fate != &courier->counts.sent;
     parcel_free(&entry->parcel);
     free(entry);
 }
@@ -120,7 +118,6 @@ void courier_post(struct courier *courier, struct parcel *parcel)
     struct amount before = courier->counts.dropped;
     if (!entry || parcel->body.failed || parcel->address.failed || bytes_of(entry) > limit) {
         add(&courier->counts.dropped, parcel->samples);
-        courier->lost++;
         parcel_free(parcel);
         free(entry);
     } else {
@@ -192,7 +189,6 @@ static void account(struct courier *courier, struct entry *entry, const struct r
         courier->failures = 0;
 
     if (receipt->type == RECEIPT_TAKEN) {
-        courier->lost -= entry->parcel.lost_before;
         settle(courier, entry, &counts->sent);
     } else if (receipt->type == RECEIPT_RETRY) {
         /* It may take the queue past its limit, until the next is posted. */
@@ -236,7 +232,6 @@ static void *run(void *argument)
 
     (void)pthread_mutex_lock(&courier->lock);
     for (struct entry *entry; (entry = next_entry(courier));) {
-        entry->parcel.lost_before = courier->lost;
         (void)pthread_mutex_unlock(&courier->lock);
 
         struct receipt receipt =

@@ -22,7 +22,7 @@ struct libcurl {
     LIBCURL_FUNCTIONS(LIBCURL_MEMBER)
 };
 
-/* It stays loaded. Call it before any thread is started. */
+/* It stays loaded. For the main thread. */
 bool libcurl_load(struct libcurl *curl, struct error *error);
 
 #endif

@@ -140,10 +140,9 @@ static void list_members(struct buffer *members, const struct window *window, bo
     for (size_t i = window->target_count; i-- > 0;) {
         const struct target_info *target = &window->targets[i];
         uint64_t identity = hash_text(target->service, hash_text(target->host, target->pid));
-        struct member member = {each_target ? identity : 0, target};
+        struct member member = {
+            each_target ? identity : tags_hash(target->labels, target->label_count), target};
 
-        for (size_t j = 0; j < target->label_count && !each_target; j++)
-            member.key += hash_text(target->labels[j].value, hash_text(target->labels[j].key, 0));
         if (!table_get(&seen, identity) && table_put(&seen, identity, 1))
             BUFFER_PUSH(members, member);
     }

@@ -78,7 +78,7 @@ static bool set_up(struct poster *poster, const char *path, struct error *error)
     const struct sink_spec *spec = poster->spec;
     bool secure = strcmp(spec->url.scheme, "https") == 0;
 
-    if ((!secure && strcmp(spec->url.scheme, "http") != 0) || !spec->url.address.host[0])
+    if (!secure && strcmp(spec->url.scheme, "http") != 0)
         return error_set(error, ERROR_INVALID,
                          "its URL must begin with https://HOST or http://HOST");
     if (spec->authority && !secure)
@@ -208,7 +208,7 @@ static CURLcode transfer(struct poster *poster, int interrupt)
     CURLcode result = done ? done->data.result : CURLE_OUT_OF_MEMORY;
     if (!done && stop.revents) {
         result = CURLE_ABORTED_BY_CALLBACK;
-        (void)snprintf(poster->detail, sizeof poster->detail, "shutdown could not wait for it");
+        (void)snprintf(poster->detail, sizeof poster->detail, "the sink had to stop first");
     }
     (void)curl->multi_remove_handle(poster->multi, poster->easy);
     return result;

@@ -13,8 +13,8 @@ struct reply {
     struct buffer *body; /* its first few kilobytes. It lasts until the next post. */
 };
 
-/* Posts to the spec's site at the formatted path. It connects to nothing yet. Call it before any
- * thread is started. */
+/* Posts to the spec's site at the formatted path. It connects to nothing yet. For the main
+ * thread. */
 struct poster *poster_create(const struct sink_spec *spec, struct error *error, const char *path,
                              ...) __attribute__((format(printf, 3, 4)));
 

@@ -34,7 +34,7 @@ struct sink {
     uint64_t text_hash;
     struct engine *engine;
     atomic_bool collected; /* its last window */
-    int64_t period;
+    _Atomic int64_t period;
     struct courier *courier;
     pthread_t thread;
     bool started;
@@ -114,7 +114,7 @@ struct answer *sink_ask(struct sink *sink, struct command *command)
     if (answer)
         note_gap(sink, answer->message);
     else
-        note_gap(sink, damaged ? "out of memory" : "shutdown could not wait for it");
+        note_gap(sink, damaged ? "out of memory" : "the sink had to stop first");
     answer_destroy(answer);
     return NULL;
 }
@@ -277,9 +277,20 @@ bool sink_is_like(const struct sink *one, const struct sink *other)
     return one->text_hash == other->text_hash;
 }
 
+void sink_take_rate(struct sink *sink, const struct sink *fresh)
+{
+    sink->period = fresh->period;
+}
+
 void sink_set_beginning(struct sink *sink, int64_t time)
 {
     sink->cursor = time;
+}
+
+static void leave_engine(struct sink *sink)
+{
+    switchboard_close(&sink->board);
+    engine_leave_line(sink->engine, sink->board.last_ticket);
 }
 
 bool sink_start(struct sink *sink, struct engine *engine, struct error *error)
@@ -291,6 +302,8 @@ bool sink_start(struct sink *sink, struct engine *engine, struct error *error)
     sink->started = sink->courier && thread_start(&sink->thread, "sink", run, sink, error);
     if (sink->courier && !sink->started)
         courier_close(sink->courier, clock_now());
+    if (!sink->started)
+        leave_engine(sink);
     return sink->started;
 }
 
@@ -312,8 +325,8 @@ void sink_wait(struct sink *sink)
     if (!sink->started)
         return;
     (void)pthread_join(sink->thread, NULL);
-    switchboard_close(&sink->board);
-    engine_leave_line(sink->engine, sink->board.last_ticket);
+    sink->started = false;
+    leave_engine(sink);
     if (!courier_wait(sink->courier, sink->deadline)) {
         (void)eventfd_write(sink->interrupt, 1);
         sink->stuck = !courier_wait(sink->courier, clock_now() + LAST_WORD);
@@ -326,6 +339,11 @@ void sink_wait(struct sink *sink)
                     " refused; %" PRIu64 " windows had gaps",
                     sink->spec.name, counts.sent.samples, dropped, counts.refused.samples,
                     (uint64_t)sink->gaps);
+}
+
+bool sink_is_stuck(struct sink *sink)
+{
+    return sink->stuck = sink->stuck && !courier_wait(sink->courier, clock_now());
 }
 
 void sink_destroy(struct sink *sink)

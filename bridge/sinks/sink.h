@@ -12,6 +12,9 @@ struct sink *sink_create(const char *text, int64_t history, int64_t period, stru
 /* Whether both were made from the same text. */
 bool sink_is_like(const struct sink *one, const struct sink *other);
 
+/* A sink with no rate of its own follows that of the bridge, which a reload may change. */
+void sink_take_rate(struct sink *sink, const struct sink *fresh);
+
 /* Before starting: its first window begins at this time instead. */
 void sink_set_beginning(struct sink *sink, int64_t time);
 
@@ -25,6 +28,9 @@ bool sink_has_flushed(struct sink *sink);
 
 /* After stopping: waits for that, and logs what did not arrive. The engine must still run. */
 void sink_wait(struct sink *sink);
+
+/* Whether its courier, which sink_wait() gave up on, has still not come back. */
+bool sink_is_stuck(struct sink *sink);
 
 /* If it was started, only after waiting. Takes NULL too. */
 void sink_destroy(struct sink *sink);

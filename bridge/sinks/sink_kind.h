@@ -6,9 +6,9 @@
  *   history --> collect() --> a bounded queue of parcels --> send() --> the backend
  *
  * Time is cut into windows that follow each other with no gap. collect() is called once each has
- * passed, and a last time at shutdown. send() is called for the oldest parcel until it has been
- * taken or refused, so parcels arrive in order. The two run at once: whatever in `state` one of
- * them changes, the other must leave alone. */
+ * passed, and a last time as the sink stops. send() is called for the oldest parcel until it has
+ * been taken or refused, so parcels arrive in order. The two run at once: whatever in `state` one
+ * of them changes, the other must leave alone. */
 #ifndef BRIDGE_SINKS_SINK_KIND_H
 #define BRIDGE_SINKS_SINK_KIND_H
 
@@ -31,7 +31,7 @@ struct sink_spec {
     enum kind only;          /* kind=, or KIND_DEFAULT if not given */
     int64_t period;          /* rate=: the time that one sample stands for, or 0 if not given */
     int64_t interval;        /* the length of a window */
-    int64_t flush_time;      /* at shutdown */
+    int64_t flush_time;      /* as it stops */
     uint64_t queue_limit;    /* in bytes */
     struct arena text;
 };
@@ -42,7 +42,7 @@ struct window {
     const struct target_info *targets;
     size_t target_count;
     int64_t period; /* the sink's, or else the bridge's */
-    bool last;      /* the bridge is shutting down */
+    bool last;      /* the sink is stopping */
 };
 
 /* What one send() delivers. */
@@ -51,8 +51,7 @@ struct parcel {
     struct buffer address; /* the kind's own, such as a channel or a stream's name; may be empty */
     uint64_t samples;      /* how many it holds, for the counters */
     /* The queue sets these two. */
-    uint64_t lost_before; /* parcels that were dropped or refused since the last one arrived */
-    unsigned attempts;    /* that have failed so far */
+    unsigned attempts; /* that have failed so far */
 };
 
 enum receipt_type {
@@ -81,14 +80,14 @@ struct sink_kind {
     size_t state_size;
 
     /* Checks the spec and fills in a zeroed state. It must not connect: a backend that is down is
-     * no reason not to start. Called before any thread is started. */
+     * no reason not to start. Called on the main thread. */
     bool (*open)(void *state, const struct sink_spec *spec, struct error *error);
 
     /* Turns a window into parcels, by the calls below. */
     void (*collect)(void *state, struct sink *sink, const struct window *window);
 
     /* It needs a timeout of its own. `interrupt` is a descriptor that becomes readable when the
-     * time to flush at shutdown is over. A send() that overlooks it is left behind. */
+     * time to flush is over. A send() that overlooks it is left behind. */
     struct receipt (*send)(void *state, struct parcel *parcel, int interrupt);
 
     /* Frees what the state points to, after a failed open() too. */
@@ -107,7 +106,7 @@ extern const struct sink_kind sink_sentry;
 bool sink_query(const struct sink *sink, const struct window *window, struct query *query);
 
 /* Takes over the query of a command that has one answer, and waits for that. The caller destroys
- * it. NULL if it failed, which has then been logged and counted, or if shutdown could not wait. */
+ * it. NULL if it failed, which has then been logged and counted, or if the sink had to stop. */
 struct answer *sink_ask(struct sink *sink, struct command *command);
 
 /* Takes over the parcel's buffers. The oldest parcels are dropped, and counted, to make room. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bridge/settings/secrets.h"
 #include "core/clock.h"
 #include "core/limit.h"
 #include "core/units.h"
@@ -148,22 +149,11 @@ static bool read_parameters(struct sink_spec *spec, const char *text, struct err
     return valid;
 }
 
-/* NULL if `name` is, or if it is not set. A value that came from a file often ends in a newline. */
-static const char *copy_variable(struct sink_spec *spec, const char *name)
-{
-    const char *value = name ? getenv(name) : NULL;
-    char *copy = value ? arena_copy(&spec->text, value, strlen(value) + 1) : NULL;
-
-    for (size_t length = copy ? strlen(copy) : 0; length && strchr("\r\n", copy[length - 1]);)
-        copy[--length] = '\0';
-    return copy && *copy ? copy : NULL;
-}
-
 /* `text` is what follows the kind: =URL?PARAMETERS, ?PARAMETERS or nothing. */
 static bool read_url(struct sink_spec *spec, const char *text, struct error *error)
 {
     const struct sink_kind *kind = spec->kind;
-    const char *inherited = copy_variable(spec, kind->url_variable);
+    const char *inherited = secret_copy_variable(kind->url_variable, &spec->text);
     bool given = text[0] == '=' && text[1] && text[1] != '?';
     const char *parameters = strchr(text, '?');
 
@@ -182,7 +172,7 @@ static bool read_url(struct sink_spec *spec, const char *text, struct error *err
 
 static bool read_credentials(struct sink_spec *spec, struct error *error)
 {
-    spec->credentials = copy_variable(spec, spec->variable);
+    spec->credentials = secret_copy_variable(spec->variable, &spec->text);
     for (const char *at = spec->credentials; at && *at; at++) {
         if (iscntrl((unsigned char)*at))
             return error_set(error, ERROR_INVALID, "%s holds a control character", spec->variable);

@@ -16,12 +16,18 @@ static struct sink *sink_at(const struct sinks *sinks, size_t index)
     return BUFFER_ITEMS(&sinks->list, struct sink *)[index];
 }
 
+bool sinks_check_count(const struct settings *settings, struct error *error)
+{
+    return BUFFER_COUNT(&settings->sinks, const char *) <= LIMIT_SINKS ||
+           error_set(error, ERROR_INVALID, "--sink: there may be at most %d", LIMIT_SINKS);
+}
+
 bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, struct error *error)
 {
     size_t count = BUFFER_COUNT(&settings->sinks, const char *);
 
-    if (count > LIMIT_SINKS)
-        return error_set(error, ERROR_INVALID, "--sink: there may be at most %d", LIMIT_SINKS);
+    if (!sinks_check_count(settings, error))
+        return false;
     if (count && !buffer_reserve(&sinks->list, count * sizeof(struct sink *)))
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
@@ -60,6 +66,7 @@ static void match_up(const struct sinks *sinks, struct sinks *next, bool stays[L
             stays[i] = sink_is_like(sink_at(sinks, i), sink_at(next, j));
             if (!stays[i])
                 continue;
+            sink_take_rate(sink_at(sinks, i), sink_at(next, j));
             sink_destroy(sink_at(next, j));
             remove_at(&next->list, j);
         }
@@ -103,6 +110,8 @@ static void release(struct buffer *list, bool all)
         if (!all && !sink_has_flushed(sink))
             continue;
         sink_wait(sink);
+        if (!all && sink_is_stuck(sink))
+            continue;
         sink_destroy(sink);
         remove_at(list, i);
     }
@@ -113,7 +122,7 @@ void sinks_tend(struct sinks *sinks)
     release(&sinks->leaving, false);
 }
 
-void sinks_write_status(void *sinks, struct buffer *out)
+void sinks_write_status(const struct sinks *sinks, struct buffer *out)
 {
     buffer_append_text(out, "{\"sinks\":[");
     for (size_t i = 0; i < sink_count(sinks); i++) {

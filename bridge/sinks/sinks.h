@@ -12,6 +12,8 @@ struct sinks {
     bool stopped;
 };
 
+bool sinks_check_count(const struct settings *settings, struct error *error);
+
 /* Checks each --sink. */
 bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, struct error *error);
 
@@ -27,7 +29,7 @@ bool sinks_replace(struct sinks *sinks, struct sinks *next, struct engine *engin
 void sinks_tend(struct sinks *sinks);
 
 /* Appends their counters as JSON. */
-void sinks_write_status(void *sinks, struct buffer *out);
+void sinks_write_status(const struct sinks *sinks, struct buffer *out);
 
 /* Begins the flush, without waiting. The targets should have been left. */
 void sinks_stop(struct sinks *sinks);

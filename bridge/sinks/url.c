@@ -40,7 +40,7 @@ bool url_read(struct url *url, const char *text, struct arena *arena, struct err
     site += strlen("://");
 
     /* A password may hold a slash, so the last @ counts wherever it is. */
-    char *at = site[0] == '/' ? NULL : strrchr(site, '@');
+    char *at = strrchr(site, '@');
     if (at) {
         *at = '\0';
         url->user = site;
@@ -60,8 +60,7 @@ bool url_read(struct url *url, const char *text, struct arena *arena, struct err
         path[length - 1] = '\0';
     url->path = arena_text(arena, path);
     *path = '\0';
-    if (!address_read(&url->address, site) || url->address.port == 0 ||
-        (!url->address.host[0] && (site[0] || !url->path[0])))
+    if (!address_read(&url->address, site) || url->address.port == 0 || !url->address.host[0])
         return error_set(error, ERROR_INVALID,
                          "its URL needs a host, and a port from 1 to 65535 or none");
     return !arena->failed || error_no_memory(error);

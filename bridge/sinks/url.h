@@ -10,7 +10,7 @@
 struct url {
     const char *scheme; /* in lower case */
     const char *user;
-    struct address address; /* the host is empty only before a path, as in unix:///PATH */
+    struct address address;
     const char *path;       /* as it was written, without a slash at its end */
     const char *parameters; /* as they were written */
 };

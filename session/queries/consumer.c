@@ -71,8 +71,13 @@ void consumer_remove_reader(struct consumer *consumer, struct reader *reader)
 
 void consumer_enqueue(struct consumer *consumer, struct selected selected)
 {
-    if (!reader_enqueue(find_reader(consumer, selected.session), selected))
+    struct reader *reader = find_reader(consumer, selected.session);
+    bool series = consumer_is_series(consumer);
+
+    if ((series && reader_is_far_behind(reader)) || !reader_enqueue(reader, selected)) {
         consumer->dropped++;
+        consumer->crowded_out |= !series;
+    }
 }
 
 void consumer_meet(struct consumer *consumer, struct session *session)

@@ -31,6 +31,7 @@ struct consumer {
     uint64_t dropped;
     int64_t targets_known; /* the hub's to set: it has met all that began by this time */
     bool selected;         /* its transactions have been chosen */
+    bool searched;         /* for its span id, among the packed */
     bool crowded_out;      /* some that belong in the profile under way were gone by then */
     bool had_target;       /* one that had not ended */
     bool more_targets;     /* the hub's to set: others may yet come, so the last to end is no end */

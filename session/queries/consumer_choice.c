@@ -53,6 +53,15 @@ static bool look_up(struct consumer *consumer, struct buffer *selection)
 
     for (size_t i = 0; by_span && i < reader_count(consumer) && !selection->size; i++)
         selection_look_up(selection, query, reader_session(reader_at(consumer, i)));
+    /* One that has been packed is in no index. Searching is slow, so it is done once. */
+    for (size_t i = 0;
+         by_span && !consumer->searched && i < reader_count(consumer) && !selection->size; i++) {
+        struct session *session = reader_session(reader_at(consumer, i));
+
+        if (session->marks.has_transactions)
+            selection_gather(selection, query, session, TIME_EARLIEST, TIME_LATEST, false);
+    }
+    consumer->searched = true;
     return selection->size > 0;
 }
 
@@ -128,7 +137,7 @@ static void narrow_to_id(struct consumer *consumer, const struct buffer *selecti
         } else if (reader->queue.size && selection->size == sizeof(struct selected) && first &&
                    first->marked) {
             reader->needs &= ~(unsigned)NEED_SPANS;
-            reader->marked_key = first->key;
+            reader->marked_key = first->key == PACKED_KEY ? 0 : first->key;
         }
     }
 }

@@ -9,7 +9,8 @@
 /* A thread's time in a transaction. */
 struct hold {
     struct slice slice;
-    const struct transaction *transaction;
+    const struct transaction *transaction; /* or NULL, if it is packed */
+    const struct packed *packed;
     uint32_t link; /* 0 until a sample needs it */
 };
 
@@ -46,12 +47,14 @@ uint32_t linking_transaction(struct profile *profile, const struct session *sess
 }
 
 /* An attached transaction is one client's view of threads that others may be running. */
-static void add_holds(struct linking *linking, const struct transaction *transaction, int64_t from)
+static void add_holds(struct linking *linking, const struct transaction *transaction,
+                      const struct packed *packed, int64_t from)
 {
     if (!transaction->key || transaction->start >= linking->to)
         return;
     for (size_t i = 0; i < BUFFER_COUNT(&transaction->slices, struct slice); i++) {
-        struct hold hold = {BUFFER_ITEMS(&transaction->slices, struct slice)[i], transaction, 0};
+        struct hold hold = {BUFFER_ITEMS(&transaction->slices, struct slice)[i],
+                            packed ? NULL : transaction, packed, 0};
 
         hold.slice.end = MIN(hold.slice.end, transaction->end);
         if (hold.slice.start < MIN(hold.slice.end, linking->to) && hold.slice.end > from)
@@ -78,19 +81,21 @@ struct linking linking_make(struct profile *profile, struct session *session, in
 
     struct shelf_walk walk = shelf_walk(&session->transactions, from, to);
     for (const struct packed *packed; (packed = shelf_next(&walk));) {
-        transaction = packed_borrow(&session->transactions, packed);
-        if (transaction)
-            add_holds(&linking, transaction, from);
-        else
-            linking.holds.failed = true;
+        struct transaction *copy = packed_unpack(&session->transactions, packed);
+
+        linking.holds.failed |= !copy;
+        if (!copy)
+            break;
+        add_holds(&linking, copy, packed, from);
+        transaction_put(&session->transactions, copy);
     }
     TAILQ_FOREACH_REVERSE (transaction, &session->transactions.ended, transaction_list, link) {
         if (transaction->last_end <= from)
             break;
-        add_holds(&linking, transaction, from);
+        add_holds(&linking, transaction, NULL, from);
     }
     TAILQ_FOREACH (transaction, &session->transactions.open, link)
-        add_holds(&linking, transaction, from);
+        add_holds(&linking, transaction, NULL, from);
     profile->flags |= linking.holds.failed ? PROFILE_LINKS_LOST : 0;
     profile->flags |= session_was_crowded(session, from) ? PROFILE_CROWDED_OUT : 0;
     profile->flags |= session_was_withheld(session, from) ? PROFILE_WITHHELD : 0;
@@ -122,6 +127,13 @@ static struct hold *find_hold(const struct linking *linking, uint32_t thread, in
     return low < count && holds[low].slice.thread == thread ? &holds[low] : NULL;
 }
 
+static uint32_t link_hold(const struct linking *linking, const struct hold *hold)
+{
+    struct transaction outline = hold->packed ? packed_outline(hold->packed) : *hold->transaction;
+
+    return linking_transaction(linking->profile, linking->session, &outline);
+}
+
 uint32_t linking_next(struct linking *linking, const struct record *record, int64_t start,
                       int64_t *end)
 {
@@ -142,6 +154,6 @@ uint32_t linking_next(struct linking *linking, const struct record *record, int6
     if (edge < last)
         *end = ticked ? times_at(ticks, times_up_to(ticks, edge) - 1) : edge;
     if (inside && !hold->link)
-        hold->link = linking_transaction(linking->profile, linking->session, hold->transaction);
+        hold->link = link_hold(linking, hold);
     return inside ? hold->link : linking->target;
 }

@@ -17,7 +17,7 @@
 /* A recording may claim to span years. */
 #define MAX_TIME_STEPS 4096
 
-#define MAX_QUEUE (1 << 20)
+#define LONG_QUEUE (1 << 20)
 
 struct reader reader_make(struct session *session, const struct query *query, enum kind kind,
                           bool by_transaction, int64_t from)
@@ -48,10 +48,14 @@ void reader_free(struct reader *reader)
     tally_free(&reader->tally);
 }
 
+bool reader_is_far_behind(const struct reader *reader)
+{
+    return queue_length(reader) >= LONG_QUEUE;
+}
+
 bool reader_enqueue(struct reader *reader, struct selected selected)
 {
-    if (queue_length(reader) == MAX_QUEUE ||
-        !buffer_append(&reader->queue, &selected, sizeof selected))
+    if (!buffer_append(&reader->queue, &selected, sizeof selected))
         return false;
     selected_get(selected);
     return true;
@@ -133,6 +137,7 @@ static bool read_transactions(struct reader *reader, int64_t to, size_t most)
     join_transactions(&reader->tally, batch, whole, TIME_LATEST);
     while (count--)
         reader_skip(reader);
+    transactions_tidy(&reader_session(reader)->transactions);
     return true;
 }
 

@@ -28,7 +28,10 @@ static inline struct session *reader_session(const struct reader *reader)
     return reader->tally.session;
 }
 
-/* False if the queue is full. */
+/* Whether a series should be given no more for now. */
+bool reader_is_far_behind(const struct reader *reader);
+
+/* False when out of memory. */
 bool reader_enqueue(struct reader *reader, struct selected selected);
 
 /* The next transaction, if it ended by `to`; else NULL. */

@@ -35,7 +35,7 @@ static inline struct time_range selected_time(struct selected selected)
     return packed_time(selected.packed);
 }
 
-/* The whole of it, for use within this step of the hub. NULL when out of memory. */
+/* The whole of it, until transactions_tidy(), which a reader calls too. NULL when out of memory. */
 static inline struct transaction *selected_borrow(struct selected selected)
 {
     return selected.transaction ? selected.transaction

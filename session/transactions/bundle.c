@@ -23,9 +23,6 @@
 #define MOST_BYTES_OF_A_PART 64
 #define FULL_SIZE (UINT16_MAX - (MOST_PARTS + 2) * MOST_BYTES_OF_A_PART)
 
-/* Any but 0 says that it was traced. */
-#define LOST_KEY 1
-
 enum {
     HAS_TRACE_ID = 0x01,
     HAS_SPAN_ID = 0x02,
@@ -129,7 +126,8 @@ static bool read_children(struct cursor *in, const struct bundle *bundle,
 {
     for (size_t left = cursor_varint(in); left; left--) {
         uint64_t flags = cursor_varint(in);
-        struct child_span child = {.key = LOST_KEY, .role = (enum span_role)(flags >> ROLE_SHIFT)};
+        struct child_span child = {.key = PACKED_KEY,
+                                   .role = (enum span_role)(flags >> ROLE_SHIFT)};
 
         child.labels = read_labels(in, bundle);
         if (flags & HAS_SPAN_ID)
@@ -279,7 +277,7 @@ static uint64_t read_outline(struct cursor *in, const struct packed *packed,
 
     *outline = (struct transaction){.start = time.start,
                                     .end = time.end,
-                                    .key = LOST_KEY,
+                                    .key = PACKED_KEY,
                                     .labels = read_labels(in, packed_bundle(packed)),
                                     .references = 1,
                                     .role = (uint8_t)(flags >> ROLE_SHIFT),
@@ -310,7 +308,7 @@ bool packed_may_have(const struct packed *packed, const uint8_t span_id[8])
     return memmem(body.at, cursor_left(&body), span_id, 8) != NULL;
 }
 
-static struct transaction *unpack(struct transactions *store, const struct packed *packed)
+struct transaction *packed_unpack(struct transactions *store, const struct packed *packed)
 {
     const struct bundle *bundle = packed_bundle(packed);
     struct transaction *transaction = heap_malloc(sizeof *transaction);
@@ -332,7 +330,7 @@ static struct transaction *unpack(struct transactions *store, const struct packe
 struct transaction *bundle_revive(struct transactions *store, const struct packed *packed)
 {
     struct bundle *bundle = packed_bundle(packed);
-    struct transaction *transaction = unpack(store, packed);
+    struct transaction *transaction = packed_unpack(store, packed);
 
     if (transaction && bundle->references > 1 &&
         table_put_pointer(&bundle->revived, head_of(packed).offset, transaction))
@@ -347,6 +345,6 @@ struct transaction *packed_borrow(struct transactions *store, const struct packe
 
     if (transaction)
         return transactions_lend(store, transaction_get(transaction));
-    transaction = unpack(store, packed);
+    transaction = packed_unpack(store, packed);
     return transaction ? transactions_lend(store, transaction) : NULL;
 }

@@ -7,6 +7,9 @@
 
 #include "session/transactions/transactions.h"
 
+/* What an unpacked span has for its key. Any but 0 says that it was traced. */
+#define PACKED_KEY 1
+
 /* One transaction in a bundle. It is valid for as long as that is. */
 struct packed;
 
@@ -59,7 +62,9 @@ struct transaction packed_outline(const struct packed *packed);
 /* False only if neither it nor a child of it has this span id. */
 bool packed_may_have(const struct packed *packed, const uint8_t span_id[8]);
 
-/* It is borrowed until transactions_tidy(). NULL when out of memory. */
+/* The first gives a reference to a copy. The second is borrowed until transactions_tidy(). Both
+ * give NULL when out of memory. */
+struct transaction *packed_unpack(struct transactions *store, const struct packed *packed);
 struct transaction *packed_borrow(struct transactions *store, const struct packed *packed);
 
 #endif

@@ -18,9 +18,10 @@ bool shelf_fill(struct transactions *store, struct time_range time)
         return false;
     for (size_t seen = 0; next && next->end <= time.end && seen < MOST_PER_BUNDLE; seen++) {
         if (next->references == 1 && next->start >= time.start && bundler_suits(next)) {
-            if (!bundler_add(&bundler, next) && count)
+            if (bundler_add(&bundler, next))
+                chosen[count++] = next;
+            else if (count)
                 break;
-            chosen[count++] = next;
         }
         next = TAILQ_NEXT(next, link);
     }
@@ -57,6 +58,10 @@ void shelf_revive(struct transactions *store, int64_t horizon)
         next = TAILQ_NEXT(bundle, link);
         if (bundle->start >= horizon || bundle->end <= horizon)
             continue;
+        if (transactions_bytes(store) > store->budget) {
+            drop_bundle(store, bundle);
+            continue;
+        }
         for (const struct packed *packed = NULL; (packed = bundle_next(bundle, packed));) {
             struct transaction *revived = bundle_revive(store, packed);
 

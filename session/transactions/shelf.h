@@ -13,7 +13,8 @@
  * gathered. No more events may come for them. True if it should be called again at once. */
 bool shelf_fill(struct transactions *store, struct time_range time);
 
-/* Puts the bundles that begin before `horizon` and end after it back into the list. */
+/* Puts the bundles that begin before `horizon` and end after it back into the list, as far as
+ * the budget goes, and drops the rest of them. */
 void shelf_revive(struct transactions *store, int64_t horizon);
 
 /* Drops the bundles that ended by `horizon`. */

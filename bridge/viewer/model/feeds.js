@@ -55,18 +55,16 @@ export function isLive(state, connection) {
 }
 
 /**
- * Undefined if history no longer has that range. A busy bridge is waited for.
+ * A busy bridge is waited for.
  * @param {Source} source
  * @param {Action} action
  * @param {Query} query
- * @param {Range} range
  */
-async function askDuring({ connection, signal }, action, query, range) {
+async function ask({ connection, signal }, action, query) {
   for (;;) {
     try {
-      return await connection.ask(action, { ...query, ...during(range) }, signal);
+      return await connection.ask(action, query, signal);
     } catch (error) {
-      if (error instanceof Refusal && error.code === "gone") return undefined;
       if (!(error instanceof Refusal && error.code === "limit")) throw error;
       await pause(RETRY);
     }
@@ -74,20 +72,36 @@ async function askDuring({ connection, signal }, action, query, range) {
 }
 
 /**
+ * Undefined if history no longer has that range.
+ * @param {Source} source
+ * @param {Action} action
+ * @param {Query} query
+ * @param {Range} range
+ */
+async function askDuring(source, action, query, range) {
+  try {
+    return await ask(source, action, { ...query, ...during(range) });
+  } catch (error) {
+    if (error instanceof Refusal && error.code === "gone") return undefined;
+    throw error;
+  }
+}
+
+/**
  * @param {Source} source
  * @param {Query} query
  */
-async function getProfile({ connection, signal }, query) {
-  return (await connection.ask("get", query, signal)).profile;
+async function getProfile(source, query) {
+  return (await ask(source, "get", query)).profile;
 }
 
 /**
  * @param {Source} source
  * @param {State} state
  */
-async function getTransaction({ connection, signal }, state) {
+async function getTransaction(source, state) {
   const query = { ...requestQuery({ ...state, span: "" }), in_order: true, limit: 1 };
-  const [transaction] = (await connection.ask("list_transactions", query, signal)).transactions;
+  const [transaction] = (await ask(source, "list_transactions", query)).transactions;
   if (!transaction)
     throw new Refusal({ code: "not_found", message: "that request is not in history, nor kept" });
   return transaction;
@@ -241,7 +255,7 @@ export async function feedTransactions(source, state, show) {
   }
 
   while (state.kept) {
-    show((await source.connection.ask("list_transactions", query, source.signal)).transactions);
+    show((await ask(source, "list_transactions", query)).transactions);
     await pause(KEPT_BEAT);
   }
 
@@ -267,9 +281,9 @@ export async function feedTransactions(source, state, show) {
  * @param {State} state
  * @param {(transactions: Transaction[]) => void} show
  */
-export async function feedTrace({ connection, signal }, state, show) {
+export async function feedTrace(source, state, show) {
   const query = state.find.length === 32 ? { trace_id: state.find } : { span_id: state.find };
-  show((await connection.ask("list_transactions", query, signal)).transactions);
+  show((await ask(source, "list_transactions", query)).transactions);
 }
 
 /**

@@ -10,7 +10,6 @@ import { count, counted, sentence, writerFor } from "./format.js";
 
 const MOST_CHOICES = 200;
 const MOST_VALUES = 20;
-const COLLATOR = new Intl.Collator(undefined, { numeric: true });
 
 /** @type {Record<string, string>} */
 const FORMATS = {
@@ -87,7 +86,10 @@ export class Header {
       const name = [service || "process", spread && host, pid].filter(Boolean).join(" · ");
       return [valueOf(pid, host), `${name}${state === "ended" && !file ? " (exited)" : ""}`];
     });
-    if (spread) choices.sort((a, b) => COLLATOR.compare(a[1], b[1]));
+    if (spread) {
+      const collator = new Intl.Collator(undefined, { numeric: true });
+      choices.sort((a, b) => collator.compare(a[1], b[1]));
+    }
     if (state.pid && hosts.length > 1) choices.unshift([chosen, `${state.pid} on every host`]);
     if (!only) choices.unshift(["0", list.length ? "All targets" : "No target"]);
     setChildren(this.#target, choices, ([value, label]) => element("option", { value }, label));

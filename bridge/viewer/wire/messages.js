@@ -53,7 +53,6 @@ const profile = message({
   stack: [9, uints],
   thread: [10, uints],
   weight: [11, uints],
-  samples: [12, uints],
   offset: [13, uints],
   timeline: [14, timeline],
   coverage: [50, message({ time: [1, uint], sampled: [2, uint], notProfiled: [4, uint] })],

@@ -53,13 +53,12 @@ static void post(struct rig *rig, uint64_t samples, size_t size)
     courier_post(rig->courier, &parcel);
 }
 
-static void expect(struct rig *rig, uint64_t samples, uint64_t lost_before, unsigned attempts)
+static void expect(struct rig *rig, uint64_t samples, unsigned attempts)
 {
     int64_t deadline = clock_now() + clock_wall_offset() + PATIENCE;
 
     assert_int_equal(sem_timedwait(&rig->offered, &(struct timespec){deadline / SECOND, 0}), 0);
     assert_int_equal(rig->parcel.samples, samples);
-    assert_int_equal(rig->parcel.lost_before, lost_before);
     assert_int_equal(rig->parcel.attempts, attempts);
 }
 
@@ -87,15 +86,15 @@ TEST(a_full_queue_drops_its_oldest_and_the_next_to_arrive_tells_of_it)
 
     start(&rig);
     post(&rig, 1, PARCEL_BYTES);
-    expect(&rig, 1, 0, 0);
+    expect(&rig, 1, 0);
     for (uint64_t samples = 2; samples <= 32; samples *= 2)
         post(&rig, samples, PARCEL_BYTES);
     answer(&rig, RECEIPT_TAKEN, 0);
-    expect(&rig, 8, 2, 0);
+    expect(&rig, 8, 0);
     answer(&rig, RECEIPT_REFUSED, 0);
-    expect(&rig, 16, 3, 0);
+    expect(&rig, 16, 0);
     answer(&rig, RECEIPT_TAKEN, 0);
-    expect(&rig, 32, 0, 0);
+    expect(&rig, 32, 0);
     answer(&rig, RECEIPT_TAKEN, 0);
     courier_close(rig.courier, clock_now() + PATIENCE);
     finish(&rig, 1 + 16 + 32, 2 + 4, 8);
@@ -107,11 +106,11 @@ TEST(a_parcel_larger_than_the_queue_pushes_no_other_out)
 
     start(&rig);
     post(&rig, 1, PARCEL_BYTES);
-    expect(&rig, 1, 0, 0);
+    expect(&rig, 1, 0);
     post(&rig, 2, PARCEL_BYTES);
     post(&rig, 4, (size_t)4 * PARCEL_BYTES);
     answer(&rig, RECEIPT_TAKEN, 0);
-    expect(&rig, 2, 1, 0);
+    expect(&rig, 2, 0);
     answer(&rig, RECEIPT_TAKEN, 0);
     courier_close(rig.courier, clock_now() + PATIENCE);
     finish(&rig, 1 + 2, 4, 0);
@@ -126,7 +125,7 @@ TEST(shutdown_gives_up_on_a_backend_that_stays_down)
     post(&rig, 2, PARCEL_BYTES);
     courier_close(rig.courier, clock_now() + 2 * PATIENCE);
     for (unsigned attempts = 0; attempts < 3; attempts++) {
-        expect(&rig, 1, 0, attempts);
+        expect(&rig, 1, attempts);
         answer(&rig, RECEIPT_RETRY, 0);
     }
     finish(&rig, 0, 1 + 2, 0);
@@ -139,7 +138,7 @@ TEST(shutdown_neither_breaks_a_long_pause_nor_waits_for_it)
     start(&rig);
     post(&rig, 1, PARCEL_BYTES);
     post(&rig, 2, PARCEL_BYTES);
-    expect(&rig, 1, 0, 0);
+    expect(&rig, 1, 0);
     answer(&rig, RECEIPT_TAKEN, 3 * PATIENCE);
     courier_close(rig.courier, clock_now() + 2 * PATIENCE);
     finish(&rig, 1, 2, 0);

@@ -294,6 +294,83 @@ static void a_packed_span_and_its_child_are_found_by_id(void **state)
     buffer_free(&sdk.batch);
 }
 
+static void a_packed_span_waits_for_its_pushed_samples_and_for_no_other_target(void **state)
+{
+    struct rig *rig = *state;
+    struct hello hello = {.pushes = {false, true}, .sampler = "v8", .push_delay = 8 * SECOND};
+
+    sdk_add_unsampled(rig, 8);
+
+    struct sdk sdk = sdk_connect(rig, 1, "w");
+    marks_greet(rig->session, 1, &hello, 0);
+    sdk_begin(&sdk, 1, MS(1), 1, 0, "job");
+    sdk_end(&sdk, MS(30), 1, "");
+    sdk_send(&sdk, 6 * SECOND);
+    assert_true(TAILQ_EMPTY(&sdk.session->transactions.ended));
+
+    uint64_t ticket = rig_submit(rig, (struct command){.type = COMMAND_PROFILE}, SPAN("01"));
+    sdk_send(&sdk, MS(6001));
+    sdk_sample(&sdk, KIND_WALL, 1, MS(20), MS(20), "AB");
+    sdk_mark(&sdk, SDK_PUSHED, 0, 0, MS(6002), 0, "", 0);
+    sdk_send(&sdk, MS(6002));
+    assert_non_null(rig_answer(rig, ticket, 0));
+    assert_int_equal(time_in(rig_answer(rig, ticket, 0)->profile, "AB"), MS(20));
+    buffer_free(&sdk.batch);
+}
+
+static void add_many(struct transactions *store, int count, int64_t start, int64_t end)
+{
+    while (count--) {
+        struct event_span span = {.context = {{store->begun + 1}, 1}, .name = "a", .status = ""};
+
+        transactions_end(store, transactions_begin(store, start, &span), end);
+    }
+}
+
+static void a_profile_counts_more_transactions_than_a_stream_would_queue(void **state)
+{
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, 100 * SECOND, 128 * MIB);
+    for (int second = 0; second < 53; second++) {
+        add_many(&rig.session->transactions, 20000, MS(second * 1000 + 1), MS(second * 1000 + 1));
+        rig_run(&rig, second, second + 1, STACKS("AB"));
+    }
+    assert_int_equal(rig_ask(&rig, "name=a")->profile->transactions, 53 * 20000);
+    rig_close(&rig);
+}
+
+static void few_are_unpacked_at_a_time(void **state)
+{
+    struct rig *rig = *state;
+    struct transactions *store = &rig->session->transactions;
+
+    add_many(store, 2000, MS(1), MS(2));
+    rig_run(rig, 0, 8, STACKS("AB"));
+    for (int i = 0; i < 10; i++) {
+        struct command command = {COMMAND_PROFILE, .query.to = RIG_EPOCH + SECOND,
+                                  .query.linked = true};
+
+        rig_submit(rig, command, i % 2 ? "name=a" : "");
+    }
+    assert_true(hub_step(rig->hub, rig->now));
+    assert_in_range(BUFFER_COUNT(&store->lent, struct transaction *), 0, 256);
+}
+
+static void bundles_across_the_horizon_come_back_only_within_the_budget(void **state)
+{
+    struct rig *rig = *state;
+    struct transactions *store = &rig->session->transactions;
+
+    add_many(store, 20000, MS(1999), MS(2001));
+    rig_run(rig, 0, 8, STACKS("AB"));
+    store->budget = 2 * transactions_bytes(store);
+    shelf_revive(store, MS(2000));
+    assert_in_range(transactions_bytes(store), store->budget / 2, store->budget * 5 / 4);
+    assert_int_equal(store->dropped_until, MS(2001));
+}
+
 /* The reader has chosen it while it was packed, and history loses its start meanwhile. */
 static void a_slow_reader_gets_what_was_folded_meanwhile(void **state)
 {
@@ -366,6 +443,10 @@ int main(void)
         SEEDED(a_bundle_gives_the_same_transactions),
         cmocka_unit_test(answers_are_the_same_before_and_after),
         RIGGED(a_packed_span_and_its_child_are_found_by_id),
+        RIGGED(a_packed_span_waits_for_its_pushed_samples_and_for_no_other_target),
+        cmocka_unit_test(a_profile_counts_more_transactions_than_a_stream_would_queue),
+        RIGGED(few_are_unpacked_at_a_time),
+        RIGGED(bundles_across_the_horizon_come_back_only_within_the_budget),
         RIGGED(a_slow_reader_gets_what_was_folded_meanwhile),
         RIGGED(every_request_in_history_is_whole_as_it_ages),
         cmocka_unit_test(bundles_make_room_oldest_first_and_are_missed),
