@@ -9,8 +9,8 @@
 #include "bridge/settings/rules.h"
 #include "core/heap.h"
 #include "core/thread.h"
+#include "session/system/descriptors.h"
 #include "session/system/identity.h"
-#include "session/system/paths.h"
 #include "session/system/process_list.h"
 
 #define BUDGET_TURN_MS 125

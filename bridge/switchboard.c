@@ -5,7 +5,8 @@
 
 static bool submit(void *engine, struct command *command)
 {
-    return engine_submit(engine, command);
+    engine_submit(engine, command);
+    return true;
 }
 
 static bool is_behind(void *engine)

@@ -92,7 +92,7 @@ struct answer {
     struct arena arena;
 };
 
-/* NULL when out of memory. */
+/* It cannot fail: see heap_insist(). */
 struct answer *answer_create(uint64_t ticket);
 void answer_destroy(struct answer *answer);
 size_t answer_bytes(const struct answer *answer);

@@ -52,6 +52,18 @@ static inline bool buffer_push(struct buffer *buffer, const void *item, size_t s
     return pushed;
 }
 
+/* Makes sure that the next buffer_push() of `size` bytes will succeed. */
+static inline bool buffer_reserve_item(struct buffer *buffer, size_t size)
+{
+    bool failed = buffer->failed;
+
+    buffer->failed = false;
+
+    bool reserved = buffer_reserve(buffer, size);
+    buffer->failed = failed;
+    return reserved;
+}
+
 static inline bool buffer_append_byte(struct buffer *buffer, uint8_t byte)
 {
     return buffer_append(buffer, &byte, 1);

@@ -28,3 +28,8 @@ bool error_no_memory(struct error *error)
                          "out of memory: it does not fit in --memory; ask for less, or raise that");
     return error_set(error, ERROR_LIMIT, "out of memory");
 }
+
+bool error_no_descriptors(struct error *error)
+{
+    return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+}

@@ -26,6 +26,7 @@ bool error_set(struct error *error, enum error_code code, const char *format, ..
     __attribute__((format(printf, 3, 4)));
 
 bool error_no_memory(struct error *error);
+bool error_no_descriptors(struct error *error);
 
 /* Whether `cause`, an errno, says that we or the system have no descriptor left. */
 static inline bool error_lacks_descriptor(int cause)

@@ -79,7 +79,7 @@ struct event_sample {
     uint32_t depth;
     enum sample_state state;
     bool truncated; /* the root end is missing */
-    int64_t weight; /* for SAMPLE_ON_CPU, which needs no `stack_key` */
+    int64_t weight; /* for any that no tick brought; those need no `stack_key` */
 };
 
 /* It lasts from `since` to the event's `time`. A thread's intervals come in order. One that is open

@@ -92,6 +92,7 @@ void *heap_insist(size_t size)
     (void)ceiling_ask(size, true);
     for (int tries = 1; !(memory = calloc(1, size)); tries++)
         heap_wait(tries);
+    waited = false;
     ceiling_take(memory, size);
     return memory;
 }

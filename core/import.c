@@ -75,6 +75,8 @@ void import_read_kind(struct import_frame *frame)
         frame->kind = FRAME_QUEUED;
     } else if (excerpt_is(name, "[GC pause]")) {
         frame->kind = FRAME_PAUSED;
+    } else if (excerpt_is(name, "[unknown]")) {
+        frame->kind = FRAME_UNKNOWN;
     } else if (excerpt_begins(name, "[") && excerpt_ends(name, "]")) {
         frame->kind = FRAME_MARKER;
     }

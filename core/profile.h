@@ -135,6 +135,9 @@ const char *profile_unit(const struct profile *profile);
 /* Each returns the index of the entry, which is added unless it is there, or 0 if it cannot be. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, uint32_t depth);
+
+/* The frame to which the stack at this position gives its self time: no state and no type. */
+uint32_t profile_leaf_function(const struct profile *profile, uint32_t index);
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread);
 
 void profile_add(struct profile *profile, struct profile_row row);

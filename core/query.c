@@ -150,7 +150,7 @@ static bool apply(struct query *query, const char *name, const char *value, stru
     return error_set(error, ERROR_INVALID,
                      "there is no such parameter; use kind, pid, thread, last, from, to, trace_id, "
                      "span_id, name, status, min_duration, percentile, max_percentile, tag, focus, "
-                     "kept, lines, idle, max_stacks or limit");
+                     "kept, lines, idle, max_stacks, step, in_order or limit");
 }
 
 bool query_set(struct query *query, const char *parameter, const char *value, struct error *error)

@@ -111,16 +111,9 @@ void schedule_write(const struct schedule *schedule, struct buffer *out)
 {
     for (size_t i = 0; i < schedule->count; i++) {
         const struct schedule_entry *entry = &schedule->entries[i];
-        const char *separator = i ? "," : "";
 
-        if (!entry->kinds)
-            buffer_printf(out, "%s" REST, separator);
-        for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++) {
-            if (entry->kinds & KIND_BIT(kind)) {
-                buffer_printf(out, "%s%s", separator, kind_name(kind));
-                separator = "+";
-            }
-        }
+        buffer_printf(out, "%s%s", i ? "," : "",
+                      entry->kinds ? kinds_write(entry->kinds, "+").text : REST);
         if (entry->duration)
             write_duration(entry->duration, out);
     }

@@ -9,17 +9,13 @@
 #include <string.h>
 
 #include "core/event.h"
+#include "core/excerpt.h"
 #include "core/text.h"
 #include "core/util.h"
 
 #define MAX_TYPE_NESTING 4 /* levels of type arguments that are spelled out */
 #define MAX_ORIGIN_NESTING 8
 #define MAX_ARITY 32
-
-struct slice {
-    const char *at;
-    const char *end;
-};
 
 struct name {
     char text[EVENT_MAX_NAME + 4]; /* so that a character cut in half lies past the limit */
@@ -28,33 +24,16 @@ struct name {
 
 /* <origin>rest */
 struct generated {
-    struct slice origin;
-    struct slice rest;
+    struct excerpt origin;
+    struct excerpt rest;
 };
 
-static struct slice slice_of(const char *text)
+static bool skip_prefix(struct excerpt *excerpt, const char *prefix)
 {
-    return (struct slice){text, text + strlen(text)};
-}
-
-static size_t length_of(struct slice slice)
-{
-    return (size_t)(slice.end - slice.at);
-}
-
-static bool skip_prefix(struct slice *slice, const char *prefix)
-{
-    size_t length = strlen(prefix);
-
-    if (length > length_of(*slice) || memcmp(slice->at, prefix, length) != 0)
+    if (!excerpt_begins(*excerpt, prefix))
         return false;
-    slice->at += length;
+    excerpt->at += strlen(prefix);
     return true;
-}
-
-static bool equals(struct slice slice, const char *text)
-{
-    return skip_prefix(&slice, text) && !length_of(slice);
 }
 
 static bool is_digit(char character)
@@ -63,12 +42,12 @@ static bool is_digit(char character)
 }
 
 /* The first `wanted` that is neither escaped nor within brackets, or the end. */
-static const char *find(struct slice slice, char wanted)
+static const char *find(struct excerpt excerpt, char wanted)
 {
     static const bool structural[256] = {['<'] = 1, ['>'] = 1, ['['] = 1, [']'] = 1, ['\\'] = 1};
     size_t depth = 0;
 
-    for (const char *at = slice.at; at < slice.end; at++) {
+    for (const char *at = excerpt.at; at < excerpt.end; at++) {
         if (*at != wanted && !structural[(unsigned char)*at])
             continue;
         if (*at == wanted && !depth)
@@ -77,51 +56,51 @@ static const char *find(struct slice slice, char wanted)
             depth++;
         else if ((*at == '>' || *at == ']') && depth)
             depth--;
-        else if (*at == '\\' && at + 1 < slice.end)
+        else if (*at == '\\' && at + 1 < excerpt.end)
             at++;
     }
-    return slice.end;
+    return excerpt.end;
 }
 
-/* Takes what precedes the first `separator` off `slice`, and the separator too. */
-static struct slice take(struct slice *slice, char separator)
+/* Takes what precedes the first `separator` off `excerpt`, and the separator too. */
+static struct excerpt take(struct excerpt *excerpt, char separator)
 {
-    struct slice head = {slice->at, find(*slice, separator)};
+    struct excerpt head = {excerpt->at, find(*excerpt, separator)};
 
-    slice->at = head.end + (head.end < slice->end);
+    excerpt->at = head.end + (head.end < excerpt->end);
     return head;
 }
 
 /* What follows the last `separator` that has something after it. */
-static struct slice last_part(struct slice slice, char separator)
+static struct excerpt last_part(struct excerpt excerpt, char separator)
 {
-    struct slice part = slice;
+    struct excerpt part = excerpt;
 
-    while (length_of(slice))
-        part = take(&slice, separator);
+    while (excerpt_size(excerpt))
+        part = take(&excerpt, separator);
     return part;
 }
 
-static bool split_generated(struct slice slice, struct generated *generated)
+static bool split_generated(struct excerpt excerpt, struct generated *generated)
 {
-    if (!skip_prefix(&slice, "<") || find(slice, '>') == slice.end)
+    if (!skip_prefix(&excerpt, "<") || find(excerpt, '>') == excerpt.end)
         return false;
-    generated->origin = take(&slice, '>');
-    generated->rest = slice;
+    generated->origin = take(&excerpt, '>');
+    generated->rest = excerpt;
     return true;
 }
 
-static void put(struct name *name, struct slice slice)
+static void put(struct name *name, struct excerpt excerpt)
 {
-    size_t length = MIN(length_of(slice), sizeof name->text - name->length);
+    size_t length = MIN(excerpt_size(excerpt), sizeof name->text - name->length);
 
-    memcpy(name->text + name->length, slice.at, length);
+    memcpy(name->text + name->length, excerpt.at, length);
     name->length += length;
 }
 
 static void put_text(struct name *name, const char *text)
 {
-    put(name, slice_of(text));
+    put(name, excerpt_of(text));
 }
 
 /* Begins the next dotted part, unless it is the first of a name or of a type argument. */
@@ -134,14 +113,14 @@ static void put_dot(struct name *name)
 /* NOLINTBEGIN(misc-no-recursion): each call counts `nesting` down. */
 
 /* `dot` is how the member spells a dot, which is a dash within the name of a type. */
-static void put_member(struct name *name, struct slice member, char dot, unsigned nesting)
+static void put_member(struct name *name, struct excerpt member, char dot, unsigned nesting)
 {
     struct generated generated;
 
     if (!nesting || !split_generated(member, &generated)) {
         /* This drops the interface of an explicit implementation, and the dot of ".ctor". */
         member = last_part(member, dot);
-        if (length_of(member))
+        if (excerpt_size(member))
             put_dot(name);
         put(name, member);
         return;
@@ -157,7 +136,7 @@ static void put_member(struct name *name, struct slice member, char dot, unsigne
     }
 }
 
-static const char *keyword_of(struct slice type)
+static const char *keyword_of(struct excerpt type)
 {
     static const char *const keywords[][2] = {
         {"Boolean", "bool"},    {"Byte", "byte"},     {"SByte", "sbyte"},   {"Char", "char"},
@@ -170,15 +149,15 @@ static const char *keyword_of(struct slice type)
     if (!skip_prefix(&type, "System."))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
-        if (equals(type, keywords[i][0]))
+        if (excerpt_is(type, keywords[i][0]))
             return keywords[i][1];
     }
     return NULL;
 }
 
-static struct slice take_argument(struct slice *arguments)
+static struct excerpt take_argument(struct excerpt *arguments)
 {
-    struct slice argument = take(arguments, ',');
+    struct excerpt argument = take(arguments, ',');
 
     if (skip_prefix(&argument, "[")) { /* [TYPE, ASSEMBLY] */
         argument = take(&argument, ']');
@@ -187,17 +166,17 @@ static struct slice take_argument(struct slice *arguments)
     return argument;
 }
 
-static bool put_type(struct name *name, struct slice type, unsigned nesting, bool qualified);
+static bool put_type(struct name *name, struct excerpt type, unsigned nesting, bool qualified);
 
 /* Code shared by all reference types has __Canon for them; it reads as a type parameter. */
-static void put_arguments(struct name *name, struct slice *arguments, unsigned arity,
+static void put_arguments(struct name *name, struct excerpt *arguments, unsigned arity,
                           unsigned nesting)
 {
     for (unsigned i = 1; i <= arity; i++) {
-        struct slice argument = take_argument(arguments);
+        struct excerpt argument = take_argument(arguments);
 
         put_text(name, i == 1 ? "<" : ", ");
-        if (nesting && length_of(argument) && !equals(argument, "System.__Canon")) {
+        if (nesting && excerpt_size(argument) && !excerpt_is(argument, "System.__Canon")) {
             put_type(name, argument, nesting - 1, false);
         } else {
             const char number[] = {(char)('0' + i / 10), (char)('0' + i % 10), '\0'};
@@ -210,38 +189,38 @@ static void put_arguments(struct name *name, struct slice *arguments, unsigned a
 }
 
 /* Takes "`N" off the end of `level`. */
-static unsigned take_arity(struct slice *level)
+static unsigned take_arity(struct excerpt *level)
 {
-    struct slice digits = *level;
+    struct excerpt digits = *level;
     unsigned arity = 0;
 
     *level = take(&digits, '`');
-    for (; length_of(digits) && is_digit(*digits.at); digits.at++)
+    for (; excerpt_size(digits) && is_digit(*digits.at); digits.at++)
         arity = MIN(arity * 10 + (unsigned)(*digits.at - '0'), MAX_ARITY);
     return arity;
 }
 
 /* The name in the source of a generated type that is no closure and no state machine. */
-static struct slice source_name(struct generated type)
+static struct excerpt source_name(struct generated type)
 {
-    const char *mark = memmem(type.rest.at, length_of(type.rest), "__", 2);
+    const char *mark = memmem(type.rest.at, excerpt_size(type.rest), "__", 2);
 
     if (!mark)
         return type.origin;  /* <Module> */
     type.rest.at = mark + 2; /* <File>F3A9__Local, <>z__ReadOnlyArray */
-    struct slice rest = type.rest;
-    return skip_prefix(&rest, "AnonymousType") ? slice_of("AnonymousType") : type.rest;
+    struct excerpt rest = type.rest;
+    return skip_prefix(&rest, "AnonymousType") ? excerpt_of("AnonymousType") : type.rest;
 }
 
 /* Writes one level of a nested type, and says whether it is a state machine. */
-static bool put_level(struct name *name, struct slice level, struct slice *arguments,
+static bool put_level(struct name *name, struct excerpt level, struct excerpt *arguments,
                       unsigned nesting)
 {
     unsigned arity = take_arity(&level);
     struct generated generated;
 
     if (split_generated(level, &generated)) {
-        struct slice rest = generated.rest;
+        struct excerpt rest = generated.rest;
         bool machine = skip_prefix(&rest, "d");
 
         if (machine || skip_prefix(&rest, "c")) {
@@ -261,11 +240,11 @@ static bool put_level(struct name *name, struct slice level, struct slice *argum
 }
 
 /* Says whether the type is a state machine. */
-static bool put_type(struct name *name, struct slice type, unsigned nesting, bool qualified)
+static bool put_type(struct name *name, struct excerpt type, unsigned nesting, bool qualified)
 {
-    struct slice levels = {type.at, find(type, '[')};
-    struct slice ranks = {levels.end, type.end};
-    struct slice arguments = {type.end, type.end};
+    struct excerpt levels = {type.at, find(type, '[')};
+    struct excerpt ranks = {levels.end, type.end};
+    struct excerpt arguments = {type.end, type.end};
     const char *keyword = qualified ? NULL : keyword_of(levels);
     bool machine = false;
 
@@ -274,13 +253,13 @@ static bool put_type(struct name *name, struct slice type, unsigned nesting, boo
     if (keyword) {
         put_text(name, keyword);
     } else {
-        struct slice outermost = take(&levels, '+');
-        struct slice level = last_part(outermost, '.');
+        struct excerpt outermost = take(&levels, '+');
+        struct excerpt level = last_part(outermost, '.');
 
         if (qualified)
-            put(name, (struct slice){outermost.at, level.at});
+            put(name, (struct excerpt){outermost.at, level.at});
         machine = put_level(name, level, &arguments, nesting);
-        while (length_of(levels))
+        while (excerpt_size(levels))
             machine = put_level(name, take(&levels, '+'), &arguments, nesting);
     }
     put(name, ranks);
@@ -290,7 +269,7 @@ static bool put_type(struct name *name, struct slice type, unsigned nesting, boo
 /* NOLINTEND(misc-no-recursion) */
 
 /* The libraries number some dynamic methods in the order in which they happen to be made. */
-static void put_dynamic(struct name *name, struct slice method)
+static void put_dynamic(struct name *name, struct excerpt method)
 {
     static const char *const numbered[] = {"lambda_method", "Regex"};
 
@@ -298,21 +277,22 @@ static void put_dynamic(struct name *name, struct slice method)
     for (size_t i = 0; i < COUNT_OF(numbered); i++) {
         if (skip_prefix(&method, numbered[i])) {
             put_text(name, numbered[i]);
-            while (length_of(method) && is_digit(*method.at))
+            while (excerpt_size(method) && is_digit(*method.at))
                 method.at++;
         }
     }
     put(name, method);
 }
 
-static void put_method(struct name *name, struct slice type, struct slice method, unsigned nesting)
+static void put_method(struct name *name, struct excerpt type, struct excerpt method,
+                       unsigned nesting)
 {
     name->length = 0;
-    if (equals(type, "dynamicClass"))
+    if (excerpt_is(type, "dynamicClass"))
         put_dynamic(name, method);
-    else if (!length_of(type)) /* a helper or a stub of the runtime's own */
+    else if (!excerpt_size(type)) /* a helper or a stub of the runtime's own */
         put(name, method);
-    else if (!put_type(name, type, nesting, true) || !equals(method, "MoveNext"))
+    else if (!put_type(name, type, nesting, true) || !excerpt_is(method, "MoveNext"))
         put_member(name, method, '.', MAX_ORIGIN_NESTING);
 }
 
@@ -321,21 +301,21 @@ void dotnet_names_tidy(char *out, size_t capacity, const char *type, const char 
     struct name name;
 
     capacity = MIN(capacity, EVENT_MAX_NAME);
-    put_method(&name, slice_of(type), slice_of(method), MAX_TYPE_NESTING);
+    put_method(&name, excerpt_of(type), excerpt_of(method), MAX_TYPE_NESTING);
     /* The method says more than the type's arguments, so they go first. */
     if (name.length >= capacity)
-        put_method(&name, slice_of(type), slice_of(method), 0);
+        put_method(&name, excerpt_of(type), excerpt_of(method), 0);
     text_clean(out, capacity, name.text, name.length);
 }
 
 void dotnet_names_tidy_type(char *out, size_t capacity, const char *type)
 {
     struct name name;
-    struct slice levels = slice_of(type);
+    struct excerpt levels = excerpt_of(type);
 
     levels.end = find(levels, '[');
     name.length = 0;
-    if (put_type(&name, slice_of(type), MAX_TYPE_NESTING, true))
+    if (put_type(&name, excerpt_of(type), MAX_TYPE_NESTING, true))
         put_text(&name, ".StateMachine");
     else if (text_after(last_part(levels, '+').at, "<>c"))
         put_text(&name, ".Closure");

@@ -28,6 +28,7 @@ install: $(BUILD)/flametap $(NATIVE_FLAMETAP)
 	    $(NATIVE_FLAMETAP) --help $${each%:*} >'$(ROOT)'/$${each#*:}; done
 	install -D -m 644 -t '$(ROOT)/share/doc/flametap' README.md
 	install -D -m 644 -t '$(ROOT)/share/doc/flametap/docs' $(MANUAL:%=docs/%)
+	install -D -m 644 -t '$(ROOT)/share/flametap' sdk/lisp/perf-map.lisp
 	install -D -m 644 /dev/null '$(ROOT)/$(UNIT_FILE)'
 	sed 's|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' packaging/flametap.service \
 	    >'$(ROOT)/$(UNIT_FILE)'
@@ -36,7 +37,7 @@ install: $(BUILD)/flametap $(NATIVE_FLAMETAP)
 
 uninstall:
 	for each in bin/flametap $(WRITTEN) $(UNIT_FILE); do rm -f '$(ROOT)'/$${each#*:}; done
-	rm -rf '$(ROOT)/share/doc/flametap'
+	rm -rf '$(ROOT)/share/doc/flametap' '$(ROOT)/share/flametap'
 	! cmp -s packaging/flametap.conf '$(DESTDIR)$(SYSCONFDIR)/flametap.conf' || \
 	    rm '$(DESTDIR)$(SYSCONFDIR)/flametap.conf'
 

@@ -7,6 +7,7 @@
 #include "proto/flametap.pb-c.h"
 
 #define DICTIONARY_LIMIT 65536 /* frames and stacks together; one profile alone may exceed it */
+#define DEEPEST_STACK (EVENT_MAX_DEPTH + 1)
 
 /* It borrows the frame's text. NULL when out of memory. */
 Flametap__V1__Frame *dictionary_make_frame(struct arena *arena, const struct frame *frame);
@@ -14,7 +15,7 @@ Flametap__V1__Frame *dictionary_make_frame(struct arena *arena, const struct fra
 /* A kind that we do not know reads as FRAME_MANAGED. */
 enum frame_kind dictionary_frame_kind(const char *name);
 
-/* The sender's side. Zeroed is empty. */
+/* Zeroed is empty. */
 struct dictionary {
     struct table numbers; /* the hash of a frame or a stack -> its number + 1 */
     uint32_t frames;
@@ -30,20 +31,5 @@ void dictionary_free(struct dictionary *dictionary);
 Flametap__V1__Dictionary *dictionary_extend(struct dictionary *dictionary,
                                             const struct profile *profile, uint32_t *numbers,
                                             struct arena *arena);
-
-/* The receiver's side. Zeroed is empty. */
-struct glossary {
-    struct buffer frames; /* struct frame */
-    struct buffer stacks; /* struct profile_stack */
-    struct arena arena;
-};
-
-void glossary_free(struct glossary *glossary);
-bool glossary_learn(struct glossary *glossary, const Flametap__V1__Dictionary *news,
-                    struct error *error);
-
-/* Adds the rows of a received profile to `profile`, without their threads. */
-bool glossary_read_rows(const struct glossary *glossary, const Flametap__V1__Profile *rows,
-                        struct profile *profile, struct error *error);
 
 #endif

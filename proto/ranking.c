@@ -33,11 +33,8 @@ void ranking_make(struct buffer *ranking, const struct profile *profile)
     for (size_t i = 0; i < profile_row_count(profile); i++) {
         const struct profile_row *row = profile_row(profile, i);
         const struct profile_stack *stack = profile_stack(profile, row->stack);
-        uint32_t leaf = stack->depth - 1;
-        enum frame_kind kind = profile_frame(profile, stack->frames[leaf])->kind;
 
-        leaf -= leaf && (frame_kind_is_state(kind) || kind == FRAME_TYPE);
-        weight_add(&functions[stack->frames[leaf]].self, row->weight);
+        weight_add(&functions[profile_leaf_function(profile, row->stack)].self, row->weight);
         for (uint32_t j = 0; j < stack->depth; j++) {
             struct ranked_function *function = &functions[stack->frames[j]];
 

@@ -27,8 +27,9 @@ static const char *const recording_samplings[SAMPLING_COUNT] = {
 static const char *const recording_roles[] = {
     [ROLE_PLAIN] = "plain", [ROLE_SAFEPOINT] = "safepoint", [ROLE_WAIT] = "wait"};
 
-/* A release that knows no pushed samples passes over a kind that it does not know. */
 #define RECORDING_PAUSES "pause"
+
+/* A release that knows no pushed samples passes over a kind that it does not know. */
 #define RECORDING_PUSHED "pushed "
 
 /* Fills an empty recording from a whole file, and checks all that it says. The result takes about

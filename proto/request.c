@@ -90,10 +90,16 @@ static bool read_export(struct request *request, const Flametap__V1__Export *exp
            error_set(error, ERROR_INVALID, "step: no format holds a timeline; use get");
 }
 
+/* An SDK would send the same again and again, so what is too long is cut rather than refused. */
 static bool add_label(struct hello *hello, const char *field, const char *key, const char *value,
                       struct error *error)
 {
-    return !*value || query_add_tag(&hello->names, key, strlen(key), value, error) ||
+    char cut_key[QUERY_MAX_TEXT];
+    char cut_value[QUERY_MAX_TEXT];
+    size_t key_size = text_clean(cut_key, sizeof cut_key, key, strlen(key));
+
+    text_clean(cut_value, sizeof cut_value, value, strlen(value));
+    return !*value || query_add_tag(&hello->names, cut_key, key_size, cut_value, error) ||
            error_set(error, error->code, "%s: %s", field, error->text);
 }
 

@@ -35,8 +35,8 @@ bool request_read(struct request *request, enum wire_encoding encoding, const st
 
 void request_free(struct request *request);
 
-/* For a client: the query's kind, pids, name, status, min_duration and tags as a message, which
- * borrows its text. Check arena->failed. */
+/* For a client: the query's kind, pids, name, status, min_duration, kept and tags as a message,
+ * which borrows its text. Check arena->failed. */
 Flametap__V1__Query *request_make_filter(const struct query *query, struct arena *arena);
 
 #endif

@@ -52,9 +52,9 @@ static bool has_several_hosts(const struct profile *profile)
     for (uint32_t i = 1; i < BUFFER_COUNT(&profile->threads, struct profile_thread); i++) {
         const char *host = profile_thread(profile, i)->host;
 
-        if (host && first && strcmp(host, first) != 0)
+        if (host[0] && first && strcmp(host, first) != 0)
             return true;
-        first = first ? first : host;
+        first = host[0] ? host : first;
     }
     return false;
 }
@@ -68,7 +68,7 @@ static void write_name(struct buffer *out, const struct profile *profile, uint32
     if (index)
         buffer_printf(&name, "%s%sthread %u of process %u", thread->name,
                       thread->name[0] ? ", " : "", thread->id, thread->pid);
-    if (index && with_host && thread->host)
+    if (index && with_host && thread->host[0])
         buffer_printf(&name, " on %s", thread->host);
     json_write_text(out, index ? buffer_borrow_text(&name) : title);
     buffer_free(&name);

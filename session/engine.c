@@ -144,8 +144,6 @@ static uint64_t begin_late_session(struct engine *engine, const struct hello *he
                                 .demands = demands_create()};
     struct error ignored;
 
-    if (!beginning.demands)
-        return 0;
     identity_read(&beginning.target, &gone, hello->labels);
     beginning.target.started = 0;
     begin_session(engine, &beginning);
@@ -222,6 +220,8 @@ static void set_limits(struct engine *engine, struct hub_limits limits)
 {
     engine->limits = limits;
     hub_set_limits(engine->hub, limits);
+    if (engine->remotes)
+        remotes_set_limits(engine->remotes, limits);
 }
 
 static void handle_mail(struct engine *engine)

@@ -1,7 +1,7 @@
 /* The engine: the one thread that owns the hub, and so all history.
  *
  * Any thread may call these. Each posts an owned message and returns at once; messages from one
- * thread keep their order. Those that return false were out of memory. */
+ * thread keep their order. None can fail for memory: see heap_insist(). */
 #ifndef SESSION_ENGINE_H
 #define SESSION_ENGINE_H
 
@@ -67,7 +67,7 @@ void engine_stop(struct engine *engine);
 bool engine_is_awaited(const struct engine *engine);
 
 /* The earliest time that an answer waits for, or TIME_LATEST. The eventfd is signalled whenever
- * that changes, for the one thread that clears it. */
+ * that changes, and is never cleared: wait for its edges. */
 int64_t engine_due(const struct engine *engine);
 int engine_due_signal(const struct engine *engine);
 
@@ -88,10 +88,10 @@ bool engine_is_behind(const struct engine *engine);
 struct vitals engine_vitals(struct engine *engine);
 
 /* Takes over the command's query. */
-bool engine_submit(struct engine *engine, struct command *command);
+void engine_submit(struct engine *engine, struct command *command);
 
 /* Takes over `target` and a reference to `demands`, and begins a session at `time`.
- * Returns its id, or 0. */
+ * Returns its id, which is not 0. */
 uint64_t engine_begin_session(struct engine *engine, struct target *target, struct demands *demands,
                               int64_t time);
 
@@ -99,7 +99,7 @@ uint64_t engine_begin_session(struct engine *engine, struct target *target, stru
 void engine_relabel(struct engine *engine, uint64_t session, struct target *named);
 
 /* A session ends when each hold on it, and the one that began it, have been ended. */
-bool engine_hold_session(struct engine *engine, uint64_t session);
+void engine_hold_session(struct engine *engine, uint64_t session);
 void engine_end_session(struct engine *engine, uint64_t session);
 
 /* Empties `deliveries`, a buffer of struct delivery, as one message. */
@@ -120,19 +120,19 @@ void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t m
 
 /* These mirror session/transactions/marks.h, for a client whose id is not 0. Greeting takes over
  * `hello`, and ties the client to the session that its process has by then. */
-bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello);
-bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size);
+void engine_greet(struct engine *engine, uint64_t client, struct hello *hello);
+void engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size);
 void engine_part(struct engine *engine, uint64_t client);
 
 /* All that any client had sent by `time` has been posted. */
 void engine_heard(struct engine *engine, int64_t time);
 
 /* These mirror session/session.h. */
-bool inlet_open(struct inlet inlet, int64_t time);
+void inlet_open(struct inlet inlet, int64_t time);
 void inlet_quiet(struct inlet inlet, int64_t time);
 void inlet_close(struct inlet inlet);
 
-/* Also false if the engine is too far behind. The stream cannot go on after that. */
+/* False if the engine is too far behind. The stream cannot go on after that. */
 bool inlet_feed(struct inlet inlet, const uint8_t *bytes, size_t size);
 
 /* Empties the batch. */

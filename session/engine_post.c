@@ -19,11 +19,9 @@ static struct message *create_message(enum message_type type, struct inlet inlet
     return message;
 }
 
-static bool post(struct message *message)
+static void post(struct message *message)
 {
-    if (message)
-        mailbox_post(&message->inlet.engine->inbox, &message->letter);
-    return message != NULL;
+    mailbox_post(&message->inlet.engine->inbox, &message->letter);
 }
 
 void engine_set_greeter(struct engine *engine, struct greeter greeter)
@@ -101,8 +99,7 @@ void engine_expect_targets(struct engine *engine, bool expected)
     struct message *message =
         create_message(MESSAGE_EXPECT, (struct inlet){.engine = engine}, 0, 0);
 
-    if (message)
-        message->expected = expected;
+    message->expected = expected;
     post(message);
 }
 
@@ -126,20 +123,16 @@ bool engine_has_backlog(const struct engine *engine)
     return mailbox_is_full(&engine->inbox, LIMIT_UNDECODED / 16);
 }
 
-bool engine_submit(struct engine *engine, struct command *command)
+void engine_submit(struct engine *engine, struct command *command)
 {
     struct message *message =
         create_message(MESSAGE_COMMAND, (struct inlet){.engine = engine}, clock_now(), 0);
 
-    if (message) {
-        message->command = *command;
-        message->letter.bytes += command->query.text.bytes + command->query.threads.capacity +
-                                 command->query.pids.capacity;
-    } else {
-        query_free(&command->query);
-    }
+    message->command = *command;
+    message->letter.bytes +=
+        command->query.text.bytes + command->query.threads.capacity + command->query.pids.capacity;
     command->query = (struct query){0};
-    return post(message);
+    post(message);
 }
 
 uint64_t engine_begin_session(struct engine *engine, struct target *target, struct demands *demands,
@@ -148,11 +141,6 @@ uint64_t engine_begin_session(struct engine *engine, struct target *target, stru
     struct inlet inlet = {.engine = engine, .session = ++engine->last_session};
     struct message *message = create_message(MESSAGE_BEGIN, inlet, time, 0);
 
-    if (!message) {
-        target_free(target);
-        demands_put(demands);
-        return 0;
-    }
     if (engine->greeter.begins)
         engine->greeter.begins(engine->greeter.context, inlet.session, target, demands);
     message->target = *target;
@@ -171,10 +159,9 @@ void engine_relabel(struct engine *engine, uint64_t session, struct target *name
     post(message);
 }
 
-bool engine_hold_session(struct engine *engine, uint64_t session)
+void engine_hold_session(struct engine *engine, uint64_t session)
 {
-    return post(
-        create_message(MESSAGE_HOLD, (struct inlet){.engine = engine, .session = session}, 0, 0));
+    post(create_message(MESSAGE_HOLD, (struct inlet){.engine = engine, .session = session}, 0, 0));
 }
 
 void engine_end_session(struct engine *engine, uint64_t session)
@@ -184,9 +171,9 @@ void engine_end_session(struct engine *engine, uint64_t session)
     post(create_message(MESSAGE_END, inlet, clock_now(), 0));
 }
 
-bool inlet_open(struct inlet inlet, int64_t time)
+void inlet_open(struct inlet inlet, int64_t time)
 {
-    return post(create_message(MESSAGE_OPEN, inlet, time, 0));
+    post(create_message(MESSAGE_OPEN, inlet, time, 0));
 }
 
 void inlet_quiet(struct inlet inlet, int64_t time)
@@ -208,24 +195,23 @@ bool inlet_feed(struct inlet inlet, const uint8_t *bytes, size_t size)
         return false;
 
     struct message *message = create_message(MESSAGE_BYTES, inlet, 0, size);
-    if (message) {
-        message->size = size;
-        memcpy(message->bytes, bytes, size);
-    }
-    return post(message);
+    message->size = size;
+    memcpy(message->bytes, bytes, size);
+    post(message);
+    return true;
 }
 
 void inlet_emit(struct inlet inlet, struct event_batch *batch)
 {
-    struct message *message =
-        batch->events.size ? create_message(MESSAGE_EVENTS, inlet, 0, 0) : NULL;
-
-    if (message) {
-        message->batch = *batch;
-        message->letter.bytes += batch_bytes(batch);
-        *batch = (struct event_batch){0};
+    if (!batch->events.size) {
+        batch_free(batch);
+        return;
     }
-    batch_free(batch);
+
+    struct message *message = create_message(MESSAGE_EVENTS, inlet, 0, 0);
+    message->batch = *batch;
+    message->letter.bytes += batch_bytes(batch);
+    *batch = (struct event_batch){0};
     post(message);
 }
 
@@ -233,10 +219,8 @@ void engine_set_keeping(struct engine *engine, struct keep_rules rules, size_t m
 {
     struct message *message = create_message(MESSAGE_KEEP, (struct inlet){.engine = engine}, 0, 0);
 
-    if (message) {
-        message->rules = rules;
-        message->keep_memory = memory;
-    }
+    message->rules = rules;
+    message->keep_memory = memory;
     post(message);
 }
 
@@ -245,34 +229,28 @@ static struct message *create_for_client(struct engine *engine, enum message_typ
 {
     struct message *message = create_message(type, (struct inlet){.engine = engine}, time, size);
 
-    if (message)
-        message->client = client;
+    message->client = client;
     return message;
 }
 
-bool engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
+void engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
 {
     struct message *message = create_for_client(engine, MESSAGE_GREET, client, clock_now(), 0);
 
     if (engine->greeter.greets)
         engine->greeter.greets(engine->greeter.context, hello);
-    if (message)
-        message->hello = *hello;
-    else
-        hello_free(hello);
+    message->hello = *hello;
     *hello = (struct hello){0};
-    return post(message);
+    post(message);
 }
 
-bool engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
+void engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
 {
     struct message *message = create_for_client(engine, MESSAGE_MARKS, client, clock_now(), size);
 
-    if (message) {
-        message->size = size;
-        memcpy(message->bytes, bytes, size);
-    }
-    return post(message);
+    message->size = size;
+    memcpy(message->bytes, bytes, size);
+    post(message);
 }
 
 void engine_part(struct engine *engine, uint64_t client)
@@ -294,19 +272,17 @@ void engine_free_deliveries(struct buffer *deliveries)
 
 void engine_deliver(struct engine *engine, struct buffer *deliveries)
 {
-    struct message *message =
-        deliveries->size
-            ? create_message(MESSAGE_DELIVERIES, (struct inlet){.engine = engine}, 0, 0)
-            : NULL;
-
-    if (message) {
-        for (size_t i = 0; i < BUFFER_COUNT(deliveries, struct delivery); i++)
-            message->letter.bytes +=
-                batch_bytes(&BUFFER_ITEMS(deliveries, struct delivery)[i].batch);
-        message->deliveries = *deliveries;
-        *deliveries = (struct buffer){0};
+    if (!deliveries->size) {
+        buffer_free(deliveries);
+        return;
     }
-    engine_free_deliveries(deliveries);
+
+    struct message *message =
+        create_message(MESSAGE_DELIVERIES, (struct inlet){.engine = engine}, 0, 0);
+    for (size_t i = 0; i < BUFFER_COUNT(deliveries, struct delivery); i++)
+        message->letter.bytes += batch_bytes(&BUFFER_ITEMS(deliveries, struct delivery)[i].batch);
+    message->deliveries = *deliveries;
+    *deliveries = (struct buffer){0};
     post(message);
 }
 
@@ -314,8 +290,7 @@ static void post_fleet(struct engine *engine, bool expected)
 {
     struct message *message = create_message(MESSAGE_FLEET, (struct inlet){.engine = engine}, 0, 0);
 
-    if (message)
-        message->expected = expected;
+    message->expected = expected;
     post(message);
 }
 
@@ -338,17 +313,16 @@ void engine_free_batches(struct buffer *batches)
 
 void engine_take_batches(struct engine *engine, struct buffer *batches)
 {
-    struct message *message =
-        batches->size
-            ? create_message(MESSAGE_BATCHES, (struct inlet){.engine = engine}, clock_now(), 0)
-            : NULL;
-
-    if (message) {
-        for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
-            message->letter.bytes += recording_bytes(&BUFFER_ITEMS(batches, struct recording)[i]);
-        message->batches = *batches;
-        *batches = (struct buffer){0};
+    if (!batches->size) {
+        buffer_free(batches);
+        return;
     }
-    engine_free_batches(batches);
+
+    struct message *message =
+        create_message(MESSAGE_BATCHES, (struct inlet){.engine = engine}, clock_now(), 0);
+    for (size_t i = 0; i < BUFFER_COUNT(batches, struct recording); i++)
+        message->letter.bytes += recording_bytes(&BUFFER_ITEMS(batches, struct recording)[i]);
+    message->batches = *batches;
+    *batches = (struct buffer){0};
     post(message);
 }

@@ -3,8 +3,8 @@
 
 #include "core/util.h"
 
-/* The sampler never rests, so its silence means that the flush is late, and it is waited for.
- * After this long the target is taken to be stopped. */
+/* The sampler never pauses within a window, so its silence means that the flush is late, and it is
+ * waited for. After this long the target is taken to be stopped. */
 #define SAMPLER_PATIENCE SECOND
 
 void session_settle(struct session *session)

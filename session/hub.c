@@ -121,7 +121,7 @@ static void list_targets(struct hub *hub, const struct command *command, int64_t
 {
     struct answer *answer = answer_create(command->ticket);
 
-    for (size_t i = 0; answer && i < session_count(hub); i++) {
+    for (size_t i = 0; i < session_count(hub); i++) {
         const struct session *session = *session_at(hub, i);
         struct buffer matching = {0};
         bool wanted = selection_wants_target(&command->query, session);
@@ -138,8 +138,7 @@ static void list_targets(struct hub *hub, const struct command *command, int64_t
             BUFFER_PUSH(&answer->targets, info);
         }
     }
-    if (answer)
-        answer->last = answer->list = true;
+    answer->last = answer->list = true;
     outlet_deliver(hub->outlet, answer);
 }
 
@@ -155,8 +154,7 @@ static bool start_attached(struct hub *hub, struct consumer *consumer, int64_t n
         return error_no_memory(error);
 
     struct answer *answer = answer_create(consumer->command.ticket);
-    if (answer)
-        selection_describe_transaction(answer, consumer->attached, now);
+    selection_describe_transaction(answer, consumer->attached, now);
     outlet_deliver(hub->outlet, answer);
     return true;
 }

@@ -13,7 +13,7 @@
 #include "core/thread.h"
 #include "core/util.h"
 #include "session/runtimes/runtimes.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 #include "session/system/process.h"
 #include "session/system/process_list.h"
 #include "session/system/regions.h"
@@ -375,7 +375,7 @@ struct roster *roster_start(const struct roster_options *options, struct error *
     else
         roster->tracker = tracker_start(options->taps.engine, options->kernel, &roster->denial);
     if (roster->release < 0)
-        error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+        error_no_descriptors(error);
     else if (thread_start(&roster->scout, "scout", scout, roster, error))
         return roster;
     destroy(roster);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/text.h"
 #include "core/util.h"
 #include "decoders/eventpipe.h"
 #include "session/history/counting.h"
@@ -146,7 +147,10 @@ static void take_runtime(struct session *session, const struct event_runtime *ru
     /* A target could make its runtime change without end. */
     if (target->text.bytes > TARGET_MAX_TEXT)
         return;
-    if (runtime->name[0])
+
+    /* Its tap may have told the version already. */
+    const char *version = text_after(target->runtime, runtime->name);
+    if (runtime->name[0] && !(version && version[0] == ' '))
         target->runtime = arena_text(&target->text, runtime->name);
     target->hint = only_pushes(session) ? "" : arena_text(&target->text, runtime->hint);
 }

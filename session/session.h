@@ -20,10 +20,11 @@
 /* The runtime flushes every 100 ms, so a stream that is empty has said all up to this long ago. */
 #define STREAM_DELIVERY_BOUND (150 * MILLISECOND)
 
+/* Those before SOURCE_SYSTEM are a runtime's streams. A tap goes through them in this order. */
 enum source_id {
-    SOURCE_SAMPLES, /* a runtime's names of code as it is loaded, and its own samples */
+    SOURCE_SAMPLES, /* a runtime's names of code as it is loaded; in a saved trace, all */
     SOURCE_RUNDOWN, /* the names of earlier code; it holds queries up until it closes */
-    SOURCE_BURSTS,  /* its own samples, if they are taken on demand; open while they are */
+    SOURCE_BURSTS,  /* its own samples; open while they are taken */
     SOURCE_EVENTS,  /* its allocations, waits for locks and exceptions; open in their windows */
     SOURCE_SPANS,   /* spans and switches; it may close and open again */
                     /* The rest are on our own clock. */

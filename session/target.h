@@ -58,7 +58,7 @@ struct demands {
     atomic_uint kinds;     /* those of events that its runtime can give */
 };
 
-/* NULL when out of memory. */
+/* With a reference. */
 struct demands *demands_create(void);
 struct demands *demands_get(struct demands *demands);
 void demands_put(struct demands *demands);

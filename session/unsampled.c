@@ -35,22 +35,19 @@ void unsampled_free(struct unsampled *unsampled)
     buffer_free(&unsampled->members);
 }
 
-static bool begin_session(struct unsampled *unsampled, struct member *member, const char *runtime,
+static void begin_session(struct unsampled *unsampled, struct member *member, const char *runtime,
                           const char *hint)
 {
     struct demands *demands = demands_create();
     struct target target = {.runtime = runtime, .sampler = NO_SAMPLER};
     int64_t now = clock_now();
 
-    if (!demands)
-        return false;
     demands->agenda = agenda_create(unsampled->plan, now);
     identity_read(&target, &member->process, unsampled->labels);
     target.hint = arena_text(&target.text, hint);
     member->program = process_program(&member->process);
     member->session = engine_begin_session(unsampled->engine, &target, demands, now);
-    return member->session &&
-           inlet_open((struct inlet){unsampled->engine, member->session, SOURCE_KERNEL}, now);
+    inlet_open((struct inlet){unsampled->engine, member->session, SOURCE_KERNEL}, now);
 }
 
 bool unsampled_add(struct unsampled *unsampled, pid_t pid, const char *runtime, const char *hint,
@@ -66,13 +63,14 @@ bool unsampled_add(struct unsampled *unsampled, pid_t pid, const char *runtime, 
     }
     (void)pthread_mutex_lock(&unsampled->lock);
 
-    bool added = buffer_reserve(&unsampled->members, sizeof member) &&
-                 begin_session(unsampled, &member, runtime, hint) &&
-                 BUFFER_PUSH(&unsampled->members, member);
+    bool added = buffer_reserve_item(&unsampled->members, sizeof member);
+    if (added) {
+        begin_session(unsampled, &member, runtime, hint);
+        BUFFER_PUSH(&unsampled->members, member);
+    }
     (void)pthread_mutex_unlock(&unsampled->lock);
     if (added)
         return true;
-    engine_end_session(unsampled->engine, member.session);
     engine_leave_seat(unsampled->engine);
     process_close(&member.process);
     return error_no_memory(error);

@@ -13,7 +13,7 @@
 #include "core/buffer.h"
 #include "core/text.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* FLAMETAP_SINK is one, because a Sentry DSN holds a key. */
 static bool is_secret(const char *entry)

@@ -44,12 +44,12 @@ struct run {
 };
 
 /* Hands over the query of the settings. */
-static bool submit(struct run *run, enum command_type type)
+static void submit(struct run *run, enum command_type type)
 {
     struct command command = {.type = type, .ticket = run->ticket, .query = run->settings->query};
 
     run->settings->query = (struct query){0};
-    return engine_submit(targets_engine(run->targets), &command);
+    engine_submit(targets_engine(run->targets), &command);
 }
 
 /* Narrows the query to the time of the recording. A launched command's is all of history. */
@@ -81,8 +81,8 @@ static bool begin(struct run *run, struct error *error)
     run->deadline = settings->duration ? run->start + settings->duration : TIME_LATEST;
     if (!run->asks_at_end && (settings->delay || settings->duration))
         settings->query.from = run->start + clock_wall_offset();
-    if (!run->asks_at_end && !submit(run, COMMAND_RECORD))
-        return error_no_memory(error);
+    if (!run->asks_at_end)
+        submit(run, COMMAND_RECORD);
     return targets_launch(run->targets, divert, error) &&
            (!settings->while_command ||
             script_start(&run->client, settings->while_command, divert, error));
@@ -125,8 +125,7 @@ static struct answer *collect(struct run *run)
     struct letter *letter = NULL;
 
     confine(run, MIN(run->deadline, clock_now()) + clock_wall_offset());
-    if (!submit(run, run->asks_at_end ? COMMAND_PROFILE : COMMAND_STOP))
-        return NULL;
+    submit(run, run->asks_at_end ? COMMAND_PROFILE : COMMAND_STOP);
     while (!(letter = mailbox_take(run->answers))) {
         (void)poll(&(struct pollfd){run->answers->fd, POLLIN, 0}, 1, TURN / MILLISECOND);
         if (targets_poll(run->targets).interrupts > run->state.interrupts)
@@ -285,9 +284,10 @@ int record_main(struct settings *settings)
     bool done = false;
 
     if (query_names_transactions(&settings->query) && !settings->requests &&
-        !settings->activity_sources.size) {
+        !settings->activity_sources.size && !settings->launch) {
         error_set(&error, ERROR_INVALID,
-                  "there are no transactions to choose from; add --requests or --activity-source");
+                  "there are no transactions to choose from; add --requests or --activity-source, "
+                  "or launch a command that has an SDK");
         return command_misused(&error);
     }
     if (output_open(&run.output, settings->output, -1, &error))

@@ -16,7 +16,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "core/util.h"
-#include "proto/dictionary.h"
+#include "proto/glossary.h"
 #include "proto/ranking.h"
 #include "proto/request.h"
 

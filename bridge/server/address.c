@@ -98,6 +98,22 @@ static bool is_loopback(const union socket_address *address)
     return IN6_IS_ADDR_LOOPBACK(&address->six.sin6_addr);
 }
 
+static bool check_loopback(const struct address *address, const union socket_address *where,
+                           const char *lack, struct error *error)
+{
+    return is_loopback(where) ||
+           error_set(error, ERROR_INVALID, "listening on %s, beyond loopback, needs %s",
+                     address->host, lack);
+}
+
+bool address_check_loopback(const struct address *address, const char *lack, struct error *error)
+{
+    union socket_address where = {0};
+
+    return !resolve(address, &where, &(socklen_t){0}, "", error) ||
+           check_loopback(address, &where, lack, error);
+}
+
 int address_listen(struct address *address, const char *option, const char *lack,
                    struct error *error)
 {
@@ -106,11 +122,8 @@ int address_listen(struct address *address, const char *option, const char *lack
 
     if (!resolve(address, &where, &size, option, error))
         return -1;
-    if (lack && !is_loopback(&where)) {
-        error_set(error, ERROR_INVALID, "listening on %s, beyond loopback, needs %s", address->host,
-                  lack);
+    if (lack && !check_loopback(address, &where, lack, error))
         return -1;
-    }
 
     int fd = socket(where.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&

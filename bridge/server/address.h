@@ -26,4 +26,7 @@ bool address_is_loopback(const struct address *address);
 int address_listen(struct address *address, const char *option, const char *lack,
                    struct error *error);
 
+/* False only if address_listen() would refuse it for that lack. */
+bool address_check_loopback(const struct address *address, const char *lack, struct error *error);
+
 #endif

@@ -7,7 +7,7 @@
 
 #include "core/clock.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* So that a bridge whose targets hold most descriptors can still be asked about it. */
 #define ALWAYS_LET_IN 4

@@ -241,8 +241,6 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
                error_no_memory(error);
 
     struct answer *answer = answer_create(0);
-    if (!answer)
-        return error_no_memory(error);
     answer->last = true;
     answer->message = "cancelled";
     answered(&topic->call, answer);
@@ -271,11 +269,9 @@ bool conversation_take(struct conversation *conversation, struct request *reques
         return has_room(conversation);
 
     struct answer *answer = answer_create(0);
-    if (answer) {
-        answer_fail(answer, error);
-        /* A wrong request does not end what was already under way with its id. */
-        answer->last = !topic;
-    }
+    answer_fail(answer, error);
+    /* A wrong request does not end what was already under way with its id. */
+    answer->last = !topic;
     return enqueue(conversation, request->id, answer, NULL) && has_room(conversation);
 }
 

@@ -5,6 +5,10 @@
 
 #include "bridge/commands/commands.h"
 
+#define LACK_OF_TLS                                                                                \
+    "TLS; give --tls-cert and --tls-key, or --allow-plaintext if the network may read the token "  \
+    "and the profiles"
+
 static bool read_address(struct address *address, const char *option, const char *text,
                          struct error *error)
 {
@@ -56,6 +60,14 @@ bool front_read_addresses(struct front *front, const struct settings *settings, 
     return true;
 }
 
+bool front_check_exposure(const struct front *front, struct error *error)
+{
+    const struct settings *settings = front->settings;
+
+    return settings->access.certificate || settings->access.plaintext ||
+           address_check_loopback(&front->address, LACK_OF_TLS, error);
+}
+
 bool front_read_settings(struct front *front, const struct settings *settings, struct error *error)
 {
     return front_read_addresses(front, settings, error) &&
@@ -68,8 +80,7 @@ static const char *find_lack(const struct front *front)
     if (front->made_token)
         return "a token; set FLAMETAP_TOKEN, or give --token-file";
     if (!front->keys.identity.key && !front->settings->access.plaintext)
-        return "TLS; give --tls-cert and --tls-key, or --allow-plaintext if the network may read "
-               "the token and the profiles";
+        return LACK_OF_TLS;
     return NULL;
 }
 

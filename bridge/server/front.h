@@ -34,6 +34,10 @@ bool front_read_settings(struct front *front, const struct settings *settings, s
 bool front_read_addresses(struct front *front, const struct settings *settings,
                           struct error *error);
 
+/* Foresees whether it would be refused for lack of TLS. A token may come from the environment only
+ * later, so none is asked for. */
+bool front_check_exposure(const struct front *front, struct error *error);
+
 /* Listens. All that a server needs but its secrets and limits must have been set. */
 bool front_open(struct front *front, struct error *error);
 

@@ -11,7 +11,7 @@
 #include "bridge/server/conversation.h"
 #include "core/heap.h"
 #include "core/thread.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define MAX_BACKLOG (8 * MIB)
 #define EVENTS_PER_TURN 64
@@ -206,7 +206,7 @@ struct sdk_desk *sdk_desk_start(struct engine *engine, int64_t period, const str
     desk->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (switchboard_open(&desk->board, engine, error) &&
         ((watch_mailbox(desk, &desk->errands) && watch_mailbox(desk, desk->board.answers)) ||
-         error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n")) &&
+         error_no_descriptors(error)) &&
         thread_start(&desk->thread, "sdk-desk", run, desk, error))
         return desk;
     destroy(desk);

@@ -13,7 +13,7 @@
 #include "core/heap.h"
 #include "core/log.h"
 #include "core/thread.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define MAX_USHERS 16
 
@@ -298,7 +298,7 @@ struct sdk_door *sdk_door_open(int listener, struct sdk_house house, int64_t per
     TAILQ_INIT(&door->outside);
     TAILQ_INIT(&door->inside);
     if (!watch(door, listener, &door->listener) || !watch(door, door->vetted.fd, &door->vetted))
-        error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+        error_no_descriptors(error);
     else if ((door->house.desk = sdk_desk_start(house.engine, period, house.limits, error)) &&
              thread_start(&door->thread, "sdk-door", run, door, error))
         return door;

@@ -80,7 +80,7 @@ static void pass_on(struct sdk_guest *guest, struct request *request)
     bool of_windows = type == COMMAND_DEMAND || type == COMMAND_WINDOWS;
 
     if (request->reply == REPLY_WELCOME)
-        (void)engine_greet(guest->house->engine, guest->id, &request->hello);
+        engine_greet(guest->house->engine, guest->id, &request->hello);
     if (request->reply == REPLY_WELCOME || (of_windows && !query->pids.size && !query->tags.size))
         buffer_append(&query->pids, &(uint32_t){(uint32_t)guest->peer.pid}, sizeof(uint32_t));
     query->owner = owner_of(guest);
@@ -147,8 +147,8 @@ static bool take_message(struct sdk_guest *guest, struct cursor *stream)
     *stream = ahead;
     if (!marks)
         take_request(guest, message);
-    else if (!engine_mark(guest->house->engine, guest->id, message.at, size))
-        guest->state = GUEST_LEAVING;
+    else
+        engine_mark(guest->house->engine, guest->id, message.at, size);
     return true;
 }
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define LONGEST_PATH 107
 #define PREFIX "@flametap-"

@@ -145,7 +145,8 @@ static bool check_whole(const struct settings *settings, struct error *error)
             return false;
     }
     if (!memory_check(settings, error) || !sinks_check_count(settings, error) ||
-        !front_read_addresses(&front, settings, error))
+        !front_read_addresses(&front, settings, error) ||
+        (settings->check && !front_check_exposure(&front, error)))
         return config_locate(settings, error);
     rules_write_pattern(settings, &pattern);
 

@@ -5,7 +5,7 @@
 static enum kind usual_kind(const struct settings *settings)
 {
     return settings->requests || settings->activity_sources.size || settings->socket ||
-                   settings->parent
+                   settings->parent || query_names_transactions(&settings->query)
                ? KIND_WALL
                : KIND_CPU;
 }

@@ -38,8 +38,8 @@ static int try_socket(const struct process *process, int folder, const char *nam
 
     if (file < 0 && errno == EACCES)
         own_socket_deny(process, "temporary folder", error);
-    if (file < 0 && errno == EMFILE)
-        proc_lacks_descriptors(error);
+    if (file < 0 && error_lacks_descriptor(errno))
+        error_no_descriptors(error);
     if (file >= 0 && path_peek(file, "", &status) && S_ISSOCK(status.st_mode))
         connection = dotnet_socket_connect(file, process, error);
     if (connection >= 0) {
@@ -122,8 +122,8 @@ static int look(const struct process *process, struct buffer *environment, bool 
     if (folder < 0 && errno == EACCES)
         folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     error->code = ERROR_NONE;
-    if (folder < 0 && errno == EMFILE)
-        proc_lacks_descriptors(error);
+    if (folder < 0 && error_lacks_descriptor(errno))
+        error_no_descriptors(error);
 
     int file = folder < 0 ? -1 : search_folder(process, folder, error);
     if (folder >= 0)

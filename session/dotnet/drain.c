@@ -11,7 +11,7 @@
 #include "core/heap.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* Waking up is most of what the bridge costs, so the drain has two paces.
  *
@@ -241,7 +241,7 @@ bool drain_add(struct drain *drain, int fd, struct inlet inlet, struct error *er
     struct epoll_event interest = {.events = EPOLLIN, .data.fd = fd};
 
     (void)pthread_mutex_lock(&drain->lock);
-    bool added = buffer_reserve(&drain->streams, sizeof stream) &&
+    bool added = buffer_reserve_item(&drain->streams, sizeof stream) &&
                  epoll_ctl(drain->epoll, EPOLL_CTL_ADD, fd, &interest) == 0 &&
                  BUFFER_PUSH(&drain->streams, stream);
     (void)pthread_mutex_unlock(&drain->lock);

@@ -17,7 +17,7 @@
 #include "core/thread.h"
 #include "session/dotnet/port_keeper.h"
 #include "session/system/aide.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 #include "session/system/process.h"
 
 #define TURN_MS 200

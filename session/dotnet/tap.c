@@ -87,9 +87,10 @@ static void *run(void *argument)
         tap_pace_requests(tap);
         if (tap_take_damage(tap, SOURCE_RUNDOWN))
             tap->demands->rundown = true;
-        if (clock_now() >= tap->next_rundown && atomic_exchange(&tap->demands->rundown, false) &&
-            inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), clock_now()))
+        if (clock_now() >= tap->next_rundown && atomic_exchange(&tap->demands->rundown, false)) {
+            inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), clock_now());
             tap_take_rundown(tap);
+        }
     }
     if (state == STREAM_ENDED)
         hear_out(tap);
@@ -141,11 +142,10 @@ static bool begin_session(struct tap *tap, char news[NEWS_SIZE], struct error *e
         tell_runtime(tap, (struct event_runtime){runtime, ""});
         target_free(&target);
     }
+    inlet_open(tap_inlet(tap, SOURCE_SAMPLES), clock_now());
     /* Queries wait for the first rundown, so that no profile goes out without its names. */
-    if (!tap->session || !inlet_open(tap_inlet(tap, SOURCE_SAMPLES), clock_now()) ||
-        (tap->sampling && !tap->from_start &&
-         !inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), TIME_EARLIEST)))
-        return error_no_memory(error);
+    if (tap->sampling && !tap->from_start)
+        inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), TIME_EARLIEST);
     return true;
 }
 
@@ -155,8 +155,6 @@ static bool start(struct tap *tap, pid_t pid, struct error *error)
 
     if (tap->release < 0 || tap->wake < 0)
         return error_set(error, ERROR_FAILED, "cannot create an eventfd: %s", strerror(errno));
-    if (!tap->demands)
-        return error_no_memory(error);
     if (!process_open(&tap->process, pid, error) ||
         (tap->on_demand && !bursts_follow(&tap->demands->bursts, error)))
         return false;

@@ -121,8 +121,7 @@ bool tap_open_window(struct tap *tap, struct error *error)
     tap->spans = wanted_spans(tap);
     if (!tap->spans)
         return true;
-    if (!inlet_open(tap_inlet(tap, SOURCE_SPANS), clock_now()))
-        return error_no_memory(error);
+    inlet_open(tap_inlet(tap, SOURCE_SPANS), clock_now());
     tap->pacing = (struct pacing){.since = clock_now(), .counted = tap->demands->transactions};
     tap->demands->meter.walks_spans = !dotnet_ipc_spares_walks(&tap->ipc);
     meter_count(&tap->demands->meter, METERED_SPAN_WINDOWS, 1);
@@ -184,13 +183,13 @@ bool tap_resume_after_stall(struct tap *tap)
     struct error ignored;
 
     tap->stall.end = TIME_EARLIEST;
-    if (stall.end < clock_now() - TAP_RETRY || !process_is_alive(&tap->process) ||
-        !inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), stall.start))
+    if (stall.end < clock_now() - TAP_RETRY || !process_is_alive(&tap->process))
         return false;
+    inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), stall.start);
     (void)tap_stop_stream(tap, SOURCE_SAMPLES, clock_now(), &ignored);
     inlet_close(tap_inlet(tap, SOURCE_SAMPLES));
-    if (!inlet_open(tap_inlet(tap, SOURCE_SAMPLES), clock_now()) ||
-        !tap_start_lasting_stream(tap, &ignored))
+    inlet_open(tap_inlet(tap, SOURCE_SAMPLES), clock_now());
+    if (!tap_start_lasting_stream(tap, &ignored))
         return false;
     tap_reopen_windows(tap);
     tap_report_loss(tap, stall.start);

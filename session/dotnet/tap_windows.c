@@ -41,8 +41,7 @@ static bool switch_on(struct tap *tap, enum source_id source, unsigned kinds, st
     poll_now(tap);
 
     int64_t began = clock_now();
-    if (!inlet_open(tap_inlet(tap, source), began))
-        return error_no_memory(error);
+    inlet_open(tap_inlet(tap, source), began);
     if (!tap_start_stream(tap, source, &providers, error)) {
         inlet_close(tap_inlet(tap, source));
         return false;
@@ -52,8 +51,10 @@ static bool switch_on(struct tap *tap, enum source_id source, unsigned kinds, st
     if (is_told_with_stream(tap, source))
         tell_window(tap, source, kinds,
                     tap->attached || !tap->sampling ? began : TIME_EARLIEST / 2);
-    if (tap->unnamed && tap->attached && inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), began))
+    if (tap->unnamed && tap->attached) {
+        inlet_open(tap_inlet(tap, SOURCE_RUNDOWN), began);
         tap_take_rundown(tap);
+    }
     tap->unnamed = false;
     return true;
 }

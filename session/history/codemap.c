@@ -234,7 +234,7 @@ bool codemap_add_mapping(struct codemap *map, const struct event_mapping *event)
                               get_symbol(map, module, FRAME_MARKER),
                               get_symbol(map, label, FRAME_UNKNOWN)};
     if (!mapping.module || !mapping.label || mapping.end <= mapping.start ||
-        count >= MAX_MAPPINGS || !buffer_reserve(&map->mappings, sizeof mapping)) {
+        count >= MAX_MAPPINGS || !buffer_reserve_item(&map->mappings, sizeof mapping)) {
         put_mapping(map, &mapping);
         return false;
     }

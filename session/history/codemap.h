@@ -14,7 +14,7 @@
 
 struct codemap;
 
-/* `limit` is in bytes. NULL when out of memory. */
+/* `limit` is in bytes. */
 struct codemap *codemap_create(size_t limit);
 void codemap_destroy(struct codemap *map);
 size_t codemap_bytes(const struct codemap *map);

@@ -62,7 +62,7 @@ void intervals_add(struct history *history, uint32_t thread, int64_t time,
     if (interval->stands_for && record.stack == STACK_OTHER)
         history_add_loss(history, LOSS_STACKS, 1, record.start, time);
     if (interval->open && open_count(history) < MAX_OPEN &&
-        buffer_reserve(&history->open, sizeof record) &&
+        buffer_reserve_item(&history->open, sizeof record) &&
         table_put(&history->open_of, thread, open_count(history) + 1)) {
         BUFFER_PUSH(&history->open, record);
         return;

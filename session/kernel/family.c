@@ -14,7 +14,7 @@
 #include "session/kernel/subject_audit.h"
 #include "session/kernel/subject_runtime.h"
 #include "session/kernel/subject_samples.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define MEND_INTERVAL SECOND
 #define UNPROBED_MEND_INTERVAL (2 * SECOND)

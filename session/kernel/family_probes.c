@@ -99,8 +99,9 @@ int family_probe_thread(struct family *family, struct subject_thread *thread)
     thread->unprobed = cause && !thread->rank && !earlier.size;
     retire(family, &earlier, cause ? &thread->probes : NULL);
     /* Some of its threads are better than none, and the others' time shows as unsampled. */
-    if ((cause == ENOBUFS || cause == EMFILE) && family->commons->probes.descriptors) {
-        family->starved |= cause == EMFILE;
+    if ((cause == ENOBUFS || error_lacks_descriptor(cause)) &&
+        family->commons->probes.descriptors) {
+        family->starved |= error_lacks_descriptor(cause);
         say_short(family->commons, cause);
         return 0;
     }

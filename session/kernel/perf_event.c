@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "decoders/perf_records.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define SETTINGS "/proc/sys/kernel/perf_event_"
 #define SECCOMP_FILTERED 2
@@ -125,7 +125,7 @@ bool perf_event_explain(int cause, const struct process *process, struct error *
     if (cause == ESRCH)
         return error_set(error, ERROR_NOT_FOUND, "it has ended; check the pid");
     if (error_lacks_descriptor(cause))
-        return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+        return error_no_descriptors(error);
     if (cause == ENOBUFS)
         return error_set(error, ERROR_LIMIT,
                          "no more memory may be locked for samples; raise ulimit -l or "

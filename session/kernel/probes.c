@@ -10,7 +10,7 @@
 
 #include "core/heap.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* Each event also holds over a kilobyte of the kernel's memory. */
 #define MOST_INHERITED 8192

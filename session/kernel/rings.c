@@ -18,7 +18,7 @@
 #include "core/util.h"
 #include "decoders/perf_records.h"
 #include "session/kernel/perf_event.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* Waking up is most of what a haul costs. A ring that is half full wakes us sooner. */
 #define SLOW_PACE (100 * MILLISECOND)
@@ -77,7 +77,7 @@ static bool add_ring(const struct rings *rings, struct buffer *list, struct ring
     size_t smallest = SMALLEST_RING_PAGES * rings->page;
     void *memory = MAP_FAILED;
 
-    if (!buffer_reserve(list, sizeof ring) || !watch(rings, ring.event, true))
+    if (!buffer_reserve_item(list, sizeof ring) || !watch(rings, ring.event, true))
         return false;
     for (ring.size = smallest; ring.size < wanted;)
         ring.size *= 2;
@@ -276,7 +276,7 @@ struct rings *rings_start(const struct engine *engine, struct mailbox *hauls, si
                             .epoll = epoll_create1(EPOLL_CLOEXEC),
                             .nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (!watch(rings, rings->nudge, false) || !watch(rings, engine_due_signal(engine), false))
-        error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
+        error_no_descriptors(error);
     else if (add_shared_rings(rings, ring_size, error) &&
              thread_start(&rings->thread, "rings", run, rings, error))
         return rings;

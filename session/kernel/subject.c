@@ -13,6 +13,7 @@
 #include "session/kernel/subject_audit.h"
 #include "session/kernel/subject_runtime.h"
 #include "session/kernel/subject_samples.h"
+#include "session/system/descriptors.h"
 #include "session/system/identity.h"
 #include "session/system/paths.h"
 
@@ -131,7 +132,8 @@ void subject_look(struct subject *subject)
         subject->working = process_open_path(&subject->process, "", O_DIRECTORY);
     subject->temporary = path_find(subject->root, "/tmp", O_DIRECTORY);
 
-    subject->half_seen = error.code == ERROR_LIMIT || (subject->temporary < 0 && errno == EMFILE);
+    subject->half_seen =
+        error.code == ERROR_LIMIT || (subject->temporary < 0 && error_lacks_descriptor(errno));
     if (subject->temporary < 0 && errno == EREMOTE && commons_is_news(subject->commons, "FUSE"))
         log_line("hint: process %d: its /tmp is on FUSE, which could stall us, so its perf map is "
                  "not read",
@@ -170,8 +172,9 @@ void subject_begin_session(struct subject *subject)
     struct target target = {
         .runtime = subject->namer.runtime->name, .sampler = "perf", .execs = subject->execs};
 
-    if (subject->demands || !(subject->demands = demands_create()))
+    if (subject->demands)
         return;
+    subject->demands = demands_create();
     subject->demands->agenda = agenda_get(subject->lineage->agenda);
     subject_look(subject);
     /* A worker often overwrites its command line and its environment with a title. */
@@ -183,8 +186,7 @@ void subject_begin_session(struct subject *subject)
     target_add_labels(&subject->identity, &target.labels);
     subject->session = engine_begin_session(commons->engine, &target, demands_get(subject->demands),
                                             subject->began);
-    (void)inlet_open((struct inlet){commons->engine, subject->session, SOURCE_KERNEL},
-                     subject->began);
+    inlet_open((struct inlet){commons->engine, subject->session, SOURCE_KERNEL}, subject->began);
     commons->sessions++;
     subject->active = true;
     subject_tell_window(subject, subject->lineage->changed_at);

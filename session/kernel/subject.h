@@ -81,7 +81,9 @@ struct subject {
     struct namer namer;
     struct jvm *jvm;
     struct jvm_pace jvm_pace;
-    const char *jvm_trouble; /* why it will never give its map, or NULL */
+    const char *jvm_trouble; /* why it gives no map, or NULL */
+    unsigned jvm_failures;   /* in a row */
+    bool jvm_refused;        /* for good */
     uint64_t polled;         /* the last round in which its files were */
     bool catching_up;        /* with a long file */
     unsigned flags;          /* of its runtime */

@@ -10,6 +10,7 @@
 #define START_UP_TIME SECOND
 
 #define NAMES_PATIENCE (5 * SECOND)
+#define JVM_FAILURES_TO_TELL 3
 
 /* Nothing is said to be lacking of a process that cannot be asked. */
 #define ALL_FLAGS (~0u)
@@ -112,7 +113,6 @@ void subject_describe(struct subject *subject, bool final)
                                                    .runtime = {runtime->name, hint}});
     subject->described = description;
     if (final || age >= recognition_time(subject) || runtime != runtime_native())
-
         announce(subject);
     if (final || age >= START_UP_TIME)
         say_hint(subject, hint);
@@ -134,10 +134,18 @@ void subject_poll_files(struct subject *subject)
     (void)namer_review(&subject->namer, commons->settled);
 }
 
-static void give_up_on_jvm(struct subject *subject, struct error *error)
+/* One failure may be only bad luck, as with a JVM that is starting. */
+static void judge_jvm(struct subject *subject, enum jvm_progress progress, struct error *error)
 {
-    error_set(error, ERROR_FAILED, "cannot get the names of its methods: %s", error->text);
-    subject->jvm_trouble = arena_text(&subject->identity.text, error->text);
+    subject->jvm_refused = progress == JVM_REFUSED;
+    subject->jvm_failures = progress == JVM_FAILED ? subject->jvm_failures + 1 : 0;
+    if (progress == JVM_WROTE)
+        subject->jvm_trouble = NULL;
+    if ((subject->jvm_refused || subject->jvm_failures == JVM_FAILURES_TO_TELL) &&
+        subject->identity.text.bytes <= TARGET_MAX_TEXT) {
+        error_set(error, ERROR_FAILED, "cannot get the names of its methods: %s", error->text);
+        subject->jvm_trouble = arena_text(&subject->identity.text, error->text);
+    }
 }
 
 /* True while a fresh map is on its way. */
@@ -158,8 +166,9 @@ static bool ask_jvm(struct subject *subject, int64_t complete)
     size_t named = 0;
     if (progress == JVM_WAITING)
         return true;
-    if (progress == JVM_REFUSED)
-        give_up_on_jvm(subject, &error);
+    if (!subject->jvm)
+        error_no_memory(&error);
+    judge_jvm(subject, progress, &error);
     if (progress == JVM_WROTE) {
         jit_file_rewind(map);
         do
@@ -177,7 +186,7 @@ int64_t subject_chase_names(struct subject *subject, int64_t complete)
     struct namer *namer = &subject->namer;
     struct rings *rings = subject->commons->probes.rings;
     bool asks = namer->runtime->channel == CHANNEL_ATTACH && namer->jit.files[JIT_OWN_MAP] &&
-                !subject->forked && !subject->jvm_trouble;
+                !subject->forked && !subject->jvm_refused;
     int64_t named = complete;
 
     if (subject->polled == subject->commons->round) {

@@ -12,7 +12,7 @@
 #include "session/kernel/family.h"
 #include "session/kernel/subject_audit.h"
 #include "session/kernel/subject_samples.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define PORT_PATIENCE (3 * SECOND)
 
@@ -449,12 +449,10 @@ bool tracker_claim(struct tracker *tracker, pid_t pid, struct claim *claim)
     if (wanted) {
         subject->claimed = true;
         subject_begin_session(subject);
-        wanted = subject->session && engine_hold_session(engine, subject->session);
-    }
-    if (wanted) {
+        engine_hold_session(engine, subject->session);
         *claim = (struct claim){subject->process.pid, subject->session,
                                 demands_get(subject->demands), subject_borrows_stacks(subject)};
-        (void)inlet_open((struct inlet){engine, subject->session, SOURCE_RUNDOWN}, TIME_EARLIEST);
+        inlet_open((struct inlet){engine, subject->session, SOURCE_RUNDOWN}, TIME_EARLIEST);
     }
     (void)pthread_mutex_unlock(&tracker->lock);
     return wanted;

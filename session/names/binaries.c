@@ -13,7 +13,7 @@
 #include "session/names/debug_files.h"
 #include "session/names/plt.h"
 #include "session/names/symbol_table.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 #include "session/unwind/unwind_table.h"
 
 #define VDSO_KEY 0

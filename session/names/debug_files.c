@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "core/util.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"

@@ -9,7 +9,7 @@
 
 #include "core/heap.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define MAX_SECTIONS 4096
 #define MAX_SEGMENTS 256

@@ -12,6 +12,7 @@
 #include "core/text.h"
 #include "core/util.h"
 #include "decoders/perf_map.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 #include "session/system/rights.h"
 

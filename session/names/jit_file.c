@@ -12,6 +12,7 @@
 #include "core/heap.h"
 #include "core/util.h"
 #include "session/names/live_code.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 #include "session/system/process.h"
 

@@ -14,7 +14,7 @@
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 /* Code is collected before its address is used again, and that takes longer than this. */
 #define SPACING_MS 4

@@ -390,7 +390,7 @@ static enum progress step_once(struct consumer *consumer, int64_t now)
         return begin_recording(consumer);
 
     struct answer *answer = answer_create(consumer->command.ticket);
-    if (answer && consumer->attached.transaction)
+    if (consumer->attached.transaction)
         selection_describe_transaction(answer, consumer->attached, now);
     consumer_deliver(consumer, answer, true);
     return PROGRESS_DONE;

@@ -25,10 +25,9 @@ static enum progress list_transactions(struct consumer *consumer, struct buffer 
     uint32_t limit = query->limit ? query->limit : DEFAULT_LIST;
     struct answer *answer = answer_create(consumer->command.ticket);
 
-    if (answer)
-        answer->list = true;
+    answer->list = true;
     buffer_sort(selection, sizeof(struct selected), order_newest_first);
-    for (size_t i = 0; answer && i < MIN(BUFFER_COUNT(selection, struct selected), limit); i++) {
+    for (size_t i = 0; i < MIN(BUFFER_COUNT(selection, struct selected), limit); i++) {
         struct selected next = BUFFER_ITEMS(selection, struct selected)[i];
 
         next.transaction = selected_borrow(next);

@@ -7,8 +7,7 @@ static enum progress end_series(struct consumer *consumer)
 {
     struct answer *answer = answer_create(consumer->command.ticket);
 
-    if (answer)
-        answer->message = "its targets have ended";
+    answer->message = "its targets have ended";
     consumer_deliver(consumer, answer, true);
     return PROGRESS_DONE;
 }

@@ -10,10 +10,8 @@ void outlet_fail(struct outlet outlet, uint64_t ticket, const struct error *erro
 {
     struct answer *answer = answer_create(ticket);
 
-    if (answer) {
-        answer_fail(answer, error);
-        outlet.deliver(outlet.context, answer);
-    }
+    answer_fail(answer, error);
+    outlet.deliver(outlet.context, answer);
 }
 
 void outlet_deliver(struct outlet outlet, struct answer *answer)

@@ -12,14 +12,12 @@
 #include "core/util.h"
 #include "session/recordings/restore.h"
 
-/* Further processes share the session of pid 0. */
-
 #define FULL_CHUNK 1024 /* records */
 
 /* The time of the first sample in a file without times. */
 #define UNTIMED SECOND
 
-struct process {
+struct imported {
     struct session *session;
     struct table sites; /* those that its session can name */
 };
@@ -45,11 +43,12 @@ static struct session *create_session(struct importer *importer, const struct im
     return session;
 }
 
-static struct process *find_process(struct importer *importer, const struct import_sample *sample)
+static struct imported *find_process(struct importer *importer, const struct import_sample *sample)
 {
     uint32_t pid = sample->pid;
-    struct process *process = table_get_pointer(&importer->processes, pid);
+    struct imported *process = table_get_pointer(&importer->processes, pid);
 
+    /* Further processes share the session of pid 0. */
     if (!process && importer->processes.count >= LIMIT_FILE_PROCESSES) {
         pid = 0;
         process = table_get_pointer(&importer->processes, pid);
@@ -80,7 +79,7 @@ static uint32_t name_by_map(struct importer *importer, uint32_t site, uint32_t p
 }
 
 /* A session gets only the names that it uses. */
-static void introduce(struct importer *importer, struct process *process, uint32_t site)
+static void introduce(struct importer *importer, struct imported *process, uint32_t site)
 {
     if (table_get(&process->sites, site))
         return;
@@ -93,7 +92,7 @@ static void introduce(struct importer *importer, struct process *process, uint32
     importer->spent += codemap_bytes(process->session->code) - before;
 }
 
-static uint32_t get_stack(struct importer *importer, struct process *process, int64_t time)
+static uint32_t get_stack(struct importer *importer, struct imported *process, int64_t time)
 {
     struct import *import = &importer->import;
     struct stacks *stacks = &process->session->history.stacks;
@@ -155,7 +154,7 @@ void importer_take(void *context, const struct import_sample *sample)
 
     importer->last = MAX(sample->time, earliest);
 
-    struct process *process = find_process(importer, sample);
+    struct imported *process = find_process(importer, sample);
     if (!process)
         return;
 
@@ -208,7 +207,7 @@ int64_t importer_finish(struct importer *importer)
 
     int64_t end = importer->last + importer->import.duration;
     for (struct table_slot *slot; (slot = table_next(&importer->processes, &position));) {
-        struct process *process = table_pointer(slot->value);
+        struct imported *process = table_pointer(slot->value);
 
         process->session->history.last_tick = end;
         add_losses(importer, process->session, first, end);

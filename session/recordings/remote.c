@@ -19,12 +19,10 @@ struct session *remote_create_session(const struct recorded_target *target,
 {
     struct session *session = restore_begin(target, memory, time);
 
-    if (session) {
-        codemap_destroy(session->code);
-        session->code = session->marks.pushed.code = names->code;
-        session->remote = true;
-        session->remote_final = time;
-    }
+    codemap_destroy(session->code);
+    session->code = session->marks.pushed.code = names->code;
+    session->remote = true;
+    session->remote_final = time;
     return session;
 }
 

@@ -58,19 +58,20 @@ struct remotes {
 struct remotes *remotes_create(struct hub *hub, struct hub_limits limits)
 {
     struct remotes *remotes = heap_malloc(sizeof *remotes);
-    struct codemap *code = codemap_create(limits.memory / 3);
 
-    if (!remotes || !code) {
-        free(remotes);
-        codemap_destroy(code);
+    if (!remotes)
         return NULL;
-    }
     *remotes = (struct remotes){.hub = hub,
                                 .limits = limits,
-                                .names.code = code,
+                                .names.code = codemap_create(limits.memory / 3),
                                 .next_look = TIME_EARLIEST,
                                 .next_round = TIME_EARLIEST};
     return remotes;
+}
+
+void remotes_set_limits(struct remotes *remotes, struct hub_limits limits)
+{
+    remotes->limits = limits;
 }
 
 static void free_all(struct table *table)
@@ -119,7 +120,7 @@ static void note_succession(struct remotes *remotes, struct member *member,
 }
 
 /* `missing_since` is where the sender's lost batches begin, if some came just before this one. */
-static bool begin_session(struct remotes *remotes, struct member *member,
+static void begin_session(struct remotes *remotes, struct member *member,
                           const struct recorded_target *target, int64_t missing_since,
                           int64_t oldest, int64_t wall_offset)
 {
@@ -130,15 +131,12 @@ static bool begin_session(struct remotes *remotes, struct member *member,
 
     struct session *session =
         remote_create_session(target, &remotes->names, remotes->limits.memory, start - wall_offset);
-    if (!session)
-        return false;
     hub_add_session(remotes->hub, session);
     member->remote = (struct remote){.session = session, .until = start};
     member->started = info->started;
     if (!member->process)
         member->process = hash_text(info->service, hash_text(info->host, info->pid));
     note_succession(remotes, member, info);
-    return true;
 }
 
 static bool take_target(struct remotes *remotes, const struct recorded_target *target,
@@ -157,9 +155,8 @@ static bool take_target(struct remotes *remotes, const struct recorded_target *t
     member->key = key;
     if (info->history.end <= member->remote.until)
         return true;
-    if (!member->remote.session &&
-        !begin_session(remotes, member, target, missing_since, oldest, wall_offset))
-        return false;
+    if (!member->remote.session)
+        begin_session(remotes, member, target, missing_since, oldest, wall_offset);
     member->sender = head->sender;
     member->succeeded = 0;
     remote_append(&member->remote, target, &remotes->names);

@@ -18,6 +18,9 @@ struct remotes;
 struct remotes *remotes_create(struct hub *hub, struct hub_limits limits);
 void remotes_destroy(struct remotes *remotes);
 
+/* Give it the same as the hub. */
+void remotes_set_limits(struct remotes *remotes, struct hub_limits limits);
+
 /* In these, `wall_offset` is the one that the hub has been given. */
 
 /* The batch must have passed recording_read_batch(). False if part of it found no room. */

@@ -22,8 +22,6 @@ struct session *restore_begin(const struct recorded_target *recorded, size_t mem
     struct demands *demands = recorded->sampling == SAMPLING_TRACE ? NULL : demands_create();
     struct target target;
 
-    if (!demands && recorded->sampling != SAMPLING_TRACE)
-        return NULL;
     restore_target(&target, &recorded->info);
     return session_create(&target, demands, memory, time);
 }

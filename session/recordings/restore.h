@@ -5,7 +5,7 @@
 #include "core/recording.h"
 #include "session/session.h"
 
-/* An empty session that begins at `time`, or NULL when out of memory. */
+/* An empty session that begins at `time`. */
 struct session *restore_begin(const struct recorded_target *recorded, size_t memory, int64_t time);
 
 void restore_target(struct target *target, const struct target_info *info);

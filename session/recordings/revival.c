@@ -13,8 +13,6 @@ bool revival_begin(struct revival *revival, const struct recorded_target *target
     struct session *session = restore_begin(target, memory, info->history.start);
 
     *revival = (struct revival){.session = session, .target = target};
-    if (!session)
-        return false;
     restore_sampling(session, target);
     session->history.losses = info->losses;
     session_end(session, info->history.end);

@@ -32,10 +32,9 @@ struct saved_map *saved_map_create(void)
 {
     struct saved_map *map = heap_calloc(1, sizeof *map);
 
-    if (map && (map->code = codemap_create(MEMORY)))
-        return map;
-    free(map);
-    return NULL;
+    if (map)
+        map->code = codemap_create(MEMORY);
+    return map;
 }
 
 void saved_map_destroy(struct saved_map *map)

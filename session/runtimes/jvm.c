@@ -18,6 +18,7 @@
 #include "core/util.h"
 #include "decoders/perf_map.h"
 #include "session/runtimes/jvm_signal.h"
+#include "session/system/descriptors.h"
 #include "session/system/own_socket.h"
 #include "session/system/paths.h"
 #include "session/system/rights.h"

@@ -1,6 +1,6 @@
 /* Decides when to ask a JVM for a fresh perf map: when code with no name has been sampled, and
  * now and then in case an address was used again. Writing the map holds up the JVM's compilers, so
- * that takes at most a fiftieth of the time. */
+ * that takes at most a fiftieth of the time, as long as a rest of 30 s is enough for that. */
 #ifndef SESSION_RUNTIMES_JVM_PACE_H
 #define SESSION_RUNTIMES_JVM_PACE_H
 

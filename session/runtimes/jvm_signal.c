@@ -13,6 +13,7 @@
 #include "core/util.h"
 #include "decoders/jvm_counters.h"
 #include "session/runtimes/runtime_table.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 
 #define LARGEST_COUNTERS (256 * KIB)

@@ -234,8 +234,6 @@ void windows_step(struct window_watches *watches, struct outlet outlet, int64_t 
             continue;
 
         struct answer *answer = answer_create(watch->ticket);
-        if (!answer)
-            continue;
         watch->told = window;
         answer->window = in_unix_time(window, wall_offset);
         outlet_deliver(outlet, answer);

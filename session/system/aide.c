@@ -14,7 +14,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 
 #define START_INTERVAL SECOND
 

@@ -6,7 +6,7 @@
 
 #include "core/util.h"
 #include "decoders/readytorun.h"
-#include "session/system/paths.h"
+#include "session/system/descriptors.h"
 #include "session/system/regions.h"
 
 #define MAX_BATCH (8 * MIB)

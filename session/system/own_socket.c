@@ -53,7 +53,7 @@ int own_socket_connect(int socket_file, const struct process *process, const cha
         if (errno == EACCES || errno == EPERM)
             own_socket_deny(process, what, error);
         else if (error_lacks_descriptor(errno))
-            proc_lacks_descriptors(error);
+            error_no_descriptors(error);
         else
             error_set(error, errno == ECONNREFUSED ? ERROR_GONE : ERROR_FAILED,
                       "its %s takes no connection (%s); restart the process", what,

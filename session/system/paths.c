@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -17,8 +15,8 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/util.h"
+#include "session/system/descriptors.h"
 
-#define DESCRIPTORS_TO_FIND 4
 #define MAX_DETOURS 40 /* links and steps back in one path */
 
 /* A path is walked a name at a time, so that no file system is entered before it is known. */
@@ -219,44 +217,4 @@ int path_open_plain(int handle, struct stat *status)
         fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     descriptor_close(&handle);
     return fd;
-}
-
-int descriptor_copy(int fd)
-{
-    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
-void descriptors_keep_room(int fd)
-{
-    struct rlimit limit;
-    int cause = errno;
-
-    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd > limit.rlim_cur / 2 &&
-        limit.rlim_cur < limit.rlim_max)
-        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    errno = cause;
-}
-
-bool descriptors_are_short(void)
-{
-    int spare[DESCRIPTORS_TO_FIND] = {eventfd(0, EFD_CLOEXEC)};
-    size_t last = 0;
-
-    while (spare[last] >= 0 && last + 1 < COUNT_OF(spare))
-        spare[++last] = descriptor_copy(spare[0]);
-
-    bool lacking = spare[last] < 0 && error_lacks_descriptor(errno);
-    for (size_t i = 0; i <= last; i++)
-        descriptor_close(&spare[i]);
-    return lacking;
-}
-
-void descriptor_close(int *fd)
-{
-    int cause = errno;
-
-    if (*fd >= 0)
-        (void)close(*fd);
-    *fd = -1;
-    errno = cause;
 }

@@ -25,17 +25,4 @@ bool path_peek(int folder, const char *name, struct stat *status);
  * in `status`. Closes `handle`, which may be -1. Returns -1 on failure. */
 int path_open_plain(int handle, struct stat *status);
 
-/* A second descriptor for `fd`, or -1 if that is -1. */
-int descriptor_copy(int fd);
-
-/* Raises our limit on descriptors to the hard one, once `fd` is past half of it. We put that off
- * because the commands that we start inherit the limit. Leaves errno as it was. */
-void descriptors_keep_room(int fd);
-
-/* Whether we could not now open as many as it takes to find and read a target's file. */
-bool descriptors_are_short(void);
-
-/* Closes *fd unless it is -1, and leaves -1 there. */
-void descriptor_close(int *fd);
-
 #endif

@@ -1,7 +1,6 @@
 /* A local process, as /proc shows it. */
 #include "session/system/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -15,111 +14,16 @@
 #include "core/table.h"
 #include "core/text.h"
 #include "core/util.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
-
-#define LARGEST_FILE (16 * MIB)
 
 #define FLAG_EXITING 0x4
 #define FLAG_FORKED_WITHOUT_EXEC 0x40
 #define FLAG_KERNEL_THREAD 0x200000
 
-bool proc_read(int folder, const char *path, struct buffer *out)
-{
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = -1;
-
-    buffer_clear(out);
-    if (fd < 0)
-        return false;
-    while (out->size < LARGEST_FILE && buffer_reserve(out, 4 * KIB) &&
-           (size = read(fd, out->data + out->size, out->capacity - out->size - 1)) > 0)
-        out->size += (size_t)size;
-
-    int cause = out->failed ? ENOMEM : errno;
-    (void)close(fd);
-    errno = cause;
-    return size >= 0 && !out->failed;
-}
-
-bool proc_is_ours(void)
-{
-    char self[16] = "";
-
-    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
-}
-
-bool proc_list(int folder, const char *path, struct buffer *ids)
-{
-    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-
-    if (!entries) {
-        descriptor_close(&fd);
-        return false;
-    }
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-
-        if (id > 0)
-            BUFFER_PUSH(ids, id);
-    }
-    (void)closedir(entries);
-    return true;
-}
-
-uint64_t proc_status_number(struct buffer *status, const char *key)
-{
-    uint64_t number = 0;
-    const char *line = buffer_borrow_text(status);
-
-    while (*line && !text_after(line, key))
-        line += strcspn(line, "\n") + (strchr(line, '\n') != NULL);
-    for (const char *at = *line ? line + strlen(key) : ""; *at == '\t' || *at == ' ';) {
-        char *end;
-
-        number = strtoull(at, &end, 10);
-        at = end == at ? "" : end;
-    }
-    return number;
-}
-
-const char *proc_stat_field(struct buffer *stat, enum stat_field number)
-{
-    /* The second field is a name in brackets, which may hold anything. */
-    const char *at = strrchr(buffer_borrow_text(stat), ')');
-
-    for (int field = 2; at && field < (int)number; field++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : "";
-}
-
-const char *proc_next_string(struct buffer *strings, const char *previous)
-{
-    const char *all = buffer_borrow_text(strings);
-    size_t offset = previous ? (size_t)(previous - all) + strlen(previous) + 1 : 0;
-
-    return offset < strings->size && !strings->failed ? all + offset : NULL;
-}
-
-const char *proc_variable(struct buffer *environment, const char *name)
-{
-    for (const char *entry = NULL; (entry = proc_next_string(environment, entry));) {
-        const char *rest = text_after(entry, name);
-
-        if (rest && *rest == '=')
-            return rest + 1;
-    }
-    return NULL;
-}
-
 static uint64_t stat_number(struct buffer *stat, enum stat_field number)
 {
     return strtoull(proc_stat_field(stat, number), NULL, 10);
-}
-
-bool proc_lacks_descriptors(struct error *error)
-{
-    return error_set(error, ERROR_LIMIT, "there are no descriptors left; raise ulimit -n");
 }
 
 static bool read_identity(struct process *process, struct buffer *file, struct error *error)
@@ -127,7 +31,7 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
     bool readable = proc_read(process->folder, "stat", file);
 
     if (!readable && error_lacks_descriptor(errno))
-        return proc_lacks_descriptors(error);
+        return error_no_descriptors(error);
     if (!readable && errno == ENOMEM)
         return error_no_memory(error);
     if (!readable || !process_is_alive(process))
@@ -136,7 +40,7 @@ static bool read_identity(struct process *process, struct buffer *file, struct e
     /* Without this file it would pass for root's. */
     if (!proc_read(process->folder, "status", file))
         return error_lacks_descriptor(errno)
-                   ? proc_lacks_descriptors(error)
+                   ? error_no_descriptors(error)
                    : error_set(error,
                                errno == ENOENT || errno == ESRCH ? ERROR_NOT_FOUND : ERROR_FAILED,
                                "its status cannot be read: %s", strerror(errno));
@@ -181,7 +85,7 @@ bool process_open(struct process *process, pid_t pid, struct error *error)
     if (process->folder < 0 && errno == ENOENT)
         return error_set(error, ERROR_NOT_FOUND, "there is no such process; check the pid with ps");
     if (process->folder < 0 && error_lacks_descriptor(errno))
-        return proc_lacks_descriptors(error);
+        return error_no_descriptors(error);
     if (process->folder < 0)
         return error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));
 

@@ -10,6 +10,7 @@
 
 #include "core/text.h"
 #include "core/util.h"
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 #include "session/system/rights.h"
 

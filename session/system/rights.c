@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 
 static bool is_in_group(const struct process *process, gid_t group)

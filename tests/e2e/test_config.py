@@ -96,6 +96,18 @@ class Checking(Configured):
                 self.assertRegex(complaint, rf"flametap\.conf:{line}: {reason}")
                 self.assertNotIn("key@", complaint)
 
+    def test_what_serve_would_refuse_as_a_whole_is_refused(self):
+        sinks = "".join(f"sink = otlp=http://127.0.0.1:{port}\n" for port in range(1, 18))
+        self.assertIn("at most 16", self.check(f"pid = 1\n{sinks}").complaint(2))
+        self.assertIn("needs TLS", self.check("pid = 1\nlisten = 0.0.0.0:1\n").complaint(2))
+        self.check("pid = 1\nlisten = 0.0.0.0:1\nallow-plaintext\n").expect(0)
+
+    def test_a_schedule_among_the_flags_wins_over_a_kind_in_the_environment(self):
+        workload = self.enterContext(Workload())
+        bridge = self.serve(f"pid = {workload.pid}\n", "--schedule", "cpu:1m,sleep:1s",
+                            env={"FLAMETAP_KIND": "wall"})
+        self.assertEqual(target(bridge, workload.pid)["schedule"], "cpu:1m,sleep:1s")
+
     def test_a_line_that_a_flag_overrides_is_still_checked(self):
         self.assertIn(":2: rate", self.check("pid = 1\nrate = x", "--rate", 5).complaint(2))
 

@@ -15,10 +15,11 @@ from sdk_kit import SANITIZED
 from workloads import DENY_PERF, JVM_FLAG, NODE_MAP, Workload, node_frame
 
 # The checkout and the runtimes may be closed to others, so it may pass through any folder.
-# Neither /proc nor a socket heeds that.
+# Neither /proc nor a socket heeds that, and access(), which .NET uses, only with this secure bit.
 READER = "+dac_read_search"
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
-          "--pdeathsig=keep", f"--inh-caps={READER}", f"--ambient-caps={READER}")
+          "--pdeathsig=keep", "--securebits=+no_setuid_fixup",
+          f"--inh-caps={READER}", f"--ambient-caps={READER}")
 
 
 def recipe(name):

@@ -260,6 +260,26 @@ class HelperTest(Case):
             with self.subTest(arguments):
                 self.assertIn(words, flametap("helper", *arguments).complaint(status))
 
+    def test_record_serves_the_sdk_of_the_command_that_it_launches(self):
+        with Running("record", "--name", "job", "--", "sh", "-c",
+                     'echo "at $FLAMETAP_SOCKET"; exec cat', stdin=subprocess.PIPE) as record:
+            client = self.enterContext(SocketClient(record.wait_for_output(r"^at (\S+)\n")[1]))
+            self.assertIn("welcome", client.ask(hello=PUSHING))
+            client.transact("other", "g")
+            self.assertEqual(client.export(client.transact("job", "f")).split()[0], b"f")
+            record.process.stdin.close()
+            self.assertEqual(record.wait().expect(0).folded().frames & {"f", "g"}, {"f"})
+
+    def test_a_long_service_or_label_is_cut_rather_than_refused(self):
+        with Bridge("--socket", self.folder() / "socket") as bridge, \
+                SocketClient(bridge.answer("/v1/hello").json()["socket"]) as client:
+            hello = {"service": "s" * 300, "labels": {"k" * 300: "\u00e9" * 300}}
+            self.assertIn("welcome", client.ask(hello={**PUSHING, **hello}))
+            (target,) = bridge.targets()
+        self.assertRegex(target["service"], "^s{250}")
+        (value,) = (value for key, value in target["labels"].items() if key.startswith("k" * 250))
+        self.assertBetween(250, len(value.encode()), 255)
+
     def test_a_launched_command_is_given_the_bridges_socket(self):
         with Bridge("--", "sh", "-c", 'echo "at $FLAMETAP_SOCKET"; exec cat',
                     stdin=subprocess.PIPE) as bridge, bridge.process.stdin:

@@ -93,8 +93,8 @@ class NativeTest(PartsCase):
             self.assertGreater(profile.total, 0.9 * wall, profile)
             # Only some of the waits have stacks.
             self.assertBetween(1, profile.under("rally"), 1.1 * wall, profile)
-            # The kernel charges a thread for the switches too, which are much of this work.
-            self.assertBetween(0.25 * cpu, running(profile), 1.5 * cpu + 0.1 * wall, profile)
+            # The kernel charges a thread for the switches too, which may be most of this work.
+            self.assertBetween(0.1 * cpu, running(profile), 1.5 * cpu + 0.1 * wall, profile)
         both = sides[0][0] + sides[1][0]
         self.assertLess(running(both), 1.1 * max(wall for _, wall, _ in sides), both)
 

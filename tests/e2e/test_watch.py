@@ -75,6 +75,8 @@ class SdkWatchTest(Case):
             watch.wait_for_output("FUNCTION")
             watch.wait_for_output(f"span {self.client.transact('job')}")
             watch.wait_for_output(f"span {self.client.transact('job')}")
+            wait_for(lambda: "\nflametap_queries 1\n" in self.bridge.answer("/metrics").text,
+                     "the stream of functions to be cancelled")
             shown = watch.stop(signal.SIGINT).expect(0).stdout
         self.assertNotIn("FUNCTION", shown[shown.index("  job  "):])
 

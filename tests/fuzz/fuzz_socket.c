@@ -11,20 +11,18 @@ MOCK(sdk_desk_ask);
 
 /* The mocks' engine and desk are both a buffer, in which they note what they were given. */
 
-bool __wrap_engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
+void __wrap_engine_greet(struct engine *engine, uint64_t client, struct hello *hello)
 {
     buffer_printf((struct buffer *)engine, "hello %d %s\n", (int)client, hello->sampler);
     hello_free(hello);
-    return true;
 }
 
-bool __wrap_engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
+void __wrap_engine_mark(struct engine *engine, uint64_t client, const uint8_t *bytes, size_t size)
 {
     struct buffer *notes = (struct buffer *)engine;
 
     REQUIRE(notes->size && size <= SDK_BATCH_MAX_SIZE && bytes[0] == SDK_BATCH_BYTE);
     buffer_printf(notes, "marks %d %x\n", (int)client, (unsigned)hash_bytes(bytes, size, 0));
-    return true;
 }
 
 void __wrap_sdk_desk_ask(struct sdk_desk *desk, struct sdk_caller *caller,

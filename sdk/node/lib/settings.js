@@ -9,6 +9,8 @@ const DEFAULT_RATE = 100;
 // An answer waits for one more of V8's samples, so they cannot be rarer.
 const LEAST_V8_RATE = 10;
 const GREATEST_V8_RATE = 10000;
+/** @type {Record<string, number>} */
+const SECONDS = { ms: 1e-3, s: 1, m: 60, h: 3600 };
 
 /** @typedef {ReturnType<typeof read>} Settings */
 
@@ -43,9 +45,10 @@ function read({ service, labels, socket, helper, sampler, rate }) {
   };
 }
 
-/** @param {string} rate As in `99` or `1/60s`. */
+/** @param {string} rate As in `99`, `99/s` or `1/60s`. */
 function parseRate(rate) {
-  return rate.includes("/") ? LEAST_V8_RATE : parseFloat(rate) || DEFAULT_RATE;
+  const [, amount, unit] = /\/([\d.]*)(ms|s|m|h)/.exec(rate) ?? ["", "", "s"];
+  return parseFloat(rate) / (Number(amount || 1) * SECONDS[unit]) || DEFAULT_RATE;
 }
 
 /** Whether the kernel's samples of this process can be given JavaScript's names. */

@@ -102,7 +102,7 @@ final class Finder
     private static function onPath(string $name): ?string
     {
         foreach (explode(':', (string) getenv('PATH')) as $folder) {
-            if ($folder !== '' && is_file("$folder/$name") && is_executable("$folder/$name")) {
+            if (str_starts_with($folder, '/') && is_file("$folder/$name") && is_executable("$folder/$name")) {
                 return "$folder/$name";
             }
         }

@@ -16,7 +16,7 @@ final class Sampler
     private const MAX_RATE = 1000;
     private const QUIET_NS = PHP_SAPI === 'cli' ? 250_000_000 : 20_000_000;
     private const LOOKOUT_SECONDS = 0.2;
-    private const SECONDS = ['' => 1, 'ms' => 1e-3, 's' => 1, 'm' => 60, 'h' => 3600];
+    private const SECONDS = ['ms' => 1e-3, 's' => 1, 'm' => 60, 'min' => 60, 'h' => 3600];
 
     /** @var list<Timer> */
     private array $timers = [];
@@ -178,17 +178,16 @@ final class Sampler
         return self::threads() !== $threads;
     }
 
-    /** As the bridge reads it: `100`, or `1/60s`. */
+    /** As in `100`, `100Hz`, `100/s` or `1/60s`. */
     private static function parseRate(string $text): ?float
     {
         if ($text === '') {
             return null;
         }
-        [$count, $time] = explode('/', $text, 2) + [1 => '1'];
-        $amount = rtrim($time, 'smh');
-        $unit = self::SECONDS[substr($time, strlen($amount))] ?? null;
-        if (is_numeric($count) && $count >= 0 && is_numeric($amount) && $amount > 0 && $unit !== null) {
-            return $count / $amount / $unit;
+        $found = preg_match('~^(\d+(?:\.\d+)?)(?:(?i:Hz)|/(\d+(?:\.\d+)?)?(ms|s|min|m|h))?$~', $text, $parts);
+        [, $count, $amount, $unit] = $parts + ['', '', '', 's'];
+        if ($found && ($amount === '' || $amount > 0)) {
+            return $count / ($amount ?: 1) / self::SECONDS[$unit];
         }
         error_log('flametap: FLAMETAP_RATE is ignored, because it is not a rate such as 100 or 1/60s');
         return null;

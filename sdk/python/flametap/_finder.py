@@ -44,7 +44,7 @@ class Finder:
         raise ConnectionError("the helper has ended")
 
     def _start_helper(self) -> tuple[int, str]:
-        program = self._program or shutil.which("flametap-helper") or shutil.which("flametap")
+        program = self._program or _on_path("flametap-helper") or _on_path("flametap")
         if not program or program == "none":
             raise OSError(f"no bridge listens on {_SHARED}, and there is no helper to start; "
                           "set FLAMETAP_SOCKET or FLAMETAP_HELPER")
@@ -106,3 +106,8 @@ def _exists(pid: int) -> bool:
     except OSError as error:
         return isinstance(error, PermissionError)
     return True
+
+
+def _on_path(name: str) -> str | None:
+    """A relative entry would let whoever can write to the working folder choose the program."""
+    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))

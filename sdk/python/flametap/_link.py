@@ -221,6 +221,8 @@ class Link:
             for name, each in self._awaited.copy().items():
                 if name.startswith(_HELLO):
                     _settle(each, self.welcome)
+        elif not request_id and (error := reply.get("error")):
+            raise ConnectionError(f"the bridge hung up: {error['message']}")
         elif future := self._awaited.get(request_id):
             _settle(future, reply)
 

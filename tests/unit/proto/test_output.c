@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/util.h"
 #include "proto/format.h"
+#include "proto/glossary.h"
 #include "proto/reply.h"
 #include "tests/unit/core/check.h"
 

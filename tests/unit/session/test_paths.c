@@ -7,6 +7,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "session/system/descriptors.h"
 #include "session/system/paths.h"
 #include "tests/unit/core/check.h"
 
