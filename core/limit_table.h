@@ -42,7 +42,8 @@ LIMIT(LIMIT_TEXT, 255, B, "A tag's key or value, a transaction's name", "Backend
 LIMIT(LIMIT_SLICES, 65536, N, "A transaction's slices within history",
       "One transaction must not crowd out the rest.", "It is marked `incomplete`.")
 LIMIT(LIMIT_CHILDREN, 1024, N, "A transaction's child spans within history",
-      "One transaction must not crowd out the rest.", "It is marked `incomplete`.")
+      "One transaction must not crowd out the rest.",
+      "An SDK's shortest is merged and counted; else it is `incomplete`.")
 LIMIT(LIMIT_FOLDED, 4, MB, "The part of a transaction older than history",
       "A transaction may stay open for days.", "`[other]`, counted.")
 LIMIT(LIMIT_TYPES, 32768, N, "Types that a target allocates or throws",

@@ -82,7 +82,6 @@ struct subject {
     struct jvm *jvm;
     struct jvm_pace jvm_pace;
     const char *jvm_trouble; /* why it gives no map, or NULL */
-    unsigned jvm_failures;   /* in a row */
     bool jvm_refused;        /* for good */
     uint64_t polled;         /* the last round in which its files were */
     bool catching_up;        /* with a long file */

@@ -10,7 +10,6 @@
 #define START_UP_TIME SECOND
 
 #define NAMES_PATIENCE (5 * SECOND)
-#define JVM_FAILURES_TO_TELL 3
 
 /* Nothing is said to be lacking of a process that cannot be asked. */
 #define ALL_FLAGS (~0u)
@@ -134,15 +133,13 @@ void subject_poll_files(struct subject *subject)
     (void)namer_review(&subject->namer, commons->settled);
 }
 
-/* One failure may be only bad luck, as with a JVM that is starting. */
 static void judge_jvm(struct subject *subject, enum jvm_progress progress, struct error *error)
 {
     subject->jvm_refused = progress == JVM_REFUSED;
-    subject->jvm_failures = progress == JVM_FAILED ? subject->jvm_failures + 1 : 0;
-    if (progress == JVM_WROTE)
+    if (progress == JVM_WROTE) {
         subject->jvm_trouble = NULL;
-    if ((subject->jvm_refused || subject->jvm_failures == JVM_FAILURES_TO_TELL) &&
-        subject->identity.text.bytes <= TARGET_MAX_TEXT) {
+    } else if ((subject->jvm_refused || !subject->jvm_trouble) &&
+               subject->identity.text.bytes <= TARGET_MAX_TEXT) {
         error_set(error, ERROR_FAILED, "cannot get the names of its methods: %s", error->text);
         subject->jvm_trouble = arena_text(&subject->identity.text, error->text);
     }

@@ -269,6 +269,15 @@ class ProtocolCases(Base):
         self.assertEqual(len(runs()), 2)
         self.assertEqual(driver.finish(), 0, "the helper must not keep the program running")
 
+    def test_a_relative_folder_on_the_path_gives_no_helper(self) -> None:
+        (near, near_runs), (far, far_runs) = self.script("exit 1"), self.script("exit 1")
+        for program in near, far:
+            program.rename(program.with_name("flametap-helper"))
+        relative = "../" * len(near.parts) + str(near.parent)
+        driver = self.drive(helper="", PATH=f"{relative}:{far.parent}:{os.environ['PATH']}")
+        driver.probe_until(far_runs, "the helper in the absolute folder")
+        self.assertFalse(near_runs())
+
     def test_a_helper_that_fails_is_tried_less_and_less_often(self) -> None:
         pipes = self.folder() / "pipes"
         program, runs = self.script(

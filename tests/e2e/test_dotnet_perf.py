@@ -18,6 +18,7 @@ class UnderPerf:
     def test_auto_picks_it_and_cpu_time_is_no_estimate(self):
         (target,) = self.bridge.targets()
         self.assertEqual((target["sampler"], target["hint"]), ("perf", ""))
+        self.assertRegex(target["runtime"], rf"^\.NET {self.runtime}\.\d")
         self.bridge.wait_for_output(rf"tapping Service \(process {self.service.pid}, "
                                     rf"\.NET {self.runtime}\.[\d.]+\) with the perf sampler")
         self.assertFalse(self.connect().ask(get={"last": "100ms"})["profile"]["estimated"])

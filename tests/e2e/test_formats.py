@@ -194,7 +194,8 @@ class QueryOptionsTest(Recorded):
                 self.assertIn(option, flametap("convert", self.path, option, value).complaint(2))
         self.assertIn("not both",
                       flametap("convert", self.path, "--last", "1s", "--from", 5).complaint(2))
-        self.assertIn("--requests", flametap("record", "--name", "x", "--", "true").complaint(2))
+        self.assertIn("--requests",
+                      flametap("record", "--name", "x", "--pid", 2**31 - 1).complaint(2))
 
     def test_what_the_file_lacks_is_a_failure(self):
         self.assertIn("pid 7", flametap("convert", self.path, "--pid", 7).complaint())

@@ -178,6 +178,10 @@ class ImportTextTest(Case):
         self.assertIn("(2, from line 2 on)", convert("a 1\n#run;b 2\n# c;d 3\n#e 4\n").stderr)
         self.assertEqual(convert(" #run;b 2\n").stdout, "#run;b 2\n")
 
+    def test_time_without_a_name_is_noted_also_where_it_waited(self):
+        outcome = convert("main;[unknown];[blocked] 3\nmain;work 1\n").expect(0)
+        self.assertIn("75% of the total is in functions that have no name", outcome.stderr)
+
     def test_what_cannot_be_read_is_refused_by_name(self):
         for data, words in ((b"PERFILE2" + bytes(96), "perf script -i"),
                             (b"goroutine profile: total 1\n1 @ 0x42d836 0x45da85\n", "debug=1"),

@@ -105,6 +105,17 @@ class JvmTest(Runtime, Cued):
         profile = self.cued("late", 300)
         self.assertGreater(profile.under(self.frame("late")), 120, profile)
 
+    def test_a_jvm_whose_socket_was_removed_gets_a_hint(self):
+        with Workload(self.command()) as workload, tap(workload.pid) as bridge:
+            self.assertIn(self.frame("hot"),
+                          bridge.during(lambda: workload.cue("split", 100)).frames)
+            Path(f"/tmp/.java_pid{workload.pid}").unlink()
+
+            def hint():
+                workload.cue("late", 100)
+                return bridge.targets()[0]["hint"]
+            self.assertIn("restart it", wait_for(hint, "a hint"))
+
 
 class SbclTest(Runtime, Cued):
     runtime = "SBCL"

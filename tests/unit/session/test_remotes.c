@@ -398,6 +398,19 @@ static void names_that_nobody_uses_give_their_memory_back(void **state)
 
 #define PAIRED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static void a_longer_history_takes_older_batches(void **state)
+{
+    struct pair *pair = *state;
+    struct hub_limits longer = {3 * HISTORY, 64 * MIB};
+
+    rig_run(&pair->bridge, 0, 3, STACKS("AB"));
+    hub_set_limits(pair->reader.hub, longer);
+    remotes_set_limits(pair->remotes, longer);
+    advance(pair, 2 * HISTORY);
+    send_batch(pair, 0, SECOND);
+    assert_int_equal(time_in(ask(pair, "kind=wall&to=1001"), "AB"), SECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -415,6 +428,7 @@ int main(void)
         PAIRED(a_kept_transaction_outlives_its_target_and_the_names),
         PAIRED(one_step_ages_many_targets),
         PAIRED(batches_that_came_late_age_by_their_own_time),
+        PAIRED(a_longer_history_takes_older_batches),
         PAIRED(names_last_as_long_as_history),
         cmocka_unit_test(names_that_nobody_uses_give_their_memory_back),
     };
