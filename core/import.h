@@ -6,12 +6,12 @@
 #ifndef CORE_IMPORT_H
 #define CORE_IMPORT_H
 
+#include "core/bad_lines.h"
 #include "core/counted.h"
 #include "core/excerpt.h"
 #include "core/recording.h"
 
 #define IMPORT_MAX_EVENTS 256
-#define IMPORT_LINES_NAMED 8
 
 struct import_frame {
     struct excerpt name;   /* if it is empty, the frame is [module] or [unknown] */
@@ -39,13 +39,6 @@ struct import_sample {
 struct import_event {
     char name[QUERY_MAX_TEXT];
     uint64_t offers; /* how many stacks have it, or 0 if all do */
-};
-
-/* Lines that could not be read. Zeroed is none. */
-struct bad_lines {
-    uint64_t count;
-    uint64_t numbers[IMPORT_LINES_NAMED]; /* of the first ones */
-    char text[72];                        /* of the very first */
 };
 
 /* Set the members up to `context`, and zero the rest. */
@@ -116,10 +109,5 @@ static inline const struct import_site *import_site(const struct import *import,
 {
     return &BUFFER_ITEMS(&import->sites, struct import_site)[site - 1];
 }
-
-void bad_lines_add(struct bad_lines *lines, uint64_t number, struct excerpt text);
-
-/* Appends "line 7 ('text') cannot be read" or the like. There is at least one. */
-void bad_lines_write(const struct bad_lines *lines, struct buffer *out);
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef DECODERS_LINES_H
 #define DECODERS_LINES_H
 
-#include "core/import.h"
+#include "core/bad_lines.h"
 #include "core/limit.h"
 #include "core/util.h"
 

@@ -2,6 +2,7 @@
 #ifndef DECODERS_STACK_TEXT_H
 #define DECODERS_STACK_TEXT_H
 
+#include "core/import.h"
 #include "decoders/lines.h"
 
 struct stack_text {

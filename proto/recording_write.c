@@ -5,13 +5,12 @@
 #include <zlib.h>
 
 #include "core/util.h"
+#include "proto/describe.h"
+#include "proto/dictionary.h"
 #include "proto/fields.h"
 #include "proto/format.h"
 #include "proto/recording.pb-c.h"
-#include "proto/reply.h"
 #include "proto/wire.h"
-
-#define CREATE(arena, name) message_create(arena, &flametap__v1__##name##__descriptor)
 
 #define BLOCK_BYTES (512 * KIB)
 #define BLOCK_ROWS 32768
@@ -45,7 +44,7 @@ static void write_block(struct writer *writer, const Flametap__V1__Block *block)
 
 static void *make_thread(struct arena *arena, const void *item)
 {
-    return reply_make_thread(arena, item);
+    return describe_thread(arena, item);
 }
 
 static void *make_site(struct arena *arena, const void *item)
@@ -95,7 +94,7 @@ static void *make_transaction(struct arena *arena, const void *item)
     Flametap__V1__RecordedTransaction *message = CREATE(arena, recorded_transaction);
 
     if (message) {
-        message->transaction = reply_make_transaction(arena, &transaction->info);
+        message->transaction = describe_transaction(arena, &transaction->info);
         message->attached = transaction->attached;
         message->all_threads = transaction->all_threads;
     }
@@ -198,15 +197,9 @@ static void add_bursts(Flametap__V1__RecordedTarget *head, struct arena *arena,
     size_t count = BUFFER_COUNT(bursts, struct time_range);
 
     head->bursts = arena_alloc(arena, count * sizeof(void *));
-    for (size_t i = 0; i < count; i++) {
-        Flametap__V1__TimeRange *burst = CREATE(arena, time_range);
-
-        if (arena->failed)
-            return;
-        burst->start = (uint64_t)BUFFER_ITEMS(bursts, struct time_range)[i].start;
-        burst->end = (uint64_t)BUFFER_ITEMS(bursts, struct time_range)[i].end;
-        head->bursts[head->n_bursts++] = burst;
-    }
+    for (size_t i = 0; head->bursts && i < count; i++)
+        head->bursts[head->n_bursts++] =
+            describe_range(arena, BUFFER_ITEMS(bursts, struct time_range)[i]);
 }
 
 static void write_target(struct writer *writer, const struct recorded_target *target)
@@ -216,7 +209,7 @@ static void write_target(struct writer *writer, const struct recorded_target *ta
     size_t ticks = BUFFER_COUNT(&target->ticks, int64_t);
     size_t samples = BUFFER_COUNT(&target->samples, struct recorded_sample);
 
-    head.target = reply_make_target(&writer->arena, &target->info);
+    head.target = describe_target(&writer->arena, &target->info);
     head.sampling = (char *)recording_samplings[target->sampling];
     head.period = (uint64_t)target->period;
     head.id = target->id;

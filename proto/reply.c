@@ -3,145 +3,9 @@
 
 #include "core/text.h"
 #include "core/util.h"
-#include "proto/coverage.h"
+#include "proto/describe.h"
 #include "proto/fields.h"
 #include "proto/json.h"
-
-/* A new message of the generated type that ends in `name`, or NULL. */
-#define CREATE(arena, name) message_create(arena, &flametap__v1__##name##__descriptor)
-
-static void add_losses(struct arena *arena, ProtobufCMessage *message, const struct losses *losses)
-{
-    for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
-        if (losses->count[loss])
-            message_add_entry(arena, message, "losses", LOSS_COUNT, loss_name(loss),
-                              &losses->count[loss]);
-    }
-}
-
-static char *make_id(struct arena *arena, const uint8_t *id, size_t size)
-{
-    char text[33] = "";
-
-    if (id_is_set(id, size))
-        text_to_hex(text, id, size);
-    return (char *)arena_text(arena, text);
-}
-
-static Flametap__V1__Part **make_parts(struct arena *arena, const struct part *parts, size_t count)
-{
-    Flametap__V1__Part **messages = arena_alloc(arena, count * sizeof(void *));
-
-    for (size_t i = 0; messages && i < count && (messages[i] = CREATE(arena, part)); i++) {
-        messages[i]->offset = (uint64_t)parts[i].offset;
-        messages[i]->duration = (uint64_t)parts[i].duration;
-        messages[i]->thread = parts[i].thread;
-        messages[i]->name = (char *)parts[i].name;
-        messages[i]->span_id = make_id(arena, parts[i].span_id, sizeof parts[i].span_id);
-        messages[i]->within = parts[i].within;
-    }
-    return messages;
-}
-
-Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
-                                                  const struct transaction_info *info)
-{
-    Flametap__V1__Transaction *message = CREATE(arena, transaction);
-
-    if (!message)
-        return NULL;
-    message->pid = info->pid;
-    message->host = (char *)(info->host ? info->host : "");
-    message->service = (char *)(info->service ? info->service : "");
-    message->trace_id = make_id(arena, info->trace_id, sizeof info->trace_id);
-    message->span_id = make_id(arena, info->span_id, sizeof info->span_id);
-    message->name = (char *)info->name;
-    message->status = (char *)info->status;
-    message->start = (uint64_t)info->start;
-    message->duration = (uint64_t)info->duration;
-    message->open = info->open;
-    message->incomplete = info->incomplete;
-    message->failed = info->failed;
-    message->kept = info->kept;
-    message->not_profiled = info->not_profiled;
-    message->slices = make_parts(arena, info->slices, info->slice_count);
-    message->n_slices = info->slice_count;
-    message->spans = make_parts(arena, info->spans, info->span_count);
-    message->n_spans = info->span_count;
-    message_add_tags(arena, &message->base, "tags", info->tags, info->tag_count);
-    return message;
-}
-
-Flametap__V1__TimeRange *reply_make_range(struct arena *arena, struct time_range range)
-{
-    Flametap__V1__TimeRange *message = CREATE(arena, time_range);
-
-    if (message) {
-        message->start = (uint64_t)range.start;
-        message->end = (uint64_t)range.end;
-    }
-    return message;
-}
-
-static Flametap__V1__Budget *make_budget(struct arena *arena, const struct budget_report *report)
-{
-    Flametap__V1__Budget *message = report ? CREATE(arena, budget) : NULL;
-
-    if (!message)
-        return NULL;
-    message->limit = report->limit;
-    message->estimate = report->in_target + report->in_bridge;
-    message->in_target = report->in_target;
-    message->in_bridge = report->in_bridge;
-    message->rate = 1e9 / (double)report->period;
-    message->sampled = report->sampled;
-    message->traced = report->traced;
-    message->change_count = report->change_count;
-    message->changes = arena_alloc(arena, budget_report_changes(report) * sizeof(void *));
-    for (size_t i = 0; message->changes && i < budget_report_changes(report); i++) {
-        Flametap__V1__BudgetChange *change = CREATE(arena, budget_change);
-
-        if (!change)
-            break;
-        change->time = (uint64_t)report->changes[i].time;
-        change->text = (char *)report->changes[i].text;
-        message->changes[message->n_changes++] = change;
-    }
-    return message;
-}
-
-Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target_info *info)
-{
-    Flametap__V1__Target *message = CREATE(arena, target);
-
-    if (!message)
-        return NULL;
-    message->pid = info->pid;
-    message->host = (char *)info->host;
-    message->service = (char *)info->service;
-    message->runtime = (char *)info->runtime;
-    message->sampler = (char *)info->sampler;
-    message->hint = (char *)info->hint;
-    if (counted_is_set(&info->counted)) {
-        message->counted = (char *)info->counted.name;
-        message->unit = (char *)counted_unit_name(&info->counted);
-    }
-    message->state = (char *)info->state;
-    message->started = (uint64_t)info->started;
-    message->history = reply_make_range(arena, info->history);
-    message->requests = (char *)info->requests;
-    message->samples = info->samples;
-    message->transactions = info->transactions;
-    message->memory = info->memory;
-    message->budget = make_budget(arena, info->budget);
-    coverage_fill_target(arena, message, info);
-    message->untraced = arena_alloc(arena, info->untraced_count * sizeof(void *));
-    for (size_t i = 0; message->untraced && i < info->untraced_count; i++)
-        message->untraced[message->n_untraced++] = reply_make_range(arena, info->untraced[i]);
-    message_add_tags(arena, &message->base, "labels", info->labels, info->label_count);
-    add_losses(arena, &message->base, &info->losses);
-    return message;
-}
 
 static char **split_lines(struct arena *arena, struct buffer *text, size_t *count)
 {
@@ -169,19 +33,6 @@ static void add_notes(struct arena *arena, Flametap__V1__Profile *message,
     buffer_free(&notes);
 }
 
-Flametap__V1__Thread *reply_make_thread(struct arena *arena, const struct profile_thread *thread)
-{
-    Flametap__V1__Thread *message = CREATE(arena, thread);
-
-    if (message) {
-        message->pid = thread->pid;
-        message->id = thread->id;
-        message->name = (char *)thread->name;
-        message->host = (char *)(thread->host ? thread->host : "");
-    }
-    return message;
-}
-
 static void add_threads(struct arena *arena, Flametap__V1__Profile *message,
                         const struct profile *profile)
 {
@@ -189,8 +40,25 @@ static void add_threads(struct arena *arena, Flametap__V1__Profile *message,
 
     message->threads = arena_alloc(arena, count * sizeof(void *));
     for (uint32_t i = 0; message->threads && i < count; i++)
-        message->threads[message->n_threads++] =
-            reply_make_thread(arena, profile_thread(profile, i));
+        message->threads[message->n_threads++] = describe_thread(arena, profile_thread(profile, i));
+}
+
+static void add_sampled(struct arena *arena, Flametap__V1__Timeline *message,
+                        const struct timeline *timeline)
+{
+    size_t count = timeline_count(timeline);
+    bool whole = true;
+
+    for (size_t i = 0; i < count; i++)
+        whole &= timeline_bar(timeline, i)->sampled == timeline_bar(timeline, i)->time;
+    if (whole)
+        return;
+    message->sampled = arena_alloc(arena, count * sizeof(uint64_t));
+    message->time = arena_alloc(arena, count * sizeof(uint64_t));
+    for (size_t i = 0; i < count && !arena->failed; i++) {
+        message->sampled[message->n_sampled++] = (uint64_t)timeline_bar(timeline, i)->sampled;
+        message->time[message->n_time++] = (uint64_t)timeline_bar(timeline, i)->time;
+    }
 }
 
 static Flametap__V1__Timeline *make_timeline(struct arena *arena, const struct timeline *timeline)
@@ -213,7 +81,28 @@ static Flametap__V1__Timeline *make_timeline(struct arena *arena, const struct t
         if (message->paused[i])
             message->n_paused = count;
     }
+    add_sampled(arena, message, timeline);
     return message;
+}
+
+static void add_coverage(struct arena *arena, Flametap__V1__Profile *message,
+                         const struct profile *profile)
+{
+    const struct coverage *coverage = &profile->coverage;
+    size_t count = BUFFER_COUNT(&coverage->ranges, struct time_range);
+    Flametap__V1__Coverage *made =
+        coverage->time || coverage->not_profiled ? CREATE(arena, coverage) : NULL;
+
+    if (!made)
+        return;
+    message->coverage = made;
+    made->time = (uint64_t)coverage->time;
+    made->sampled = (uint64_t)coverage->sampled;
+    made->not_profiled = coverage->not_profiled;
+    made->ranges = arena_alloc(arena, count * sizeof(void *));
+    for (size_t i = 0; made->ranges && i < count; i++)
+        made->ranges[made->n_ranges++] =
+            describe_range(arena, BUFFER_ITEMS(&coverage->ranges, struct time_range)[i]);
 }
 
 /* A row that sums several moments has no place in time, and comes last. */
@@ -246,11 +135,11 @@ static void add_profile(struct arena *arena, Flametap__V1__Reply *reply,
     message->estimated =
         (profile->flags & (PROFILE_CPU_FROM_THREADS | PROFILE_CPU_FROM_STATE)) != 0;
     add_notes(arena, message, profile);
-    add_losses(arena, &message->base, &profile->losses);
+    describe_add_losses(arena, &message->base, &profile->losses);
     add_threads(arena, message, profile);
     if (profile->timeline.step)
         message->timeline = make_timeline(arena, &profile->timeline);
-    coverage_fill_profile(arena, message, profile);
+    add_coverage(arena, message, profile);
     if (profile->in_order)
         add_offsets(arena, message, profile);
 
@@ -277,17 +166,17 @@ static void add_lists(struct arena *arena, Flametap__V1__Reply *reply, const str
     size_t target_count = BUFFER_COUNT(&answer->targets, struct target_info);
 
     if (!answer->list) {
-        reply->transaction = transaction_count ? reply_make_transaction(arena, transactions) : NULL;
+        reply->transaction = transaction_count ? describe_transaction(arena, transactions) : NULL;
         return;
     }
     reply->transactions = arena_alloc(arena, transaction_count * sizeof(void *));
     reply->targets = arena_alloc(arena, target_count * sizeof(void *));
     for (size_t i = 0; i < transaction_count && !arena->failed; i++)
         reply->transactions[reply->n_transactions++] =
-            reply_make_transaction(arena, &transactions[i]);
+            describe_transaction(arena, &transactions[i]);
     for (size_t i = 0; i < target_count && !arena->failed; i++)
         reply->targets[reply->n_targets++] =
-            reply_make_target(arena, &BUFFER_ITEMS(&answer->targets, struct target_info)[i]);
+            describe_target(arena, &BUFFER_ITEMS(&answer->targets, struct target_info)[i]);
 }
 
 void reply_write(struct buffer *out, enum wire_encoding encoding, const char *id,
@@ -313,7 +202,7 @@ void reply_write(struct buffer *out, enum wire_encoding encoding, const char *id
     }
     if (answer->profile)
         add_profile(&arena, &reply, answer->profile, dictionary);
-    reply.window = coverage_make_window(&arena, answer->window);
+    reply.window = describe_window(&arena, answer->window);
     add_lists(&arena, &reply, answer);
     out->failed |= arena.failed;
     if (!arena.failed)
@@ -377,7 +266,7 @@ void reply_write_welcome(struct buffer *out, enum wire_encoding encoding, const 
     struct hex_id profiler_id = profiler_id_of(target->host, target->pid, target->started);
     struct arena arena = {0};
     welcome.pid = target->pid;
-    welcome.window = coverage_make_window(&arena, target->window);
+    welcome.window = describe_window(&arena, target->window);
     welcome.sampler = (char *)target->sampler;
     welcome.hint = (char *)target->hint;
     welcome.on_demand = target->on_demand;

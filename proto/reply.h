@@ -22,11 +22,4 @@ void reply_write_welcome(struct buffer *out, enum wire_encoding encoding, const 
 /* Appends the answer's targets or transactions as a JSON list, one to a line. */
 void reply_write_list(struct buffer *out, const struct answer *answer);
 
-/* The messages borrow their text, and fail only by arena->failed. */
-Flametap__V1__TimeRange *reply_make_range(struct arena *arena, struct time_range range);
-Flametap__V1__Target *reply_make_target(struct arena *arena, const struct target_info *info);
-Flametap__V1__Thread *reply_make_thread(struct arena *arena, const struct profile_thread *thread);
-Flametap__V1__Transaction *reply_make_transaction(struct arena *arena,
-                                                  const struct transaction_info *info);
-
 #endif

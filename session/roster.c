@@ -12,10 +12,10 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
+#include "session/matcher.h"
 #include "session/runtimes/runtimes.h"
 #include "session/system/descriptors.h"
 #include "session/system/process.h"
-#include "session/system/process_list.h"
 #include "session/system/regions.h"
 #include "session/unsampled.h"
 
@@ -38,7 +38,7 @@ struct roster {
     struct tracker *tracker; /* NULL if the kernel's sampler is not to be used, or is denied */
     struct error denial;     /* why not */
     const char *_Atomic pattern;
-    struct table tried; /* the matches that were dealt with; the scout's once there is a pattern */
+    struct matcher matcher; /* the scout's once there is a pattern */
     struct unsampled unsampled;
     pthread_t scout;
     int release; /* an eventfd */
@@ -226,77 +226,9 @@ bool roster_admit(struct roster *roster, struct hello *hello, struct error *erro
     return admitted;
 }
 
-/* Tells one process from all others, or is 0 for another Flametap that has the same pattern. */
-static uint64_t identify_match(pid_t pid, uint64_t our_program)
-{
-    struct process process;
-    struct error ignored;
-
-    if (!process_open(&process, pid, &ignored))
-        return 0;
-
-    uint64_t identity[] = {(uint64_t)pid, process.start_ticks, process_program(&process)};
-    process_close(&process);
-    return identity[2] == our_program ? 0 : hash_bytes(identity, sizeof identity, 0);
-}
-
-static bool is_allowed(const struct roster *roster, pid_t pid)
-{
-    struct process process;
-    struct error ignored;
-
-    if (!process_open(&process, pid, &ignored))
-        return false;
-
-    bool allowed = roster->options->allows(roster->options->context, &process);
-    process_close(&process);
-    return allowed;
-}
-
-/* Attaches to the new matches. Each refusal but the last is logged, and that one is left in
- * `error`, whose code is otherwise ERROR_NONE. Returns how many were attached. */
-static size_t attach_matches(struct roster *roster, const char *pattern, struct error *error)
-{
-    struct buffer matches = {0};
-    struct table present = {0};
-    struct process ourselves = {.folder = -1};
-    size_t attached = 0;
-
-    if (!process_open(&ourselves, getpid(), error) ||
-        !process_list_matching(pattern, &matches, error)) {
-        process_close(&ourselves);
-        return 0;
-    }
-    error->code = ERROR_NONE;
-    for (size_t i = 0; i < BUFFER_COUNT(&matches, pid_t); i++) {
-        pid_t pid = BUFFER_ITEMS(&matches, pid_t)[i];
-        uint64_t key = identify_match(pid, process_program(&ourselves));
-        struct error refusal;
-
-        /* A command of our own is no match, whatever its command line. */
-        if (!key || !table_put(&present, key, 1) || table_get(&roster->tried, key) ||
-            process_descends_from(pid, getpid()))
-            continue;
-        if (!is_allowed(roster, pid)) {
-            table_remove(&present, key);
-        } else if (roster_attach(roster, pid, false, &refusal)) {
-            attached++;
-        } else if (refusal.code != ERROR_NOT_FOUND) {
-            if (error->code)
-                log_line("%s", error->text);
-            *error = refusal;
-        }
-    }
-    table_free(&roster->tried);
-    roster->tried = present;
-    buffer_free(&matches);
-    process_close(&ourselves);
-    return attached;
-}
-
 bool roster_match(struct roster *roster, const char *pattern, struct error *error)
 {
-    if (!attach_matches(roster, pattern, error))
+    if (!matcher_attach(&roster->matcher, pattern, error))
         return !error->code &&
                error_set(error, ERROR_NOT_FOUND,
                          "no running %sprocess has a command line that matches '%s'; check it with "
@@ -330,7 +262,7 @@ static void *scout(void *argument)
         if (!pattern || now < next_match)
             continue;
 
-        bool found = attach_matches(roster, pattern, &error) > 0;
+        bool found = matcher_attach(&roster->matcher, pattern, &error) > 0;
         if (error.code)
             log_line("%s", error.text);
         next_match =
@@ -350,7 +282,7 @@ static void destroy(struct roster *roster)
         remove_tap(roster, tap_at(roster, i));
     unsampled_free(&roster->unsampled);
     buffer_free(&roster->taps);
-    table_free(&roster->tried);
+    table_free(&roster->matcher.tried);
     descriptor_close(&roster->release);
     free(roster);
 }
@@ -364,6 +296,7 @@ struct roster *roster_start(const struct roster_options *options, struct error *
         return NULL;
     }
     *roster = (struct roster){.options = options,
+                              .matcher = {roster, options},
                               .release = eventfd(0, EFD_CLOEXEC),
                               .unsampled = {.engine = options->taps.engine,
                                             .labels = options->taps.labels,

@@ -14,6 +14,7 @@
 #include "core/text.h"
 #include "core/util.h"
 #include "session/runtimes/runtimes.h"
+#include "session/system/descriptors.h"
 #include "session/system/own_socket.h"
 #include "session/system/paths.h"
 #include "session/system/regions.h"
@@ -64,8 +65,7 @@ static int search_folder(const struct process *process, int folder, struct error
         return file;
 
     /* In a time namespace the process knows its start by another number. */
-    int listing = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *entries = listing < 0 ? NULL : fdopendir(listing);
+    DIR *entries = descriptor_list(folder, ".");
     struct error stale;
     name[prefix] = '\0';
     for (const struct dirent *entry; entries && file < 0 && (entry = readdir(entries));) {
@@ -74,8 +74,6 @@ static int search_folder(const struct process *process, int folder, struct error
     }
     if (entries)
         (void)closedir(entries);
-    else if (listing >= 0)
-        (void)close(listing);
     return file;
 }
 

@@ -12,6 +12,7 @@
 #include "core/clock.h"
 #include "core/util.h"
 #include "session/runtimes/runtime_table.h"
+#include "session/system/descriptors.h"
 #include "session/system/process.h"
 
 /* What the user gave, laid out as a process's `cmdline` and `environ` are. */
@@ -223,8 +224,7 @@ static void remove_matching(int folder, const char *pattern, const struct proces
         return;
     }
 
-    int listing = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *entries = listing < 0 ? NULL : fdopendir(listing);
+    DIR *entries = descriptor_list(folder, ".");
 
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         if (fnmatch(pattern, entry->d_name, 0) == 0)
@@ -232,8 +232,6 @@ static void remove_matching(int folder, const char *pattern, const struct proces
     }
     if (entries)
         (void)closedir(entries);
-    else if (listing >= 0)
-        (void)close(listing);
 }
 
 void launch_flags_sweep(const struct launch_flags *flags, const struct runtime *runtime,

@@ -16,6 +16,16 @@ int descriptor_copy(int fd)
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
+DIR *descriptor_list(int folder, const char *path)
+{
+    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!entries)
+        descriptor_close(&fd);
+    return entries;
+}
+
 void descriptors_keep_room(int fd)
 {
     struct rlimit limit;

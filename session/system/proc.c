@@ -40,13 +40,10 @@ bool proc_is_ours(void)
 
 bool proc_list(int folder, const char *path, struct buffer *ids)
 {
-    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    DIR *entries = descriptor_list(folder, path);
 
-    if (!entries) {
-        descriptor_close(&fd);
+    if (!entries)
         return false;
-    }
     for (const struct dirent *entry; (entry = readdir(entries));) {
         pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
 

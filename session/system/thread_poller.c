@@ -9,6 +9,7 @@
 #include "core/heap.h"
 #include "core/text.h"
 #include "core/util.h"
+#include "session/system/descriptors.h"
 
 #define INTERVAL_PER_THREAD MILLISECOND
 
@@ -165,13 +166,8 @@ int64_t thread_poller_poll(struct thread_poller *poller, bool sampled, struct ev
     struct event poll = {.type = EVENT_THREAD_POLL, .time = clock_now()};
     struct event missed = {EVENT_UNSAMPLED, 0, poll.time, .unsampled.since = poller->polled};
 
-    if (!poller->tasks) {
-        int fd = openat(poller->process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-        poller->tasks = fd < 0 ? NULL : fdopendir(fd);
-        if (!poller->tasks && fd >= 0)
-            (void)close(fd);
-    }
+    if (!poller->tasks)
+        poller->tasks = descriptor_list(poller->process->folder, "task");
     poller->round++;
     if (poller->tasks)
         rewinddir(poller->tasks);

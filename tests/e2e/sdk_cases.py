@@ -269,6 +269,13 @@ class ProtocolCases(Base):
         self.assertEqual(len(runs()), 2)
         self.assertEqual(driver.finish(), 0, "the helper must not keep the program running")
 
+    def test_the_bridges_reason_for_hanging_up_is_passed_on(self) -> None:
+        mock, driver = self.connected()
+        mock.answer = lambda request: framed({"id": "", "last": True, "error": {
+            "code": "limit", "message": "no room for you"}})
+        driver.transact()
+        self.assertRaisesRegex(NoProfile, "no room for you", driver.profile)
+
     def test_a_relative_folder_on_the_path_gives_no_helper(self) -> None:
         (near, near_runs), (far, far_runs) = self.script("exit 1"), self.script("exit 1")
         for program in near, far:

@@ -123,6 +123,9 @@ final class Connection
         }
         $reply = Wire::reply(substr($this->input, 4));
         $this->input = '';
+        if (in_array($reply['id'], ['', 'hello'], true) && is_string($reply['error']['message'] ?? null)) {
+            throw new NoProfile('unavailable', "the bridge hung up: {$reply['error']['message']}");
+        }
         if ($reply['id'] === Wire::WINDOWS) {
             $this->resting = Wire::isRest($reply);
         } elseif (is_array($reply['targets'][0] ?? null)) {

@@ -45,7 +45,7 @@ static struct buffer read_in_pieces(const struct stack_text *format, const char 
         stack_reader_feed(reader, (const uint8_t *)text, size);
     }
     stack_reader_finish(reader, true);
-    for (size_t i = 0; i < MIN(listener.import.bad_lines.count, IMPORT_LINES_NAMED); i++)
+    for (size_t i = 0; i < MIN(listener.import.bad_lines.count, BAD_LINES_NAMED); i++)
         buffer_printf(&listener.text, "bad %" PRIu64 "\n", listener.import.bad_lines.numbers[i]);
     import_free(&listener.import);
     return listener.text;
