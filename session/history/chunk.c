@@ -92,10 +92,10 @@ static void append_record(struct buffer *out, const struct chunk *chunk,
         varint_append(out, position_of_stack(chunk, record->stack));
 }
 
-/* `record` holds the one before it. */
+/* `in` is not empty, and `record` holds the one before it. */
 static void read_record(struct cursor *in, const struct chunk *chunk, struct record *record)
 {
-    unsigned tag = cursor_u8(in);
+    unsigned tag = *in->at++;
 
     record->start = tag & TAG_START ? varint_read_near(in, record_end(record)) : record_end(record);
     record->duration = (uint32_t)cursor_varint(in);
@@ -178,7 +178,7 @@ static bool overlaps(const struct record *record, const struct chunk_filter *fil
 static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
 {
     while (cursor_left(&walk->rest)) {
-        uint8_t sort = cursor_u8(&walk->rest);
+        uint8_t sort = *walk->rest.at++;
         uint32_t thread = (uint32_t)cursor_varint(&walk->rest);
         int64_t start = varint_read_near(&walk->rest, walk->chunk->start);
         uint64_t length = cursor_varint(&walk->rest);

@@ -82,12 +82,12 @@ struct subject {
     struct jvm *jvm;
     struct jvm_pace jvm_pace;
     const char *jvm_trouble; /* why it gives no map, or NULL */
-    bool jvm_refused;        /* for good */
     uint64_t polled;         /* the last round in which its files were */
     bool catching_up;        /* with a long file */
     unsigned flags;          /* of its runtime */
     uint64_t described;      /* the hash of what its session was last told of its runtime */
     bool announced;
+    bool jvm_refused; /* for good */
     bool may_not_peek;
     size_t mapped;          /* ranges, when they were last read from /proc */
     bool claimed;           /* by a tap, for its names */

@@ -215,7 +215,7 @@ void transactions_remove(struct transactions *store, struct transaction *transac
     if (!transaction->key && transaction->extra)
         transaction_unchain(store, transaction->extra);
     forget_span(store, transaction, transaction->key, transaction->span_id);
-    for (size_t i = 0; i < transaction_child_count(transaction); i++) {
+    for (size_t i = 0; transaction->extra && i < transaction_child_count(transaction); i++) {
         const struct child_span *child = transaction_child(transaction, i);
 
         forget_span(store, transaction, child->key, child->span_id);

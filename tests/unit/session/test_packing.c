@@ -22,7 +22,7 @@ static struct record random_record(uint64_t *seed, const struct chunk *chunk)
     if (count && random_under(seed, 2))
         record = BUFFER_ITEMS(&chunk->records, struct record)[count - 1];
     else
-        record.start = (int64_t)random_bits(seed, 60) - (int64_t)random_bits(seed, 60);
+        record.start = (int64_t)random_bits(seed, 60) * (random_under(seed, 2) ? 1 : -1);
     record.start = record_end(&record);
     record.duration = (uint32_t)random_bits(seed, 32);
     record.weight = random_under(seed, 2) ? record.duration : (int64_t)random_bits(seed, 62) - 1;
