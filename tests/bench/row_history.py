@@ -1,29 +1,30 @@
 """What ten minutes of history take, of a service with 300 requests a second, and what it takes to
-ask about all of them. It runs once, with both samplers at the same time."""
+ask about all of them. It runs once, with each way of sampling at the same time."""
 
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from bridge import Bridge
-from harness import SAMPLERS, Service
+from harness import Service
 from load import Load
 from programs import footprint
 from row_footprint import PER_SECOND, ROUTES, park_threads
 from table import Figure
 
 HISTORY = 600
+WAYS = (("eventpipe", "wall"), ("perf", "cpu"), ("perf", "wall"))
 
 
 def measure(runs: int) -> list[Figure]:
     with ThreadPoolExecutor() as pool:
-        results = [pool.submit(_measure, sampler, runs) for sampler in SAMPLERS]
+        results = [pool.submit(_measure, *way, runs) for way in WAYS]
     return [figure for result in results for figure in result.result()]
 
 
-def _measure(sampler: str, runs: int) -> list[Figure]:
+def _measure(sampler: str, kind: str, runs: int) -> list[Figure]:
     with (Service() as service, Load(service.port, ROUTES, PER_SECOND) as load,
-          Bridge("--pid", service.pid, "--sampler", sampler, "--requests", "--memory", "512MB",
+          Bridge("--pid", service.pid, "--sampler", sampler, "--kind", kind, "--requests",
                  "--history", f"{HISTORY}s") as bridge):
         full = time.monotonic() + HISTORY + 5
         while time.monotonic() < full:
@@ -34,7 +35,7 @@ def _measure(sampler: str, runs: int) -> list[Figure]:
         seconds = [_ask_for_all(bridge) for _ in range(runs)]
         if load.done < 0.95 * PER_SECOND * HISTORY:
             raise RuntimeError(f"the service answered only {load.done} requests")
-    what = f"Ten minutes of history, {sampler}"
+    what = f"Ten minutes of history, {sampler}, {kind}"
     return [Figure(f"{what}: resident", "MB", resident, "32 MB"),
             Figure(f"{what}: history itself", "MB", [held], ""),
             Figure(f"{what}: a profile of all its requests", "s", seconds, "")]

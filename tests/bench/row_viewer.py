@@ -232,7 +232,8 @@ def _lost_by_many(browser: Browser, bridge: Bridge) -> float:
         page.wait(f"pictures.filter(Boolean).length === {VIEWERS - 1}")
         time.sleep(CROWD_SECONDS)
         seen = page.run("pictures.map(({range, weight}) => [range.start, range.end, weight])")
-    if losses := bridge.targets()[0]["losses"]:
+    # What the rings lost is missing from both sums alike.
+    if losses := set(bridge.targets()[0]["losses"]) - {"lost_records"}:
         raise RuntimeError(f"the bridge lost data: {losses}")
 
     def difference(start: float, end: float, weight: float) -> float:
