@@ -63,9 +63,8 @@ struct recorded_target {
     uint64_t id;    /* in a batch: the same in each, and that of no other target of its host */
     bool exited;    /* at the end of the time that was recorded */
     bool unsampled; /* it has only the samples that it pushed */
-    int64_t pushed_since[2]; /* as in struct session; but 0 for never, and PUSHED_ALWAYS */
-    int64_t
-        crowded_until; /* as `dropped_until` of session/transactions/transactions.h; 0 for never */
+    int64_t pushed_since[2];    /* as in struct session; but 0 for never, and PUSHED_ALWAYS */
+    int64_t crowded_until;      /* as `dropped_until` of struct transactions; 0 for never */
     int64_t withheld_until;     /* as in struct session; likewise */
     struct buffer bursts;       /* struct time_range: when a sampler that runs on demand did */
     struct buffer threads;      /* struct profile_thread */

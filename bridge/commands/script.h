@@ -4,8 +4,7 @@
 
 #include "bridge/commands/child.h"
 
-/* It stays in our process group, so that it has the terminal and gets its signals. Zeroed is none.
- */
+/* Zeroed is none. It stays in our process group, so that it has the terminal and its signals. */
 struct script {
     struct child shell;
     char mark[64]; /* a variable that its processes inherit, by which orphans are known too */

@@ -41,8 +41,7 @@ struct visitors {
     int parking;      /* an epoll descriptor; call visitors_attend_parked() when it is readable */
     struct table all; /* the address of a connection -> struct visitor */
     size_t count[ENTRANCE_COUNT];
-    size_t streams; /* those at ENTRANCE_MAIN that are WebSockets; bridge/server/stream.c counts
-                       them */
+    size_t streams; /* those at ENTRANCE_MAIN that are WebSockets; stream.c counts them */
 };
 
 /* Takes in or refuses those who wait at `listener`. False if that must rest, as it would stay

@@ -6,8 +6,7 @@
  *     record:  tag, [start], duration, [weight], [samples], [stack]
  *
  * The tag has the state, and says which fields follow. Most records begin where the last one ended
- * and weigh their duration, so they take a byte, a duration, and a position in the chunk's stacks.
- */
+ * and weigh their duration, so they take a byte, a duration and their stack's position. */
 #include "session/history/chunk.h"
 
 #include <stdlib.h>

@@ -16,8 +16,8 @@ struct remote {
     bool overdue;
 };
 
-/* A session for the target that begins at `time` on our clock. It
- * borrows the code map of `names`, and may take `memory` bytes. */
+/* A session for the target that begins at `time` on our clock. It borrows the code map of `names`,
+ * and may take `memory` bytes. */
 struct session *remote_create_session(const struct recorded_target *target,
                                       const struct remote_names *names, size_t memory,
                                       int64_t time);

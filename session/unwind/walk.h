@@ -1,5 +1,4 @@
-/* The walk behind session/unwind/unwind.h. It does no I/O: all that it knows of the code, it asks.
- */
+/* The walk behind unwind.h. It does no I/O: all that it knows of the code, it asks. */
 #ifndef SESSION_UNWIND_WALK_H
 #define SESSION_UNWIND_WALK_H
 

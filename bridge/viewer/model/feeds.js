@@ -41,6 +41,7 @@ export const MOST_TRANSACTIONS = 10_000;
 const PIECES = 20;
 const MOST_BARS = 400;
 const RETRY = 1000;
+const TRIES = 10;
 
 /** Kept transactions leave by the bridge's memory, not by time, so all are asked for again. */
 const KEPT_BEAT = 1000;
@@ -55,17 +56,17 @@ export function isLive(state, connection) {
 }
 
 /**
- * A busy bridge is waited for.
+ * A busy bridge is waited for, but a query may also be too large for good.
  * @param {Source} source
  * @param {Action} action
  * @param {Query} query
  */
-async function ask({ connection, signal }, action, query) {
+async function ask({ connection, signal }, action, query, tries = TRIES) {
   for (;;) {
     try {
       return await connection.ask(action, query, signal);
     } catch (error) {
-      if (!(error instanceof Refusal && error.code === "limit")) throw error;
+      if (!(error instanceof Refusal && error.code === "limit" && --tries > 0)) throw error;
       await pause(RETRY);
     }
   }
@@ -80,7 +81,7 @@ async function ask({ connection, signal }, action, query) {
  */
 async function askDuring(source, action, query, range) {
   try {
-    return await ask(source, action, { ...query, ...during(range) });
+    return await ask(source, action, { ...query, ...during(range) }, Infinity);
   } catch (error) {
     if (error instanceof Refusal && error.code === "gone") return undefined;
     throw error;
