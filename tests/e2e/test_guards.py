@@ -47,7 +47,8 @@ class GuardsTest(Case):
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
-        script = ("trap '' TERM; trap 'echo interrupted; exit' INT; read word; echo got $word;"
+        # Our end hangs the terminal up, perhaps before the shell has got round to its trap.
+        script = ("trap '' TERM HUP; trap 'echo interrupted; exit' INT; read word; echo got $word;"
                   "while sleep 0.05; do :; done")
         with Running("record", "--pid", self.sleeper(), "--while", script, stdin=theirs,
                      program=("setsid", "--ctty", BINARY)) as running:
