@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import flametap
+import flametap._marks
 
 PATIENCE = 15
 TURNS = 5
@@ -142,6 +143,18 @@ def threads(count: str, ms: str) -> str:
     return " ".join(ids)
 
 
+def fork_from_c() -> int:
+    """CPython hangs in such a child if another thread was asking for the GIL, so ours must rest."""
+    def asleep(thread: threading.Thread) -> bool:
+        with open(f"/proc/self/task/{thread.native_id}/stat") as stat:
+            return stat.read().rpartition(")")[2].split()[0] == "S"
+
+    others = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    while not (flametap._marks.queue._wake and all(map(asleep, others))):
+        time.sleep(0.001)
+    return int(ctypes.PyDLL(None).fork())
+
+
 def fork(how: str) -> str:
     """Gives the pid of a child that made one transaction. Forking from C runs no hooks."""
     def transact() -> None:
@@ -153,7 +166,7 @@ def fork(how: str) -> str:
         process.start()
         process.join()
         return str(process.pid)
-    pid = os.fork() if how == "python" else ctypes.PyDLL(None).fork()
+    pid = os.fork() if how == "python" else fork_from_c()
     if pid == 0:
         transact()
         flametap.stop()
