@@ -147,6 +147,8 @@ class NativeTest(Case):
             self.workload.send("exec", program)
             self.workload.expect_ready()
             demand(bridge, kind="cpu")
+            # The exec is noticed by the end of a round, and what ran before that is not its own.
+            wait_for(lambda: len(bridge.targets()) == count, "the new program")
             profile = bridge.during(lambda: self.workload.cue("thread", 100))
             self.assertAccounts(profile.through("outer"), 100)
             self.assertGreater(events(), os.cpu_count())
