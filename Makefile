@@ -14,7 +14,9 @@ COMPILE  = -std=c17 -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -I. -isystem 
 LIBS     = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lhiredis -liberty \
            -pthread -ldl -lm
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1)/*.c $(1)/*/*.c)))
+# Two programs and a sample library.
+NOT_LINKED := bridge/main.c bridge/helper/main.c tests/fuzz/seeds/%
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(NOT_LINKED),$(wildcard $(1)/*.c $(1)/*/*.c)))
 archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 
 SCHEMAS   := $(wildcard proto/*.proto)
