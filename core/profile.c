@@ -244,6 +244,29 @@ struct weight profile_total(const struct profile *profile)
     return total;
 }
 
+/* The order of the rows changes as history is packed, and the shares must not. So each is rounded
+ * by itself, and the largest takes up what is left. */
+static void share_by_slack(struct profile *profile, int64_t time, int64_t slack)
+{
+    struct weight *largest = NULL;
+    int64_t left = time;
+
+    for (size_t i = 0; i < profile_row_count(profile); i++) {
+        struct weight *weight = &profile_row(profile, i)->weight;
+
+        if (weight->slack <= 0)
+            continue;
+
+        int64_t share = (int64_t)((double)weight->slack * ((double)time / (double)slack));
+        weight->time += share;
+        left -= share;
+        if (!largest || weight->slack > largest->slack)
+            largest = weight;
+    }
+    if (largest)
+        largest->time += left;
+}
+
 void profile_finish(struct profile *profile, bool whole)
 {
     int64_t slack = profile_total(profile).slack;
@@ -256,19 +279,13 @@ void profile_finish(struct profile *profile, bool whole)
     if (rest > 0 && whole && profile->kind == KIND_WALL)
         profile_add_marker(profile, FRAME_MARKER, "[unsampled]", NULL, profile->end, rest);
     profile->unsampled = 0;
+    share_by_slack(profile, to_share, slack);
 
     size_t kept = 0;
     for (size_t i = 0; i < profile_row_count(profile); i++) {
         struct profile_row row = *profile_row(profile, i);
 
-        if (row.weight.slack > 0) {
-            int64_t share = (int64_t)((double)row.weight.slack / (double)slack * (double)to_share);
-
-            row.weight.time += share;
-            to_share -= share;
-            slack -= row.weight.slack;
-            row.weight.slack = 0;
-        }
+        row.weight.slack = 0;
         if ((row.weight.time || row.weight.samples) && !profile->timeline.step)
             *profile_row(profile, kept++) = row;
     }

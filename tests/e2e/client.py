@@ -185,7 +185,9 @@ class Client:
             self.stacks += [tuple(stack["frames"]) for stack in news["stacks"]]
         if profile := reply.get("profile"):
             stacks = [self.names(stack) for stack in profile["stack"]]
-            reply["ms"] = Stacks(zip(stacks, (ns / 1e6 for ns in profile["weight"]), strict=True))
+            # Added up as integers, so that the order of the rows makes no difference.
+            exact = Stacks(zip(stacks, profile["weight"], strict=True))
+            reply["ms"] = Stacks((stack, ns / 1e6) for stack, ns in exact.weights.items())
             reply["samples"] = Stacks(zip(stacks, profile["samples"], strict=True))
         return reply
 
