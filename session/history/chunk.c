@@ -6,11 +6,13 @@
  *     record:  tag, [start], duration, [weight], [samples], [stack]
  *
  * The tag has the state, and says which fields follow. Most records begin where the last one ended
- * and weigh their duration, so they take a byte, a duration and their stack's position. */
+ * and weigh their duration, so they take a byte, a duration and their stack's position. If all the
+ * durations of a run are whole microseconds, its sort says so, and they are in that unit. */
 #include "session/history/chunk.h"
 
 #include <stdlib.h>
 
+#include "core/clock.h"
 #include "core/event.h"
 #include "core/util.h"
 #include "core/varint.h"
@@ -27,6 +29,8 @@ enum {
 };
 
 _Static_assert((int)SAMPLE_PAUSED <= (int)TAG_STATE, "every state fits in a tag");
+
+#define SORT_MICROSECONDS 0x80
 
 /* A run's length serves only to pass over it, so about a millisecond is fine enough. */
 #define COARSE_BITS 20
@@ -71,7 +75,7 @@ static size_t position_of_stack(const struct chunk *chunk, uint32_t stack)
 }
 
 static void append_record(struct buffer *out, const struct chunk *chunk,
-                          const struct record *record, int64_t last_end)
+                          const struct record *record, int64_t last_end, uint32_t unit)
 {
     unsigned tag = record->state | (record->samples == 1 ? TAG_ONE_SAMPLE : 0) |
                    (record->samples > 1 ? TAG_SAMPLES : 0) |
@@ -82,7 +86,7 @@ static void append_record(struct buffer *out, const struct chunk *chunk,
     buffer_append_byte(out, (uint8_t)tag);
     if (tag & TAG_START)
         varint_append_near(out, record->start, last_end);
-    varint_append(out, record->duration);
+    varint_append(out, record->duration / unit);
     if (tag & TAG_WEIGHT)
         varint_append(out, (uint64_t)record->weight);
     if (tag & TAG_SAMPLES)
@@ -91,17 +95,19 @@ static void append_record(struct buffer *out, const struct chunk *chunk,
         varint_append(out, position_of_stack(chunk, record->stack));
 }
 
-/* `in` is not empty, and `record` holds the one before it. */
-static void read_record(struct cursor *in, const struct chunk *chunk, struct record *record)
+/* The run is not at its end, and the walk holds the record before. */
+static void read_record(struct chunk_walk *walk)
 {
+    const uint32_t *stacks = BUFFER_ITEMS(&walk->chunk->stacks, uint32_t);
+    struct record *record = &walk->record;
+    struct cursor *in = &walk->run;
     unsigned tag = *in->at++;
 
     record->start = tag & TAG_START ? varint_read_near(in, record_end(record)) : record_end(record);
-    record->duration = (uint32_t)cursor_varint(in);
+    record->duration = (uint32_t)cursor_varint(in) * walk->unit;
     record->weight = tag & TAG_WEIGHT ? (int64_t)cursor_varint(in) : record->duration;
     record->samples = tag & TAG_SAMPLES ? (uint16_t)cursor_varint(in) : (tag & TAG_ONE_SAMPLE) != 0;
-    record->stack =
-        tag & TAG_STACK ? BUFFER_ITEMS(&chunk->stacks, uint32_t)[cursor_varint(in)] : STACK_OTHER;
+    record->stack = tag & TAG_STACK ? stacks[cursor_varint(in)] : STACK_OTHER;
     record->state = tag & TAG_STATE;
 }
 
@@ -116,16 +122,21 @@ static void append_run(struct buffer *out, struct buffer *body, const struct chu
     const struct record *first = record_of_key(chunk, keys[0]);
     int64_t start = first->start;
     int64_t end = record_end(first);
+    uint32_t unit = MICROSECOND;
 
-    for (size_t i = 1; i < count; i++) {
-        start = MIN(start, record_of_key(chunk, keys[i])->start);
-        end = MAX(end, record_end(record_of_key(chunk, keys[i])));
+    for (size_t i = 0; i < count; i++) {
+        const struct record *record = record_of_key(chunk, keys[i]);
+
+        start = MIN(start, record->start);
+        end = MAX(end, record_end(record));
+        if (record->duration % MICROSECOND)
+            unit = 1;
     }
     buffer_clear(body);
     for (size_t i = 0; i < count; i++)
         append_record(body, chunk, record_of_key(chunk, keys[i]),
-                      i ? record_end(record_of_key(chunk, keys[i - 1])) : start);
-    buffer_append_byte(out, sort_of_record(first));
+                      i ? record_end(record_of_key(chunk, keys[i - 1])) : start, unit);
+    buffer_append_byte(out, sort_of_record(first) | (unit == 1 ? 0 : SORT_MICROSECONDS));
     varint_append(out, first->thread);
     varint_append_near(out, start, chunk->start);
     varint_append(out, coarse_length(start, end));
@@ -183,9 +194,11 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
         uint64_t length = cursor_varint(&walk->rest);
         struct cursor run = cursor_slice(&walk->rest, cursor_varint(&walk->rest));
 
-        if (sort == sort_of(filter->kind, filter->pushed) && start < filter->to &&
+        if ((sort & ~SORT_MICROSECONDS) == sort_of(filter->kind, filter->pushed) &&
+            start < filter->to &&
             (start >= filter->from || coarse_length(start, filter->from) <= length)) {
             walk->run = run;
+            walk->unit = sort & SORT_MICROSECONDS ? MICROSECOND : 1;
             walk->record =
                 (struct record){.start = start, .thread = thread, .kind = (uint8_t)filter->kind};
             return true;
@@ -197,7 +210,7 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
 static const struct record *next_packed(struct chunk_walk *walk, const struct chunk_filter *filter)
 {
     while (cursor_left(&walk->run) || find_run(walk, filter)) {
-        read_record(&walk->run, walk->chunk, &walk->record);
+        read_record(walk);
         if (overlaps(&walk->record, filter))
             return &walk->record;
     }

@@ -41,6 +41,7 @@ struct chunk_walk {
     const struct chunk *chunk;
     struct cursor rest;
     struct cursor run;
+    uint32_t unit; /* of the run's durations */
     struct record record;
 };
 

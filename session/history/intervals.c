@@ -83,7 +83,7 @@ void intervals_advance(struct history *history, int64_t time)
 {
     history->open_until = MAX(history->open_until, time);
     for (size_t i = 0; i < open_count(history) && time - history->open_cut >= CUT_INTERVAL; i++)
-        cut(history, open_at(history, i), time);
+        cut(history, open_at(history, i), time - time % MICROSECOND);
     if (time - history->open_cut >= CUT_INTERVAL)
         history->open_cut = time;
 }

@@ -83,6 +83,8 @@ void switches_take(struct switches *switches, enum sample_state state, int64_t t
     /* A thread with two probes reports each switch twice. */
     if (running == (switches->state == SAMPLE_ON_CPU))
         return;
+    /* A switch itself takes a microsecond or two, and the digits below would be much of history. */
+    time = (time + MICROSECOND - 1) / MICROSECOND * MICROSECOND;
     end_interval(switches, MAX(time, switches->since), out);
     switches->state = state;
 }

@@ -35,8 +35,9 @@ struct switches_out {
 
 void switches_free(struct switches *switches);
 
-/* From `time` on the thread is in `state`: SAMPLE_ON_CPU, SAMPLE_BLOCKED or SAMPLE_QUEUED. If its
- * state was not known, it is taken to have been the opposite. */
+/* From `time` on, rounded up to a microsecond, the thread is in `state`: SAMPLE_ON_CPU,
+ * SAMPLE_BLOCKED or SAMPLE_QUEUED. If its state was not known, it is taken to have been the
+ * opposite. */
 void switches_take(struct switches *switches, enum sample_state state, int64_t time,
                    struct switches_out out);
 

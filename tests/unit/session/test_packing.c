@@ -25,6 +25,8 @@ static struct record random_record(uint64_t *seed, const struct chunk *chunk)
         record.start = (int64_t)random_bits(seed, 60) * (random_under(seed, 2) ? 1 : -1);
     record.start = record_end(&record);
     record.duration = (uint32_t)random_bits(seed, 32);
+    if (record.thread == 0 || random_under(seed, 2))
+        record.duration -= record.duration % MICROSECOND;
     record.weight = random_under(seed, 2) ? record.duration : (int64_t)random_bits(seed, 62) - 1;
     record.stack = random_under(seed, 2) ? STACK_OTHER : stacks[random_under(seed, 300)];
     record.samples = (uint16_t)random_bits(seed, 16);
