@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "bridge/server/tls.h"
 #include "core/clock.h"
 #include "core/util.h"
 
@@ -86,15 +87,11 @@ static bool expect_host(SSL *tls, const char *host)
 static bool shake_hands(struct redis_socket *socket, const struct redis_peer *peer,
                         struct error *error)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL_CTX *context = tls_create_client_context();
 
-    if (context &&
-        (peer->authority ? SSL_CTX_load_verify_locations(context, peer->authority, NULL)
-                         : SSL_CTX_set_default_verify_paths(context)) &&
-        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)) {
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    if (context && (peer->authority ? SSL_CTX_load_verify_locations(context, peer->authority, NULL)
+                                    : SSL_CTX_set_default_verify_paths(context)))
         socket->tls = SSL_new(context);
-    }
     SSL_CTX_free(context);
     if (!socket->tls || !expect_host(socket->tls, peer->address.host) ||
         !SSL_set_fd(socket->tls, socket->fd))

@@ -148,6 +148,18 @@ void tls_present(SSL_CTX *context, struct tls_identity *identity)
     SSL_CTX_set_cert_cb(context, present, identity);
 }
 
+SSL_CTX *tls_create_client_context(void)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    return context;
+}
+
 /* The name is set here, because libwebsockets cuts an IPv6 address at its first colon. */
 static int verify(X509_STORE_CTX *check, void *argument)
 {
@@ -168,11 +180,9 @@ bool tls_trust_open(struct tls_trust *trust, const char *host, const char *autho
 {
     STACK_OF(X509) *list = NULL;
 
-    *trust = (struct tls_trust){.host = host, .context = SSL_CTX_new(TLS_client_method())};
+    *trust = (struct tls_trust){.host = host, .context = tls_create_client_context()};
     if (!trust->context)
         return error_no_memory(error);
-    (void)SSL_CTX_set_min_proto_version(trust->context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(trust->context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(trust->context, verify, trust);
     if (!authority)
         return SSL_CTX_set_default_verify_paths(trust->context) || error_no_memory(error);

@@ -23,6 +23,10 @@ void tls_identity_free(struct tls_identity *identity);
 /* Each handshake presents what `identity` holds at that moment. */
 void tls_present(SSL_CTX *context, struct tls_identity *identity);
 
+/* What every client starts from: TLS 1.2 or later, and a server that must be verified. It trusts
+ * no authority yet. NULL when out of memory. */
+SSL_CTX *tls_create_client_context(void);
+
 /* A client's check of its server. */
 struct tls_trust {
     const char *host;
