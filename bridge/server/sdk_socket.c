@@ -5,12 +5,12 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/random.h"
 #include "core/text.h"
 #include "session/system/descriptors.h"
 
@@ -22,7 +22,7 @@ static bool make_name(char name[SDK_SOCKET_NAME_SIZE], struct error *error)
 {
     uint8_t secret[(SDK_SOCKET_NAME_SIZE - sizeof PREFIX) / 2];
 
-    if (getrandom(secret, sizeof secret, 0) != sizeof secret)
+    if (!random_fill(secret, sizeof secret))
         return error_set(error, ERROR_FAILED, "cannot name a socket: %s", strerror(errno));
     memcpy(name, PREFIX, sizeof PREFIX);
     text_to_hex(name + strlen(PREFIX), secret, sizeof secret);

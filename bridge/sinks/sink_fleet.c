@@ -1,9 +1,8 @@
 /* The sink `fleet`: each window of history as one entry of a capped Redis Stream. */
-#include <sys/random.h>
-
 #include "bridge/fleet/fleet_stream.h"
 #include "bridge/fleet/redis.h"
 #include "bridge/sinks/sink_kind.h"
+#include "core/random.h"
 #include "core/units.h"
 #include "proto/recording.h"
 
@@ -64,7 +63,7 @@ static bool open_fleet(void *state, const struct sink_spec *spec, struct error *
     *fleet = (struct fleet_sink){.spec = spec, .stream = FLEET_STREAM, .length = DEFAULT_LENGTH};
     if (!check_filters(spec, error) || !read_options(fleet, &spec->options, error))
         return false;
-    if (getrandom(&fleet->sender, sizeof fleet->sender, 0) != sizeof fleet->sender)
+    if (!random_fill(&fleet->sender, sizeof fleet->sender))
         return error_set(error, ERROR_FAILED, "the kernel gave no random number to name it by");
     fleet->redis = redis_create(
         (struct redis_options){&spec->url, spec->credentials, spec->variable, spec->authority},

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -14,6 +13,7 @@
 
 #include "core/clock.h"
 #include "core/heap.h"
+#include "core/random.h"
 #include "core/thread.h"
 #include "session/dotnet/port_keeper.h"
 #include "session/system/aide.h"
@@ -42,7 +42,7 @@ static bool listen_at_new_path(struct port *port, struct error *error)
     /* The runtime reads commas and semicolons as separators. */
     if (!folder || folder[0] != '/' || strlen(folder) > 64 || strpbrk(folder, ",;"))
         folder = "/tmp";
-    (void)!getrandom(&unguessable, sizeof unguessable, 0);
+    (void)random_fill(&unguessable, sizeof unguessable);
     (void)snprintf(path, sizeof port->address.sun_path, "%s/flametap-%016" PRIx64 ".port", folder,
                    unguessable);
     port->address.sun_family = AF_UNIX;
