@@ -9,11 +9,10 @@
 #include "decoders/eventpipe.h"
 #include "session/history/counting.h"
 #include "session/history/intervals.h"
+#include "session/time_list.h"
 
 /* A target's streams close at most this long before the kernel is done with it. */
 #define ENDING_TIME (3 * SECOND)
-
-#define MAX_RANGES 4096
 
 struct session *session_create(struct target *target, struct demands *demands, size_t memory,
                                int64_t now)
@@ -302,30 +301,6 @@ void session_emit(struct session *session, enum source_id id, const struct event
     take_event(&session->sources[id], event);
 }
 
-static struct time_range *last_range(const struct buffer *ranges)
-{
-    size_t count = BUFFER_COUNT(ranges, struct time_range);
-
-    return count ? &BUFFER_ITEMS(ranges, struct time_range)[count - 1] : NULL;
-}
-
-static void begin_range(struct buffer *ranges, int64_t time)
-{
-    struct time_range range = {time, TIME_LATEST};
-
-    if (ranges->size >= MAX_RANGES * sizeof range)
-        buffer_consume(ranges, sizeof range);
-    BUFFER_PUSH(ranges, range);
-}
-
-static void end_range(struct buffer *ranges, int64_t time)
-{
-    struct time_range *range = last_range(ranges);
-
-    if (range && range->end == TIME_LATEST)
-        range->end = MAX(time, range->start);
-}
-
 bool session_open(struct session *session, enum source_id id, int64_t time, struct error *error)
 {
     struct source *source = &session->sources[id];
@@ -338,11 +313,11 @@ bool session_open(struct session *session, enum source_id id, int64_t time, stru
     }
     source->decoder = eventpipe_create((struct event_sink){take_event, source});
     if (id == SOURCE_SPANS)
-        end_range(&session->untraced, time);
+        time_list_end(&session->untraced, time);
     if (id == SOURCE_SAMPLES || id == SOURCE_BURSTS)
         history_interrupt(&session->history);
     if (id == SOURCE_BURSTS && session_is_on_demand(session))
-        begin_range(&session->bursts, time);
+        time_list_begin(&session->bursts, time);
     return source->decoder || error_no_memory(error);
 }
 
@@ -406,23 +381,22 @@ static bool close_source(struct source *source, int64_t time, struct error *erro
 bool session_close(struct session *session, enum source_id id, int64_t time, struct error *error)
 {
     if (id == SOURCE_SPANS && session->sources[id].decoder && !session->marks.has_transactions)
-        begin_range(&session->untraced, time);
+        time_list_begin(&session->untraced, time);
     /* The sampler stops at once, and its stream only at the next flush. */
     if (id == SOURCE_BURSTS)
-        end_range(&session->bursts, MIN(time, session->history.last_tick));
+        time_list_end(&session->bursts, MIN(time, session->history.last_tick));
     return close_source(&session->sources[id], time, error);
 }
 
 void session_end(struct session *session, int64_t time)
 {
-    const struct time_range *rest = last_range(&session->untraced);
+    const struct time_range *rest = time_list_borrow_open(&session->untraced);
     struct error ignored;
 
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         (void)close_source(&session->sources[id], time, &ignored);
     /* Its spans ended with the target, and that was no rest. */
-    if (rest && rest->end == TIME_LATEST && time - rest->start < ENDING_TIME &&
-        session->kernel_sampled)
+    if (rest && time - rest->start < ENDING_TIME && session->kernel_sampled)
         session->untraced.size -= sizeof(struct time_range);
     marks_end(session, time);
     while (!TAILQ_EMPTY(&session->transactions.open))

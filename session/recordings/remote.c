@@ -4,6 +4,7 @@
 #include "core/util.h"
 #include "session/history/times.h"
 #include "session/recordings/restore.h"
+#include "session/time_list.h"
 
 /* Over an hour: more than a sampler gives one record, and too little to overflow a product. */
 #define HEAVIEST_RECORD (INT64_C(1) << 42)
@@ -11,8 +12,6 @@
 /* Longer than a chunk, so that the last one can age; and no longer, as late batches go in the next.
  */
 #define SEALING_TIME (3 * SECOND)
-
-#define MAX_UNTRACED 4096
 
 struct session *remote_create_session(const struct recorded_target *target,
                                       const struct remote_names *names, size_t memory, int64_t time)
@@ -106,7 +105,7 @@ static void take_description(struct remote *remote, const struct recorded_target
     }
     restore_sampling(session, target);
     buffer_clear(&session->untraced);
-    for (size_t i = 0; i < MIN(info->untraced_count, MAX_UNTRACED); i++) {
+    for (size_t i = 0; i < MIN(info->untraced_count, TIME_LIST_MAX); i++) {
         struct time_range rest = {info->untraced[i].start + shift_of(remote),
                                   info->untraced[i].end + shift_of(remote)};
 

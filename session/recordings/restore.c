@@ -3,8 +3,7 @@
 
 #include "core/util.h"
 #include "session/schedule/sampled.h"
-
-#define MAX_BURSTS 4096
+#include "session/time_list.h"
 
 void restore_target(struct target *target, const struct target_info *info)
 {
@@ -24,21 +23,6 @@ struct session *restore_begin(const struct recorded_target *recorded, size_t mem
 
     restore_target(&target, &recorded->info);
     return session_create(&target, demands, memory, time);
-}
-
-static void add_burst(struct buffer *bursts, struct time_range burst)
-{
-    size_t count = BUFFER_COUNT(bursts, struct time_range);
-    struct time_range *last = count ? &BUFFER_ITEMS(bursts, struct time_range)[count - 1] : NULL;
-
-    if (last && burst.start <= last->end) {
-        last->end = MAX(last->end, burst.end);
-        return;
-    }
-    if (count == MAX_BURSTS)
-        buffer_consume(bursts, sizeof burst);
-    if (burst.start < burst.end)
-        BUFFER_PUSH(bursts, burst);
 }
 
 void restore_sampling(struct session *session, const struct recorded_target *target)
@@ -76,7 +60,8 @@ void restore_sampling(struct session *session, const struct recorded_target *tar
     for (size_t i = 0; i < BUFFER_COUNT(&target->bursts, struct time_range); i++) {
         struct time_range burst = BUFFER_ITEMS(&target->bursts, struct time_range)[i];
 
-        add_burst(&session->bursts, (struct time_range){burst.start - offset, burst.end - offset});
+        time_list_add(&session->bursts,
+                      (struct time_range){burst.start - offset, burst.end - offset});
     }
 }
 
