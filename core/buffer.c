@@ -70,6 +70,17 @@ const char *buffer_borrow_text(struct buffer *buffer)
     return (const char *)buffer->data;
 }
 
+const char *buffer_cut_line(struct buffer *buffer, const char *previous)
+{
+    const char *line = previous ? previous + strlen(previous) + 1 : buffer_borrow_text(buffer);
+    char *end = strchr(line, '\n');
+
+    if (!end)
+        return NULL;
+    *end = '\0';
+    return line;
+}
+
 void buffer_consume(struct buffer *buffer, size_t size)
 {
     if (size >= buffer->size) {

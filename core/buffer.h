@@ -81,6 +81,10 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 /* The contents with a terminator that `size` does not count; "" after a failure. */
 const char *buffer_borrow_text(struct buffer *buffer);
 
+/* Takes text apart in place: the line after `previous`, or the first if that is NULL, without its
+ * newline. NULL when no newline is left, and after a failure. */
+const char *buffer_cut_line(struct buffer *buffer, const char *previous);
+
 /* Removes the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
 

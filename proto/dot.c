@@ -234,8 +234,8 @@ static void write_head(struct buffer *out, const struct graph *graph, struct buf
                   "digraph profile {\n  graph [total=%" PRIu64
                   " fontname=Helvetica labelloc=t labeljust=l label=\"",
                   graph->counts.total);
-    for (char *rest = (char *)buffer_borrow_text(notes); *rest;) {
-        write_text(out, strsep(&rest, "\n"), SIZE_MAX);
+    for (const char *line = NULL; (line = buffer_cut_line(notes, line));) {
+        write_text(out, line, SIZE_MAX);
         buffer_append_text(out, "\\l");
     }
     buffer_append_text(out, "\"]\n  node [shape=box style=filled fontname=Helvetica]\n"

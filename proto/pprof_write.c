@@ -166,8 +166,8 @@ static void add_notes(struct writer *writer, struct buffer *comments)
     struct buffer notes = {0};
 
     profile_write_notes(writer->profile, &notes);
-    for (char *rest = (char *)buffer_borrow_text(&notes); *rest;) {
-        int64_t comment = tables_string(&writer->tables, strsep(&rest, "\n"));
+    for (const char *line = NULL; (line = buffer_cut_line(&notes, line));) {
+        int64_t comment = tables_string(&writer->tables, line);
 
         BUFFER_PUSH(comments, comment);
     }

@@ -14,12 +14,9 @@ static char **split_lines(struct arena *arena, struct buffer *text, size_t *coun
     for (size_t i = 0; i < text->size; i++)
         most += text->data[i] == '\n';
 
-    char *line = (char *)arena_text(arena, buffer_borrow_text(text));
     char **lines = arena_alloc(arena, most * sizeof(char *));
-    for (char *end; lines && (end = strchr(line, '\n')); line = end + 1) {
-        *end = '\0';
-        lines[(*count)++] = line;
-    }
+    for (const char *line = NULL; lines && (line = buffer_cut_line(text, line));)
+        lines[(*count)++] = (char *)arena_text(arena, line);
     return lines;
 }
 

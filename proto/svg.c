@@ -186,10 +186,10 @@ static unsigned write_notes(struct buffer *out, const struct graph *graph, unsig
         buffer_printf(&notes,
                       "the %zu narrowest boxes are left out; the option nodes allows more\n",
                       graph->left_out);
-    for (char *rest = (char *)buffer_borrow_text(&notes); *rest;) {
+    for (const char *line = NULL; (line = buffer_cut_line(&notes, line));) {
         height += ROW_HEIGHT;
         buffer_printf(out, "<text class=\"note\" x=\"1%%\" y=\"%u\">Note: ", top + height);
-        markup_write_text(out, strsep(&rest, "\n"));
+        markup_write_text(out, line);
         buffer_append_text(out, "</text>\n");
     }
     buffer_free(&notes);

@@ -38,8 +38,8 @@ void top_write(struct buffer *out, const struct profile *profile,
     buffer_append_byte(out, '\n');
 
     profile_write_notes(profile, &notes);
-    for (const char *line = buffer_borrow_text(&notes); *line; line = strchr(line, '\n') + 1)
-        buffer_printf(out, "note: %.*s\n", (int)strcspn(line, "\n"), line);
+    for (const char *line = NULL; (line = buffer_cut_line(&notes, line));)
+        buffer_printf(out, "note: %s\n", line);
     buffer_free(&notes);
     buffer_append_byte(out, '\n');
     ranking_write(out, profile, TOP_LINES);

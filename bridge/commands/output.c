@@ -105,8 +105,8 @@ bool output_write(struct output *output, struct profile *profile, const struct f
         log_warning("the profile is too short for one sample at this rate; raise --rate");
     if (!written || (format->has_notes && !output->path))
         buffer_clear(&notes);
-    for (const char *line = buffer_borrow_text(&notes); *line; line = strchr(line, '\n') + 1)
-        log_line("note: %.*s", (int)strcspn(line, "\n"), line);
+    for (const char *line = NULL; (line = buffer_cut_line(&notes, line));)
+        log_line("note: %s", line);
     buffer_free(&notes);
     buffer_free(&bytes);
     return written;

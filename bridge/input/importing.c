@@ -121,9 +121,8 @@ static void report(struct importer *importer, const struct input *input)
         counted_is_set(&import->counted) && import->counted.unit != COUNTED_NANOSECONDS;
 
     report_bad_lines(input->name, &import->bad_lines);
-    for (const char *line = buffer_borrow_text(&import->warnings); *line;
-         line = strchr(line, '\n') + 1)
-        log_warning("%s: %.*s", input->name, (int)strcspn(line, "\n"), line);
+    for (const char *line = NULL; (line = buffer_cut_line(&import->warnings, line));)
+        log_warning("%s: %s", input->name, line);
     if (import->losses.count[LOSS_RECORDS])
         log_warning("%s: perf lost %" PRIu64 " records; give perf record a larger -m", input->name,
                     import->losses.count[LOSS_RECORDS]);

@@ -64,8 +64,7 @@ static void write_lines(const struct arclamp *arclamp, const struct piece *piece
     size_t length = strlen(entry);
 
     packing_write(&arclamp->packing, piece, &folded);
-    for (char *rest = (char *)buffer_borrow_text(&folded); *rest;) {
-        const char *line = strsep(&rest, "\n");
+    for (const char *line = NULL; (line = buffer_cut_line(&folded, line));) {
         const char *count = strrchr(line, ' ');
         /* PHP's own stacks begin with the script. */
         bool has_entry = length && strncmp(line, entry, length) == 0 &&

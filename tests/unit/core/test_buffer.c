@@ -39,6 +39,23 @@ TEST(text_is_terminated_at_every_length)
     buffer_free(&buffer);
 }
 
+TEST(text_is_cut_into_the_lines_that_are_whole)
+{
+    struct buffer buffer = {0};
+    const char *line = buffer_cut_line(&buffer, NULL);
+
+    assert_null(line);
+    buffer_append_text(&buffer, "one\n\nthree\nfou");
+    line = buffer_cut_line(&buffer, line);
+    assert_string_equal(line, "one");
+    line = buffer_cut_line(&buffer, line);
+    assert_string_equal(line, "");
+    line = buffer_cut_line(&buffer, line);
+    assert_string_equal(line, "three");
+    assert_null(buffer_cut_line(&buffer, line));
+    buffer_free(&buffer);
+}
+
 TEST(consuming_takes_from_the_front)
 {
     struct buffer buffer = {0};
@@ -70,6 +87,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_survive_growing_sorting_and_trimming),
         cmocka_unit_test(text_is_terminated_at_every_length),
+        cmocka_unit_test(text_is_cut_into_the_lines_that_are_whole),
         cmocka_unit_test(consuming_takes_from_the_front),
         cmocka_unit_test(a_failure_lasts_until_the_buffer_is_cleared),
     };
