@@ -30,16 +30,6 @@ static void *allocate(struct writer *writer, size_t size)
     return arena_alloc(&writer->tables.arena, size);
 }
 
-/* The index of the entry with `key`. *fresh is the entry if it has just been added, else NULL. */
-static int32_t find_or_add(struct writer *writer, struct list *list, uint64_t key,
-                           const ProtobufCMessageDescriptor *type, void **fresh)
-{
-    uint32_t found = list_find(list, key);
-
-    *fresh = found ? NULL : list_add(&writer->tables, list, key, type);
-    return (int32_t)(found ? found : list_count(list)) - 1;
-}
-
 static Otlp__AnyValue *make_value(struct writer *writer, const struct labelled *item)
 {
     Otlp__AnyValue *value = message_create(&writer->tables.arena, &otlp__any_value__descriptor);
@@ -58,10 +48,9 @@ static int32_t add_attribute(struct writer *writer, const struct labelled *item)
 {
     uint64_t key =
         hash_text(item->key, hash_text(item->text ? item->text : "", (uint64_t)item->number));
-    void *fresh;
-    int32_t index = find_or_add(writer, &writer->attributes, key,
-                                &otlp__key_value_and_unit__descriptor, &fresh);
-    Otlp__KeyValueAndUnit *attribute = fresh;
+    int32_t index;
+    Otlp__KeyValueAndUnit *attribute = list_add_once(&writer->tables, &writer->attributes, key,
+                                                     &otlp__key_value_and_unit__descriptor, &index);
 
     if (attribute) {
         attribute->key_strindex = tables_string(&writer->tables, item->key);
@@ -83,12 +72,12 @@ static int32_t *add_attributes(struct writer *writer, const struct labelling *la
 static int32_t add_mapping(struct writer *writer, const char *module)
 {
     int32_t name = tables_string(&writer->tables, module);
-    void *fresh;
-    int32_t index =
-        find_or_add(writer, &writer->mappings, (uint64_t)name, &otlp__mapping__descriptor, &fresh);
+    int32_t index;
+    Otlp__Mapping *mapping = list_add_once(&writer->tables, &writer->mappings, (uint64_t)name,
+                                           &otlp__mapping__descriptor, &index);
 
-    if (fresh)
-        ((Otlp__Mapping *)fresh)->filename_strindex = name;
+    if (mapping)
+        mapping->filename_strindex = name;
     return index;
 }
 
@@ -96,13 +85,14 @@ static int32_t add_function(struct writer *writer, const struct frame *frame)
 {
     int32_t name = tables_function(&writer->tables, frame);
     int32_t file = tables_string(&writer->tables, frame->place.file ? frame->place.file : "");
-    void *fresh;
-    int32_t index = find_or_add(writer, &writer->functions, (uint64_t)name << 32 | (uint32_t)file,
-                                &otlp__function__descriptor, &fresh);
+    int32_t index;
+    Otlp__Function *function =
+        list_add_once(&writer->tables, &writer->functions, (uint64_t)name << 32 | (uint32_t)file,
+                      &otlp__function__descriptor, &index);
 
-    if (fresh) {
-        ((Otlp__Function *)fresh)->name_strindex = name;
-        ((Otlp__Function *)fresh)->filename_strindex = file;
+    if (function) {
+        function->name_strindex = name;
+        function->filename_strindex = file;
     }
     return index;
 }
@@ -119,10 +109,10 @@ static int32_t add_location(struct writer *writer, const struct frame *frame,
                             const struct platform *platform)
 {
     const char *type = frame_type(frame, platform);
-    void *fresh;
-    int32_t index = find_or_add(writer, &writer->locations, hash_text(type, frame->hash),
-                                &otlp__location__descriptor, &fresh);
-    Otlp__Location *location = fresh;
+    int32_t index;
+    Otlp__Location *location =
+        list_add_once(&writer->tables, &writer->locations, hash_text(type, frame->hash),
+                      &otlp__location__descriptor, &index);
     struct labelling labelling;
 
     if (!location)
@@ -147,7 +137,6 @@ static int32_t add_stack(struct writer *writer, uint32_t number, const struct li
     uint64_t key = (uint64_t)link->owner << 32 | number;
     int32_t index = (int32_t)table_get(&writer->known_stacks, key);
     int32_t *locations = index ? NULL : allocate(writer, stack->depth * sizeof *locations);
-    void *fresh;
 
     if (!locations)
         return index;
@@ -156,12 +145,13 @@ static int32_t add_stack(struct writer *writer, uint32_t number, const struct li
     for (uint32_t i = 0; i < stack->depth; i++)
         locations[stack->depth - 1 - i] =
             add_location(writer, profile_frame(writer->profile, stack->frames[i]), platform);
-    index = find_or_add(writer, &writer->stacks,
-                        hash_bytes(locations, stack->depth * sizeof *locations, 0),
-                        &otlp__stack__descriptor, &fresh);
-    if (fresh) {
-        ((Otlp__Stack *)fresh)->n_location_indices = stack->depth;
-        ((Otlp__Stack *)fresh)->location_indices = locations;
+
+    Otlp__Stack *entry = list_add_once(&writer->tables, &writer->stacks,
+                                       hash_bytes(locations, stack->depth * sizeof *locations, 0),
+                                       &otlp__stack__descriptor, &index);
+    if (entry) {
+        entry->n_location_indices = stack->depth;
+        entry->location_indices = locations;
     }
     if (index > 0)
         (void)table_put(&writer->known_stacks, key, (uint64_t)index);
@@ -175,14 +165,13 @@ static int32_t add_link(struct writer *writer, const struct link_transaction *tr
     const uint8_t *span = transaction->span_id;
     uint64_t key = hash_bytes(span, sizeof transaction->span_id,
                               hash_bytes(trace, sizeof transaction->trace_id, 0));
-    void *fresh;
-    int32_t index = find_or_add(writer, &writer->links, key, &otlp__link__descriptor, &fresh);
+    int32_t index;
+    Otlp__Link *link =
+        list_add_once(&writer->tables, &writer->links, key, &otlp__link__descriptor, &index);
 
-    if (fresh) {
-        ((Otlp__Link *)fresh)->trace_id =
-            (ProtobufCBinaryData){sizeof transaction->trace_id, (uint8_t *)trace};
-        ((Otlp__Link *)fresh)->span_id =
-            (ProtobufCBinaryData){sizeof transaction->span_id, (uint8_t *)span};
+    if (link) {
+        link->trace_id = (ProtobufCBinaryData){sizeof transaction->trace_id, (uint8_t *)trace};
+        link->span_id = (ProtobufCBinaryData){sizeof transaction->span_id, (uint8_t *)span};
     }
     return index;
 }
@@ -193,9 +182,9 @@ static void add_sample(struct writer *writer, struct profile_row row)
     const struct link *link = links_at(writer->profile, row.link);
     const struct profile_thread *thread = profile_thread(writer->profile, row.thread);
     struct labelling labelling;
-    void *fresh;
-    int32_t index = find_or_add(writer, &writer->samples, key, &otlp__sample__descriptor, &fresh);
-    Otlp__Sample *sample = fresh;
+    int32_t index;
+    Otlp__Sample *sample =
+        list_add_once(&writer->tables, &writer->samples, key, &otlp__sample__descriptor, &index);
 
     if (sample) {
         labelling.count = 0;

@@ -7,7 +7,6 @@
 #include "proto/pprof.pb-c.h"
 #include "proto/tables.h"
 
-/* An id is a position in one of the lists, plus one. */
 struct writer {
     const struct profile *profile;
     const struct format_options *options;
@@ -21,21 +20,25 @@ struct writer {
     struct table stacks; /* a stack to its location ids */
 };
 
+static uint64_t id_at(int32_t position)
+{
+    return (uint64_t)position + 1;
+}
+
 static uint64_t add_mapping(struct writer *writer, const char *module)
 {
     int32_t name = tables_string(&writer->tables, module);
-    uint64_t id = list_find(&writer->mappings, (uint64_t)name);
-    Pprof__Mapping *mapping = id ? NULL
-                                 : list_add(&writer->tables, &writer->mappings, (uint64_t)name,
-                                            &pprof__mapping__descriptor);
+    int32_t position;
+    Pprof__Mapping *mapping = list_add_once(&writer->tables, &writer->mappings, (uint64_t)name,
+                                            &pprof__mapping__descriptor, &position);
 
-    if (!mapping)
-        return id;
-    mapping->id = list_count(&writer->mappings);
-    mapping->filename = name;
-    /* These keep pprof from looking for the binary. */
-    mapping->has_functions = mapping->has_filenames = mapping->has_line_numbers = true;
-    return mapping->id;
+    if (mapping) {
+        mapping->id = id_at(position);
+        mapping->filename = name;
+        /* These keep pprof from looking for the binary. */
+        mapping->has_functions = mapping->has_filenames = mapping->has_line_numbers = true;
+    }
+    return id_at(position);
 }
 
 static uint64_t add_function(struct writer *writer, const struct frame *frame)
@@ -43,39 +46,36 @@ static uint64_t add_function(struct writer *writer, const struct frame *frame)
     int32_t name = tables_function(&writer->tables, frame);
     int32_t file = tables_string(&writer->tables, frame->place.file ? frame->place.file : "");
     uint64_t key = (uint64_t)name << 32 | (uint32_t)file;
-    uint64_t id = list_find(&writer->functions, key);
-    Pprof__Function *function =
-        id ? NULL
-           : list_add(&writer->tables, &writer->functions, key, &pprof__function__descriptor);
+    int32_t position;
+    Pprof__Function *function = list_add_once(&writer->tables, &writer->functions, key,
+                                              &pprof__function__descriptor, &position);
 
-    if (!function)
-        return id;
     /* With a system name equal to it, pprof would take the name for C++ and cut it at brackets. */
-    function->id = list_count(&writer->functions);
-    function->name = name;
-    function->filename = file;
-    return function->id;
+    if (function) {
+        function->id = id_at(position);
+        function->name = name;
+        function->filename = file;
+    }
+    return id_at(position);
 }
 
 static uint64_t add_location(struct writer *writer, uint32_t index)
 {
     const struct frame *frame = profile_frame(writer->profile, index);
-    uint64_t id = list_find(&writer->locations, index);
+    int32_t position;
+    Pprof__Location *location = list_add_once(&writer->tables, &writer->locations, index,
+                                              &pprof__location__descriptor, &position);
 
-    if (id)
-        return id;
-
-    Pprof__Line **lines = (Pprof__Line **)tables_single(&writer->tables, &pprof__line__descriptor);
-    Pprof__Location *location =
-        list_add(&writer->tables, &writer->locations, index, &pprof__location__descriptor);
-    if (!lines || !location)
-        return 0;
-    lines[0]->function_id = add_function(writer, frame);
-    lines[0]->line = frame->place.line;
-    location->id = list_count(&writer->locations);
-    location->mapping_id = add_mapping(writer, frame->module);
+    if (!location)
+        return id_at(position);
+    location->id = id_at(position);
+    location->line = (Pprof__Line **)tables_single(&writer->tables, &pprof__line__descriptor);
+    if (!location->line)
+        return location->id;
     location->n_line = 1;
-    location->line = lines;
+    location->line[0]->function_id = add_function(writer, frame);
+    location->line[0]->line = frame->place.line;
+    location->mapping_id = add_mapping(writer, frame->module);
     return location->id;
 }
 
@@ -97,17 +97,16 @@ static Pprof__Label *add_label(struct writer *writer, const struct labelled *ite
     int64_t parts[] = {tables_string(&writer->tables, item->key),
                        item->text ? tables_string(&writer->tables, item->text) : 0, item->number};
     uint64_t key = hash_bytes(parts, sizeof parts, 0);
-    uint32_t found = list_find(&writer->labels, key);
+    int32_t position;
     Pprof__Label *label =
-        found ? list_at(&writer->labels, found - 1)
-              : list_add(&writer->tables, &writer->labels, key, &pprof__label__descriptor);
+        list_add_once(&writer->tables, &writer->labels, key, &pprof__label__descriptor, &position);
 
     if (label) {
         label->key = parts[0];
         label->str = parts[1];
         label->num = parts[2];
     }
-    return label;
+    return tables_failed(&writer->tables) ? NULL : list_at(&writer->labels, (size_t)position);
 }
 
 static void add_labels(struct writer *writer, Pprof__Sample *sample, const struct profile_row *row)
@@ -143,22 +142,22 @@ static void add_labels(struct writer *writer, Pprof__Sample *sample, const struc
 static void add_row(struct writer *writer, struct profile_row row, uint64_t count)
 {
     uint64_t key = tables_narrow_row(writer->profile, writer->options->labels, &row);
-    uint32_t found = list_find(&writer->samples, key);
-    Pprof__Sample *sample =
-        found ? list_at(&writer->samples, found - 1)
-              : list_add(&writer->tables, &writer->samples, key, &pprof__sample__descriptor);
+    int32_t position;
+    Pprof__Sample *sample = list_add_once(&writer->tables, &writer->samples, key,
+                                          &pprof__sample__descriptor, &position);
 
-    if (sample && !found) {
+    if (sample) {
         sample->n_location_id = profile_stack(writer->profile, row.stack)->depth;
         sample->location_id = add_stack(writer, row.stack);
         sample->n_value = 1 + writer->counts;
         sample->value = arena_alloc(&writer->tables.arena, 2 * sizeof *sample->value);
         add_labels(writer, sample, &row);
     }
-    if (sample && sample->value) {
-        sample->value[0] += writer->counts ? (int64_t)count : 0;
-        sample->value[writer->counts] += row.weight.time;
-    }
+    if (tables_failed(&writer->tables))
+        return;
+    sample = list_at(&writer->samples, (size_t)position);
+    sample->value[0] += writer->counts ? (int64_t)count : 0;
+    sample->value[writer->counts] += row.weight.time;
 }
 
 static void add_notes(struct writer *writer, struct buffer *comments)

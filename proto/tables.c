@@ -21,7 +21,8 @@ bool tables_failed(const struct tables *tables)
     return tables->failed || tables->arena.failed;
 }
 
-uint32_t list_find(const struct list *list, uint64_t key)
+/* The position of the item with `key`, plus one; or 0. */
+static uint32_t find(const struct list *list, uint64_t key)
 {
     return (uint32_t)table_get(&list->index, key);
 }
@@ -41,6 +42,16 @@ void *list_add(struct tables *tables, struct list *list, uint64_t key,
     return enter(tables, list, key, message_create(&tables->arena, type));
 }
 
+void *list_add_once(struct tables *tables, struct list *list, uint64_t key,
+                    const ProtobufCMessageDescriptor *type, int32_t *position)
+{
+    uint32_t found = find(list, key);
+    void *added = found ? NULL : list_add(tables, list, key, type);
+
+    *position = (int32_t)(found ? found : list_count(list)) - 1;
+    return added;
+}
+
 void **tables_single(struct tables *tables, const ProtobufCMessageDescriptor *type)
 {
     void *message = message_create(&tables->arena, type);
@@ -51,7 +62,7 @@ void **tables_single(struct tables *tables, const ProtobufCMessageDescriptor *ty
 static int32_t add_string(struct tables *tables, const char *text, size_t length)
 {
     uint64_t key = hash_bytes(text, length, 0);
-    uint32_t found = list_find(&tables->strings, key);
+    uint32_t found = find(&tables->strings, key);
 
     if (found)
         return (int32_t)found - 1;

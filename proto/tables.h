@@ -25,12 +25,14 @@ void tables_free(struct tables *tables);
 bool tables_failed(const struct tables *tables);
 void list_free(struct list *list);
 
-/* The position of the item with `key`, plus one; or 0. */
-uint32_t list_find(const struct list *list, uint64_t key);
-
 /* Adds an initialised message under `key`, and returns it or NULL. */
 void *list_add(struct tables *tables, struct list *list, uint64_t key,
                const ProtobufCMessageDescriptor *type);
+
+/* The same, but NULL too if the list has `key` already. Either way *position is that of the item
+ * with `key`, unless the tables have failed. */
+void *list_add_once(struct tables *tables, struct list *list, uint64_t key,
+                    const ProtobufCMessageDescriptor *type, int32_t *position);
 
 static inline size_t list_count(const struct list *list)
 {
