@@ -316,9 +316,3 @@ bool jitdump_is_waiting(const struct jitdump *decoder)
 {
     return decoder->step && (decoder->record.size || decoder->to_skip);
 }
-
-size_t jitdump_bytes(const struct jitdump *decoder)
-{
-    return sizeof *decoder + decoder->record.capacity + decoder->debug.record.capacity +
-           decoder->unwinding.capacity;
-}

@@ -26,6 +26,4 @@ bool jitdump_feed(struct jitdump *decoder, const uint8_t *bytes, size_t size);
 /* Whether the bytes so far end within a record. */
 bool jitdump_is_waiting(const struct jitdump *decoder);
 
-size_t jitdump_bytes(const struct jitdump *decoder);
-
 #endif

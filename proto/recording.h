@@ -32,13 +32,8 @@ static const char *const recording_roles[] = {
 /* A release that knows no pushed samples passes over a kind that it does not know. */
 #define RECORDING_PUSHED "pushed "
 
-/* Fills an empty recording from a whole file, and checks all that it says. The result takes about
- * `limit` bytes at most. Free it after a failure too. `skipped` counts the records of kinds that
- * this release does not know. */
-bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
-                    size_t *skipped, struct error *error);
-
-/* The same for a recording that must be a batch. */
+/* Fills an empty recording from a whole file, which must be a batch, and checks all that it says.
+ * The result takes about `limit` bytes at most. Free it after a failure too. */
 bool recording_read_batch(struct recording *recording, const struct buffer *file, size_t limit,
                           struct site_cache *cache, struct error *error);
 
@@ -52,7 +47,7 @@ struct recording_reader {
 
     struct recorded_target *target; /* the last so far, or NULL */
     size_t earlier_bytes;           /* of the lists of those before it */
-    size_t skipped;
+    size_t skipped;                 /* records of kinds that this release does not know */
     size_t position;
     uint64_t total_time;
     bool senseless;
@@ -67,7 +62,11 @@ bool recording_read_some(struct recording_reader *reader, struct cursor *bytes,
 /* The file has ended, with `left` bytes that were not taken. */
 bool recording_read_end(const struct recording_reader *reader, size_t left, struct error *error);
 
-/* The step of those two that takes a block's body. Returns whether it was the last. */
+/* Those two, for a file that is whole. */
+bool recording_read_file(struct recording_reader *reader, const struct buffer *file,
+                         struct error *error);
+
+/* Their step that takes a block's body. Returns whether it was the last. */
 bool recording_read_block(struct recording_reader *reader, struct cursor body);
 
 void recording_write_file(struct buffer *out, const struct recording *recording);

@@ -86,8 +86,8 @@ bool recording_read_end(const struct recording_reader *reader, size_t left, stru
            error_set(error, ERROR_INVALID, DAMAGED "more follows its last block" COPY_AGAIN);
 }
 
-static bool read_file(struct recording_reader *reader, const struct buffer *file,
-                      struct error *error)
+bool recording_read_file(struct recording_reader *reader, const struct buffer *file,
+                         struct error *error)
 {
     struct cursor bytes = cursor_over(file->data, file->size);
 
@@ -97,16 +97,6 @@ static bool read_file(struct recording_reader *reader, const struct buffer *file
             return false;
     }
     return recording_read_end(reader, cursor_left(&bytes), error);
-}
-
-bool recording_read(struct recording *recording, const struct buffer *file, size_t limit,
-                    size_t *skipped, struct error *error)
-{
-    struct recording_reader reader = {.recording = recording, .limit = limit};
-    bool done = read_file(&reader, file, error);
-
-    *skipped = reader.skipped;
-    return done;
 }
 
 /* A reader of the fleet goes by these times, and adds each target to the others as live time. */
@@ -123,7 +113,7 @@ bool recording_read_batch(struct recording *recording, const struct buffer *file
     if (file->size < RECORDING_MAGIC_SIZE ||
         memcmp(file->data, RECORDING_MAGIC, RECORDING_MAGIC_SIZE) != 0)
         return error_set(error, ERROR_INVALID, "it is not a recording");
-    if (!read_file(
+    if (!recording_read_file(
             &(struct recording_reader){.recording = recording, .limit = limit, .cache = cache},
             file, error)) {
         char *advice = strstr(error->text, COPY_AGAIN);

@@ -336,11 +336,6 @@ bool live_code_find(const struct live_code *live, uint64_t address, struct jit_c
     return true;
 }
 
-size_t live_code_bytes(const struct live_code *live)
-{
-    return live->bytes + ranges_bytes(&live->ranges) + live->waiting_bytes;
-}
-
 void live_code_free(struct live_code *live)
 {
     for (size_t i = live->first_waiting; i < BUFFER_COUNT(&live->waiting, struct change); i++)

@@ -49,8 +49,6 @@ size_t live_code_prune(struct live_code *live, const struct ranges *usable);
 /* The result is borrowed until the store next changes. */
 bool live_code_find(const struct live_code *live, uint64_t address, struct jit_code *code);
 
-size_t live_code_bytes(const struct live_code *live);
-
 /* Leaves a zeroed store. */
 void live_code_free(struct live_code *live);
 

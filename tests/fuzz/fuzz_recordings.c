@@ -86,9 +86,10 @@ static void run_blocks(struct cursor script, uint8_t choice)
 {
     struct buffer file = file_from_script(script);
     struct recording recording = {0};
+    struct recording_reader reader = {.recording = &recording, .limit = MEMORY};
     struct error error;
 
-    if (!recording_read(&recording, &file, MEMORY, &(size_t){0}, &error))
+    if (!recording_read_file(&reader, &file, &error))
         REQUIRE(is_explained(&error));
     else if (choice % 4 == 1)
         survey_sum(cursor_over(file.data, file.size));

@@ -122,12 +122,12 @@ void check_json(const struct buffer *text)
 static void check_recording(const struct buffer *file)
 {
     struct recording recording = {0};
+    struct recording_reader reader = {.recording = &recording, .limit = 256 * MIB};
     struct error error;
-    size_t skipped;
 
-    if (!recording_read(&recording, file, 256 * MIB, &skipped, &error))
+    if (!recording_read_file(&reader, file, &error))
         fuzz_fail(error.text, __FILE__, __LINE__);
-    REQUIRE(!skipped);
+    REQUIRE(!reader.skipped);
     recording_free(&recording);
 }
 

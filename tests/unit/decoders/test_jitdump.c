@@ -1,4 +1,6 @@
 /* The jitdump decoder. */
+#include <malloc.h>
+
 #include "core/util.h"
 #include "decoders/jitdump.h"
 #include "tests/unit/core/property.h"
@@ -180,21 +182,32 @@ TEST(an_impossible_size_or_a_wrong_header_ends_the_decoding)
     expect(&dump, "malformed\nended");
 }
 
+/* It does not see a sanitizer's heap. */
+static size_t heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+
+    return heap.uordblks + heap.hblkhd;
+}
+
 TEST(machine_code_and_the_end_of_a_long_name_are_not_kept)
 {
     static const uint8_t code[MIB];
     struct dump dump = begin((struct dump){0});
     struct buffer name = {0};
     struct buffer lines = {0};
-    struct jitdump *decoder = jitdump_create(code_transcript(&lines));
 
     buffer_printf(&name, "%0100000d", 0);
     dump_load_start(&dump, 0x1000, sizeof code, buffer_borrow_text(&name));
+    assert_true(buffer_reserve(&lines, 2 * (size_t)EVENT_MAX_NAME));
+
+    size_t before = heap_bytes();
+    struct jitdump *decoder = jitdump_create(code_transcript(&lines));
     assert_true(jitdump_feed(decoder, dump.out.data, dump.out.size));
     assert_int_equal(lines.size, strlen("@5 1000+100000 ") + EVENT_MAX_NAME);
     assert_true(jitdump_feed(decoder, code, sizeof code - 1));
     assert_true(jitdump_is_waiting(decoder));
-    assert_in_range(jitdump_bytes(decoder), 1, 4 * KIB);
+    assert_in_range(heap_bytes(), 0, before + 4 * KIB);
     assert_true(jitdump_feed(decoder, code, 1));
     assert_false(jitdump_is_waiting(decoder));
     jitdump_destroy(decoder);

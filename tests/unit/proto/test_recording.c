@@ -140,12 +140,13 @@ PROPERTY(a_recording_comes_back_from_its_file, 60)
 {
     struct recording given = {0};
     struct recording back = {0};
+    struct recording_reader reader = {.recording = &back, .limit = 256 * MIB};
     struct buffer files[2] = {0};
 
     for (size_t i = random_under(seed, 4); i > 0; i--)
         add_target(seed, &given);
     recording_write_file(&files[0], &given);
-    assert_true(recording_read(&back, &files[0], 256 * MIB, &(size_t){0}, &(struct error){0}));
+    assert_true(recording_read_file(&reader, &files[0], &(struct error){0}));
     assert_int_equal(recording_count(&back), recording_count(&given));
     for (size_t i = 0; i < recording_count(&given); i++) {
         const struct recorded_target *a = recording_target(&given, i);

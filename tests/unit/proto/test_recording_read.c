@@ -200,8 +200,8 @@ TEST(what_surrounds_the_blocks_is_checked)
 TEST(what_a_later_release_adds_is_passed_over_only_where_that_is_safe)
 {
     struct recording recording = {0};
+    struct recording_reader reader = {.recording = &recording, .limit = MIB};
     struct draft draft;
-    size_t skipped;
 
     EXPECT(draft.recorded.sampling = "quantum", "use a later Flametap");
     draft_begin(&draft);
@@ -211,10 +211,10 @@ TEST(what_a_later_release_adds_is_passed_over_only_where_that_is_safe)
     draft.site.role = "understudy";
 
     struct buffer file = file_of(&draft);
-    assert_true(recording_read(&recording, &file, MIB, &skipped, &(struct error){0}));
+    assert_true(recording_read_file(&reader, &file, &(struct error){0}));
 
     const struct recorded_target *target = recording_target(&recording, 0);
-    assert_true(skipped == 1 && !target->samples.size);
+    assert_true(reader.skipped == 1 && !target->samples.size);
     assert_int_equal(BUFFER_ITEMS(&target->losses, struct recorded_loss)->count, 7);
     assert_int_equal(BUFFER_ITEMS(&target->losses, struct recorded_loss)->kind, LOSS_MALFORMED);
     assert_int_equal(BUFFER_ITEMS(&target->sites, struct recorded_site)->role, ROLE_PLAIN);

@@ -11,6 +11,11 @@ struct cell {
     const char *name;
 };
 
+static size_t bytes_of(const struct live_code *live)
+{
+    return live->bytes + ranges_bytes(&live->ranges) + live->waiting_bytes;
+}
+
 static void paint(struct cell *model, struct cell where, struct cell what)
 {
     for (uint64_t i = 0; i < where.size; i++)
@@ -75,7 +80,7 @@ TEST(it_agrees_with_an_array_under_loads_and_moves)
     assert_int_equal(live.dropped, 0);
     live_code_doubt(&live);
     live_code_sweep(&live);
-    assert_int_equal(live_code_bytes(&live), 0);
+    assert_int_equal(bytes_of(&live), 0);
     live_code_free(&live);
 }
 
@@ -101,7 +106,7 @@ TEST(code_beyond_the_limit_is_counted_and_still_ends_what_it_overlaps)
     }
     assert_in_range(live.dropped, 1, count / 10);
     assert_int_equal(live.dropped + live.ranges.count, count + 1);
-    assert_in_range(live_code_bytes(&live), 1, LIVE_CODE_MAX_BYTES + MIB);
+    assert_in_range(bytes_of(&live), 1, LIVE_CODE_MAX_BYTES + MIB);
 
     struct event_code code = long_named(0);
     live_code_apply(&live, &code, 0);
