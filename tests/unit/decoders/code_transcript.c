@@ -7,7 +7,7 @@
 #include "core/text.h"
 #include "tests/unit/core/check.h"
 
-static const char *clean(const char *text)
+const char *checked_text(const char *text)
 {
     char cleaned[EVENT_MAX_NAME];
 
@@ -19,7 +19,8 @@ static const char *clean(const char *text)
 static void write_code(struct buffer *lines, const struct event_code *code)
 {
     assert_true(code->start + code->size > code->start);
-    buffer_printf(lines, "%" PRIx64 "+%" PRIx64 " %s", code->start, code->size, clean(code->name));
+    buffer_printf(lines, "%" PRIx64 "+%" PRIx64 " %s", code->start, code->size,
+                  checked_text(code->name));
     if (code->change == CODE_MOVED)
         buffer_printf(lines, "from %" PRIx64, code->moved_from);
     assert_ptr_equal(code->place.file, code->line_count ? code->lines[0].place.file : NULL);
@@ -28,7 +29,8 @@ static void write_code(struct buffer *lines, const struct event_code *code)
         const struct code_line *line = &code->lines[i];
 
         assert_true(line->offset < code->size && (i == 0 || line->offset > line[-1].offset));
-        buffer_printf(lines, " %x=%s:%u", line->offset, clean(line->place.file), line->place.line);
+        buffer_printf(lines, " %x=%s:%u", line->offset, checked_text(line->place.file),
+                      line->place.line);
     }
 }
 

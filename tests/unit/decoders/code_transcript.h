@@ -10,4 +10,7 @@
  * move, or "malformed". */
 struct event_sink code_transcript(struct buffer *lines);
 
+/* Returns `text`, and fails the test unless it is clean and fits an event. */
+const char *checked_text(const char *text);
+
 #endif

@@ -10,6 +10,7 @@
 #include "core/util.h"
 #include "decoders/eventpipe.h"
 #include "tests/unit/core/check.h"
+#include "tests/unit/decoders/code_transcript.h"
 
 struct listener {
     struct buffer lines;
@@ -18,15 +19,6 @@ struct listener {
     int64_t last_sample;
     int64_t watermark;
 };
-
-static const char *clean(const char *text)
-{
-    char copy[EVENT_MAX_NAME];
-
-    text_clean(copy, sizeof copy, text, strlen(text));
-    assert_string_equal(copy, text);
-    return text;
-}
 
 static void note_context(struct listener *listener, const struct span_context *context)
 {
@@ -62,12 +54,13 @@ static void note_span(struct listener *listener, const struct event *event)
         text_to_hex(span_id, span->span_id, sizeof span->span_id);
         buffer_printf(out, " %s-%s", trace_id, span_id);
     }
-    if (*clean(span->name))
+    if (*checked_text(span->name))
         buffer_printf(out, " name=%s", span->name);
-    if (*clean(span->status))
+    if (*checked_text(span->status))
         buffer_printf(out, " status=%s", span->status);
     for (size_t i = 0; i < span->tag_count; i++)
-        buffer_printf(out, " %s=%s", clean(span->tags[i].key), clean(span->tags[i].value));
+        buffer_printf(out, " %s=%s", checked_text(span->tags[i].key),
+                      checked_text(span->tags[i].value));
 }
 
 static void note_sample(struct listener *listener, const struct event *event)
@@ -97,7 +90,7 @@ static void note_counted(struct buffer *out, const struct event *event)
 
     assert_true(kind_is_of_events(event->counted.kind) && sample->weight >= 0);
     buffer_printf(out, "%s %" PRId64, kind_name(event->counted.kind), sample->weight);
-    if (*clean(event->counted.type))
+    if (*checked_text(event->counted.type))
         buffer_printf(out, " %s", event->counted.type);
     if (sample->depth)
         buffer_printf(out, " at %" PRIx64, sample->frames[0]);
@@ -110,7 +103,8 @@ static void note_code(struct buffer *out, const struct event_code *code)
 
     assert_true(code->start + code->size >= code->start);
     buffer_printf(out, "%s %" PRIx64 "+%" PRIx64 " module=%" PRIu64 " %s%s", changes[code->change],
-                  code->start, code->size, code->module, clean(code->name), roles[code->role]);
+                  code->start, code->size, code->module, checked_text(code->name),
+                  roles[code->role]);
 }
 
 static void note(void *context, const struct event *event)
@@ -139,10 +133,11 @@ static void note(void *context, const struct event *event)
         note_code(out, &event->code);
         break;
     case EVENT_MODULE:
-        buffer_printf(out, "module %" PRIu64 " %s", event->module.id, clean(event->module.name));
+        buffer_printf(out, "module %" PRIu64 " %s", event->module.id,
+                      checked_text(event->module.name));
         break;
     case EVENT_THREAD_NAME:
-        buffer_printf(out, "named %s", clean(event->thread_name));
+        buffer_printf(out, "named %s", checked_text(event->thread_name));
         break;
     case EVENT_SWITCH:
         buffer_append_text(out, "switch");
