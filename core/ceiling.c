@@ -47,7 +47,6 @@ static struct {
     atomic_size_t limit;
     atomic_size_t fixed;
     atomic_size_t held;
-    atomic_size_t peak;
     atomic_size_t promised; /* to allocations that are under way */
     _Atomic uint64_t refusals;
     _Atomic int64_t refused;
@@ -76,11 +75,7 @@ static void measure(void)
     text[size] = '\0';
     for (const char *at = text + strcspn(text, " "); *at && *++at >= '0';)
         pages = 10 * pages + (size_t)(*at - '0');
-
-    size_t held = pages * (size_t)getpagesize();
-    ceiling.held = held;
-    if (held > ceiling.peak)
-        ceiling.peak = held;
+    ceiling.held = pages * (size_t)getpagesize();
 }
 
 /* It walks all free memory, so it is done at most once in `interval`. */
@@ -157,8 +152,7 @@ bool ceiling_tend(int64_t now, size_t *excess)
 
 struct ceiling_report ceiling_report(void)
 {
-    return (struct ceiling_report){ceiling.limit, ceiling.held, ceiling.peak, ceiling.refusals,
-                                   ceiling.refused};
+    return (struct ceiling_report){ceiling.limit, ceiling.refusals, ceiling.refused};
 }
 
 static size_t reserve_for(size_t size)

@@ -52,9 +52,7 @@ void ceiling_favour_thread(enum ceiling_favour favour);
 bool ceiling_tend(int64_t now, size_t *excess);
 
 struct ceiling_report {
-    size_t limit; /* 0 if there is none */
-    size_t held;  /* as last measured */
-    size_t peak;
+    size_t limit;      /* 0 if there is none */
     uint64_t refusals; /* of allocations */
     int64_t refused;   /* the Unix time of the last one, in nanoseconds */
 };
