@@ -6,6 +6,15 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/util.h"
+
+/* The ceiling makes a large block resident at once, so room to spare in one is memory in use. */
+#define DOUBLES_BELOW (256 * KIB)
+
+static size_t grown(size_t capacity)
+{
+    return capacity < DOUBLES_BELOW ? MAX(2 * capacity, 64) : capacity + capacity / 4;
+}
 
 bool buffer_reserve(struct buffer *buffer, size_t more)
 {
@@ -18,9 +27,7 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
     if (needed <= buffer->capacity)
         return true;
 
-    size_t capacity = buffer->capacity < 32 ? 64 : buffer->capacity * 2;
-    if (capacity < needed)
-        capacity = needed;
+    size_t capacity = MAX(grown(buffer->capacity), needed);
     uint8_t *data = heap_realloc(buffer->data, capacity);
     if (!data) {
         buffer->failed = true;
