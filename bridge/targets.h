@@ -35,8 +35,10 @@ bool targets_attach(struct targets *targets, struct error *error);
 void targets_reload(struct targets *targets, const struct settings *fresh,
                     struct hub_limits limits);
 
-/* Starts the command, if there is one. It and each process that descends from it is a target. */
-bool targets_launch(struct targets *targets, bool divert_output, struct error *error);
+/* Starts the command, if there is one. It and each process that descends from it is a target.
+ * The other arguments are those of child_start(). */
+bool targets_launch(struct targets *targets, const char *const *secrets, bool divert_output,
+                    struct error *error);
 
 /* Call it several times a second. It passes our signals on to the launched command. */
 struct targets_state targets_poll(struct targets *targets);

@@ -30,7 +30,6 @@ struct targets {
     struct error no_port; /* why there is none */
     bool kernel_launch;
     struct error no_kernel; /* why the command is not sampled by the kernel */
-    bool divert_output;
     struct buffer launched; /* struct process: what was left of the command when we detached */
 };
 

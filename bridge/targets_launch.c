@@ -75,9 +75,16 @@ static bool adds_flags(const struct targets *targets)
     return targets->kernel_launch && !targets->settings->as_is;
 }
 
+struct launch {
+    struct targets *targets;
+    const char *const *secrets;
+    bool divert_output;
+};
+
 static pid_t start_command(void *context, struct error *error)
 {
-    struct targets *targets = context;
+    const struct launch *launch = context;
+    struct targets *targets = launch->targets;
     const struct launch_flags *flags = &targets->flags;
     char *const *words =
         adds_flags(targets) ? BUFFER_ITEMS(&flags->words, char *) : targets->settings->launch;
@@ -94,7 +101,7 @@ static pid_t start_command(void *context, struct error *error)
         add_dotnet_variables(targets, &variables);
     if (buffer_append(&variables, &(const char *){NULL}, sizeof(char *)))
         (void)child_start(&targets->state.command, words, BUFFER_ITEMS(&variables, const char *),
-                          targets->divert_output, error);
+                          launch->secrets, launch->divert_output, error);
     else
         error_no_memory(error);
     buffer_free(&variables);
@@ -114,11 +121,13 @@ static bool may_launch_without_kernel(const struct targets *targets, struct erro
     return targets->port != NULL;
 }
 
-bool targets_launch(struct targets *targets, bool divert_output, struct error *error)
+bool targets_launch(struct targets *targets, const char *const *secrets, bool divert_output,
+                    struct error *error)
 {
+    struct launch launch = {targets, secrets, divert_output};
+
     if (!targets->settings->launch)
         return true;
-    targets->divert_output = divert_output;
     targets->kernel_launch = roster_has_kernel(targets->roster, &targets->no_kernel);
     if (!adds_flags(targets))
         targets->flags.littering = 0;
@@ -127,8 +136,8 @@ bool targets_launch(struct targets *targets, bool divert_output, struct error *e
 
     bool started =
         targets->kernel_launch
-            ? roster_launch(targets->roster, &targets->flags, start_command, targets, error)
-            : may_launch_without_kernel(targets, error) && start_command(targets, error);
+            ? roster_launch(targets->roster, &targets->flags, start_command, &launch, error)
+            : may_launch_without_kernel(targets, error) && start_command(&launch, error);
     struct port_guests guests = {runtime_arrived, runtime_passed, targets};
     return started &&
            (!targets->port || port_serve(targets->port, targets->state.command.pid, guests, error));

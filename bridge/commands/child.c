@@ -28,17 +28,20 @@ static bool is_secret(const char *entry)
     return false;
 }
 
-static bool is_withheld(const char *entry, const char *const *variables)
+/* Each of `list` is NAME or NAME=value. */
+static bool is_among(const char *entry, const char *const *list)
 {
-    for (; *variables; variables++) {
-        if (strncmp(entry, *variables, strcspn(*variables, "=") + 1) == 0)
+    for (; list && *list; list++) {
+        size_t length = strcspn(*list, "=");
+
+        if (strncmp(entry, *list, length) == 0 && entry[length] == '=')
             return true;
     }
-    return is_secret(entry);
+    return false;
 }
 
 bool child_start(struct child *child, char *const *words, const char *const *variables,
-                 bool divert_output, struct error *error)
+                 const char *const *secrets, bool divert_output, struct error *error)
 {
     struct buffer environment = {0};
     posix_spawn_file_actions_t actions;
@@ -46,7 +49,7 @@ bool child_start(struct child *child, char *const *words, const char *const *var
     sigset_t signals;
 
     for (char **entry = environ; *entry; entry++) {
-        if (!is_withheld(*entry, variables))
+        if (!is_secret(*entry) && !is_among(*entry, secrets) && !is_among(*entry, variables))
             buffer_append(&environment, entry, sizeof *entry);
     }
     do

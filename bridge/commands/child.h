@@ -15,9 +15,10 @@ struct child {
 };
 
 /* It gets our environment less our secrets, with `variables` ("NAME=value", up to a NULL) set.
+ * `secrets` names more variables to leave out, up to a NULL, or is NULL.
  * `divert_output` sends its standard output to standard error, away from our data. */
 bool child_start(struct child *child, char *const *words, const char *const *variables,
-                 bool divert_output, struct error *error);
+                 const char *const *secrets, bool divert_output, struct error *error);
 
 /* Whether it has ended, and its status waits to be collected. */
 bool child_has_status(const struct child *child);

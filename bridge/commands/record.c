@@ -83,7 +83,7 @@ static bool begin(struct run *run, struct error *error)
         settings->query.from = run->start + clock_wall_offset();
     if (!run->asks_at_end)
         submit(run, COMMAND_RECORD);
-    return targets_launch(run->targets, divert, error) &&
+    return targets_launch(run->targets, NULL, divert, error) &&
            (!settings->while_command ||
             script_start(&run->client, settings->while_command, divert, error));
 }

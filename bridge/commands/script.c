@@ -20,7 +20,8 @@ bool script_start(struct script *script, const char *text, bool divert_output, s
 
     (void)snprintf(mark, sizeof mark, "_FLAMETAP_SCRIPT=%d-%lld", getpid(), (long long)clock_now());
     memcpy(script->mark, mark, sizeof mark);
-    return child_start(&script->shell, words, (const char *[]){mark, NULL}, divert_output, error);
+    return child_start(&script->shell, words, (const char *[]){mark, NULL}, NULL, divert_output,
+                       error);
 }
 
 static bool has_mark(const struct process *process, const char *mark)

@@ -68,6 +68,7 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
     const struct settings *settings = bridge->settings;
     struct error error;
     struct front *front = &bridge->front;
+    const char *secrets[LIMIT_SINKS + 1];
 
     front->server = (struct server){.engine = targets_engine(bridge->targets),
                                     .period = settings_period(settings),
@@ -81,7 +82,8 @@ static int serve(struct bridge *bridge, void (*listening)(void *context, const c
         return command_fail(&error);
     if (listening)
         listening(context, front->link);
-    if (!targets_launch(bridge->targets, false, &error) ||
+    sinks_list_secrets(&bridge->sinks, secrets);
+    if (!targets_launch(bridge->targets, secrets, false, &error) ||
         !sinks_start(&bridge->sinks, targets_engine(bridge->targets), &error))
         return command_fail(&error);
 

@@ -277,6 +277,11 @@ bool sink_is_like(const struct sink *one, const struct sink *other)
     return one->text_hash == other->text_hash;
 }
 
+const char *sink_named_variable(const struct sink *sink)
+{
+    return sink->spec.variable == sink->spec.kind->variable ? NULL : sink->spec.variable;
+}
+
 void sink_take_rate(struct sink *sink, const struct sink *fresh)
 {
     sink->period = fresh->period;

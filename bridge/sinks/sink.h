@@ -12,6 +12,9 @@ struct sink *sink_create(const char *text, int64_t history, int64_t period, stru
 /* Whether both were made from the same text. */
 bool sink_is_like(const struct sink *one, const struct sink *other);
 
+/* The variable that its credentials= names, or NULL. */
+const char *sink_named_variable(const struct sink *sink);
+
 /* A sink with no rate of its own follows that of the bridge, which a reload may change. */
 void sink_take_rate(struct sink *sink, const struct sink *fresh);
 

@@ -41,6 +41,19 @@ bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, s
     return true;
 }
 
+void sinks_list_secrets(const struct sinks *sinks, const char *names[LIMIT_SINKS + 1])
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < sink_count(sinks); i++) {
+        const char *name = sink_named_variable(sink_at(sinks, i));
+
+        if (name)
+            names[count++] = name;
+    }
+    names[count] = NULL;
+}
+
 bool sinks_start(struct sinks *sinks, struct engine *engine, struct error *error)
 {
     for (size_t i = 0; i < sink_count(sinks); i++) {

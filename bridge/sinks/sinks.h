@@ -3,6 +3,7 @@
 #define BRIDGE_SINKS_SINKS_H
 
 #include "bridge/settings/settings.h"
+#include "core/limit.h"
 #include "session/engine.h"
 
 /* Zero it, and call these in order. Close it after a failure too, and before the engine stops. */
@@ -16,6 +17,9 @@ bool sinks_check_count(const struct settings *settings, struct error *error);
 
 /* Checks each --sink. */
 bool sinks_read_settings(struct sinks *sinks, const struct settings *settings, struct error *error);
+
+/* The variables that their credentials= name, up to a NULL. The text is the sinks'. */
+void sinks_list_secrets(const struct sinks *sinks, const char *names[LIMIT_SINKS + 1]);
 
 /* Call it once the command has been launched, which must inherit none of their connections. */
 bool sinks_start(struct sinks *sinks, struct engine *engine, struct error *error);

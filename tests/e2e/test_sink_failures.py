@@ -6,7 +6,7 @@ import re
 
 from backend_server import Answer
 from backends import SENTRY_KEY, ArcLamp, Otlp, Pyroscope, Sentry, sink, status
-from bridge import Bridge
+from bridge import Bridge, flametap
 from case import Case
 from certificates import Authority
 from harness import BUILT, wait_for
@@ -254,6 +254,18 @@ class Answers(Case):
         self.assertIn(SENTRY_KEY, sentry.requests[0].headers["X-Sentry-Auth"])
         self.assertNotRegex(told + outcome.stdout + outcome.stderr,
                             f"hunter2|{encoded}|{SENTRY_KEY}")
+
+    def test_a_launched_command_inherits_no_variable_that_credentials_names(self):
+        pyroscope, otlp = self.enterContext(Pyroscope()), self.enterContext(Otlp())
+        redis = self.enterContext(RedisServer())
+        withheld = {"SHOP_KEY": "hunter2", "STREAM_KEY": "hunter2"}
+        inherited = {"SHOP": "a", "SHOP_KEYS": "b", "OTEL_EXPORTER_OTLP_HEADERS": "team=c"}
+        seen = flametap("serve", "--listen", "127.0.0.1:0", *sink(otlp),
+                        *sink(pyroscope, credentials="SHOP_KEY"), "--sink",
+                        f"fleet={redis.url}?credentials=STREAM_KEY&flush=100ms",
+                        "--", "env", env={**withheld, **inherited}).expect(0).stdout.splitlines()
+        for name, value in {**withheld, **inherited}.items():
+            self.assertEqual(f"{name}={value}" in seen, name in inherited, name)
 
 
 class Shutdown(Case):
