@@ -11,6 +11,7 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "core/util.h"
+#include "session/schedule/windows.h"
 #include "session/system/identity.h"
 
 #define MAX_UNREAD_ANSWERS (32 * MIB)
@@ -169,8 +170,10 @@ static void greet(struct engine *engine, struct message *message)
     }
 
     struct session *session = table_get_pointer(&engine->sessions, id);
-    if (session && table_put(&engine->clients, message->client, id))
+    if (session && table_put(&engine->clients, message->client, id)) {
         marks_greet(session, message->client, &message->hello, message->time);
+        windows_meet_sdk(session, clock_now());
+    }
     hello_free(&message->hello);
 }
 

@@ -18,7 +18,8 @@ struct plan plan_from_settings(const struct settings *settings)
                                                               : schedule_continuous(KIND_BIT(kind)),
                          .delay = settings->schedule_delay,
                          .period = settings_period(settings),
-                         .request_limit = settings->request_limit};
+                         .request_limit = settings->request_limit,
+                         .wall_for_sdk = !settings->query.kind && !settings->schedule.count};
 }
 
 bool plan_check(struct settings *settings, enum program program, struct error *error)

@@ -81,6 +81,14 @@ void agenda_set_plan(struct agenda *agenda, const struct plan *plan, int64_t now
     unlock(agenda);
 }
 
+void agenda_meet_sdk(struct agenda *agenda, int64_t now)
+{
+    lock(agenda);
+    if (planner_meet_sdk(&agenda->planner, now))
+        wake(agenda, false);
+    unlock(agenda);
+}
+
 void agenda_wake(struct agenda *agenda)
 {
     lock(agenda);

@@ -20,6 +20,7 @@ struct plan agenda_plan(struct agenda *agenda);
 /* Each of these wakes the followers, so it takes effect in a moment. They mirror
  * session/schedule/planner.h; a demand for no kinds ends all demands. */
 void agenda_set_plan(struct agenda *agenda, const struct plan *plan, int64_t now);
+void agenda_meet_sdk(struct agenda *agenda, int64_t now);
 void agenda_demand(struct agenda *agenda, unsigned kinds, int64_t until);
 
 /* Wakes them for something else that has changed. */

@@ -5,7 +5,7 @@
 
 #include "core/util.h"
 
-bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now)
+static bool adopt(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now)
 {
     int64_t length = schedule_length(&plan->schedule);
     struct plan before = planner->plan;
@@ -22,6 +22,21 @@ bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chan
     planner->plan = *plan;
     return afresh || before.period != plan->period || before.held != plan->held ||
            before.request_limit != plan->request_limit;
+}
+
+bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now)
+{
+    struct plan wanted = *plan;
+
+    if (planner->has_sdk && plan->wall_for_sdk)
+        wanted.schedule = schedule_continuous(KIND_BIT(KIND_WALL));
+    return adopt(planner, &wanted, chance, now);
+}
+
+bool planner_meet_sdk(struct planner *planner, int64_t now)
+{
+    planner->has_sdk = true;
+    return planner_set(planner, &planner->plan, 0, now);
 }
 
 void planner_demand(struct planner *planner, unsigned kinds, int64_t until)

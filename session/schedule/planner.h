@@ -17,6 +17,7 @@ struct plan {
     int64_t period;           /* between the kernel's samples */
     uint64_t request_limit;   /* traced in a second */
     bool held;                /* all samplers rest, but for a demand */
+    bool wall_for_sdk; /* wall time, without end, replaces the schedule once an SDK has come */
 };
 
 /* Zero it, and give it a plan. */
@@ -24,11 +25,15 @@ struct planner {
     struct plan plan;
     int64_t origin; /* when the first window begins */
     int64_t demanded_until[KIND_COUNT];
+    bool has_sdk;
 };
 
 /* The schedule begins afresh if it, or its delay, has changed. `chance` is any random number.
  * Returns whether anything has changed. */
 bool planner_set(struct planner *planner, const struct plan *plan, uint64_t chance, int64_t now);
+
+/* An SDK has connected, which counts for later plans too. Returns whether anything has changed. */
+bool planner_meet_sdk(struct planner *planner, int64_t now);
 
 /* These kinds are wanted until then, or for as long as an earlier demand wants them. */
 void planner_demand(struct planner *planner, unsigned kinds, int64_t until);

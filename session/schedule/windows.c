@@ -71,6 +71,14 @@ static bool make_demand(const struct buffer *sessions, const struct command *com
                                "of each");
 }
 
+void windows_meet_sdk(struct session *session, int64_t now)
+{
+    if (!agenda_of(session))
+        return;
+    windows_follow(session, now);
+    agenda_meet_sdk(agenda_of(session), now);
+}
+
 void windows_follow(struct session *session, int64_t now)
 {
     sampled_age(session);

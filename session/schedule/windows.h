@@ -11,6 +11,9 @@
  * follow its windows, and this enters them as stints. */
 void windows_follow(struct session *session, int64_t now);
 
+/* An SDK has greeted the session, which its plan may have been waiting for. */
+void windows_meet_sdk(struct session *session, int64_t now);
+
 /* The commands that wait for a change of window. Zeroed, there are none. */
 struct window_watches {
     struct buffer list;

@@ -97,6 +97,23 @@ TEST(only_a_new_schedule_begins_afresh)
     expect(&planner, 4, ALLOC, 14);
 }
 
+TEST(a_plan_that_waits_for_an_sdk_becomes_wall_and_so_does_each_later_one)
+{
+    struct planner planner = planner_of("cpu", 0, 0);
+    struct plan given = planner.plan;
+    struct plan waiting = given;
+
+    waiting.wall_for_sdk = true;
+    assert_false(planner_set(&planner, &waiting, 0, 0));
+    assert_true(planner_meet_sdk(&planner, SECOND));
+    assert_false(planner_meet_sdk(&planner, 2 * SECOND));
+    assert_false(planner_set(&planner, &waiting, 0, 3 * SECOND));
+    expect(&planner, 3, CPU | WALL, 0);
+    assert_true(planner_set(&planner, &given, 0, 4 * SECOND));
+    assert_false(planner_meet_sdk(&planner, 5 * SECOND));
+    expect(&planner, 5, CPU, 0);
+}
+
 TEST(a_sampler_waits_for_that_of_the_last_window_but_not_for_ever)
 {
     struct plan plan = plan_of("cpu:10s,alloc:10s", 0);
@@ -132,6 +149,7 @@ int main(void)
         cmocka_unit_test(a_demand_stands_in_for_the_schedule_which_keeps_its_own_time),
         cmocka_unit_test(a_demand_for_what_is_sampled_anyway_takes_nothing_away),
         cmocka_unit_test(only_a_new_schedule_begins_afresh),
+        cmocka_unit_test(a_plan_that_waits_for_an_sdk_becomes_wall_and_so_does_each_later_one),
         cmocka_unit_test(a_sampler_waits_for_that_of_the_last_window_but_not_for_ever),
     };
 
