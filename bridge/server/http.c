@@ -310,7 +310,7 @@ static struct offer read_offer(struct lws *connection)
     return offer;
 }
 
-static struct refusal check_upgrade(struct lws *connection, const char *protocol)
+static struct refusal check_upgrade(struct lws *connection)
 {
     struct offer offer = read_offer(connection);
     struct refusal refusal =
@@ -318,9 +318,6 @@ static struct refusal check_upgrade(struct lws *connection, const char *protocol
     char path[sizeof STREAM_PATH + 1] = "";
 
     (void)lws_hdr_copy(connection, path, sizeof path, WSI_TOKEN_GET_URI);
-    if (strcasecmp(protocol, "websocket") != 0)
-        return access_refuse(400,
-                             "only HTTP/1.1 and WebSockets are spoken; send no Upgrade header");
     if (refusal.status)
         return refusal;
     if (offer.ticket)
@@ -334,9 +331,9 @@ static struct refusal check_upgrade(struct lws *connection, const char *protocol
 }
 
 /* This is the last moment at which an upgrade can be refused with a status. */
-static int confirm_upgrade(struct lws *connection, const char *protocol)
+static int confirm_websocket(struct lws *connection)
 {
-    struct refusal refusal = check_upgrade(connection, protocol);
+    struct refusal refusal = check_upgrade(connection);
     struct response response = {0};
 
     if (!refusal.status)
@@ -350,6 +347,22 @@ static int confirm_upgrade(struct lws *connection, const char *protocol)
                           LWS_WRITE_HTTP_FINAL) >= 0;
     free_response(&response);
     return sent ? 1 : -1;
+}
+
+/* `protocol` is the header itself. libwebsockets has no result that declines an upgrade, but it
+ * reads the header again after this, and goes on in HTTP/1.1 if that names nothing it knows.
+ *
+ * It has refused any other protocol already. 4.1 asks all the same, and by then may have freed the
+ * headers. */
+static int confirm_upgrade(struct lws *connection, char *protocol)
+{
+    if (!lws_hdr_total_length(connection, WSI_TOKEN_UPGRADE))
+        return -1;
+    if (strcasecmp(protocol, "h2c") == 0) {
+        protocol[0] = '\0';
+        return 0;
+    }
+    return strcasecmp(protocol, "websocket") == 0 ? confirm_websocket(connection) : -1;
 }
 
 int http_callback(struct lws *connection, enum lws_callback_reasons reason, void *user, void *bytes,
