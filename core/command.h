@@ -32,6 +32,7 @@ struct command {
     int64_t interval;
     unsigned demanded; /* a set of kinds */
     bool profiles;
+    bool confirm; /* FOLLOW and WATCH: an empty first answer says that it has begun */
 };
 
 /* Whether the viewers' token may give it. A new type may not, until it is listed here. */

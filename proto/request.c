@@ -170,6 +170,7 @@ static bool convert(struct request *converted, const Flametap__V1__Request *requ
         break;
     case FLAMETAP__V1__REQUEST__ACTION_FOLLOW:
         command->type = COMMAND_FOLLOW;
+        command->confirm = request->follow->confirm;
         parameters = request->follow->query;
         if (!read_interval(command, request->follow->interval, error))
             return false;
@@ -177,6 +178,7 @@ static bool convert(struct request *converted, const Flametap__V1__Request *requ
     case FLAMETAP__V1__REQUEST__ACTION_WATCH:
         command->type = COMMAND_WATCH;
         command->profiles = request->watch->profiles;
+        command->confirm = request->watch->confirm;
         parameters = request->watch->query;
         break;
     case FLAMETAP__V1__REQUEST__ACTION_CANCEL:

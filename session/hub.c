@@ -210,6 +210,8 @@ static void add_consumer(struct hub *hub, struct command *command, int64_t now)
     if (!start_consumer(hub, consumer, now, &error)) {
         outlet_fail(hub->outlet, command->ticket, &error);
         remove_consumer(hub, consumer);
+    } else if (command->confirm) {
+        outlet_deliver(hub->outlet, answer_create(command->ticket));
     }
 }
 

@@ -74,6 +74,30 @@ class Conversation:
         (last,) = client.rest(client.send(watch, cancel={}))
         self.assertNotIn("transaction", last)
 
+    def assertEmpty(self, reply):
+        self.assertEqual([name for name, value in reply.items() if value], ["id"], reply)
+
+    def test_a_confirmed_stream_sees_the_work_that_is_begun_after_its_empty_reply(self):
+        client = self.connect()
+        watch = client.send(watch={"query": {"status": "409"}, "confirm": True})
+        self.assertEmpty(client.receive(watch))
+        trace = self.request("/status/409", 409)
+        self.assertEqual(client.receive(watch)["transaction"]["trace_id"], trace)
+
+        follow = client.send(follow={"interval": "10ms", "confirm": True})
+        self.assertEmpty(client.receive(follow))
+        self.assertIn("profile", client.receive(follow))
+
+    def test_the_confirmation_comes_before_the_past_and_never_before_a_refusal(self):
+        client, trace = self.connect(), self.request("/orders/1")
+        self.bridge.transaction(trace_id=trace)
+        watch = client.send(watch={"query": {"trace_id": trace, "last": "1m"}, "confirm": True})
+        self.assertEmpty(client.receive(watch))
+        self.assertEqual(client.receive(watch)["transaction"]["trace_id"], trace)
+        for action in ("follow", "watch"):
+            refused = client.send(**{action: {"query": {"pid": [2**31 - 1]}, "confirm": True}})
+            self.assertError(client.receive(refused), "not_found")
+
     def test_the_intervals_of_follow_add_up_to_the_whole(self):
         client = self.connect()
         follow = client.subscribe(follow={"query": {"kind": "wall"}, "interval": "100ms"})

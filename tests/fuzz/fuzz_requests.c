@@ -17,7 +17,7 @@ static const char *const requests[] = {
     "{\"id\":\"1\",\"get\":{\"from\":\"1970-01-01T00:16:40.001Z\",\"to\":\"1000.01\",\"pid\":[7],"
     "\"focus\":\"B\",\"max_stacks\":2,\"lines\":true,\"idle\":true}}\n",
     "{\"id\":\"1\",\"get\":{\"last\":\"3s\",\"step\":\"100ms\",\"kind\":\"cpu\"}}\n",
-    "{\"id\":\"1\",\"follow\":{\"query\":{\"last\":\"2s\"},\"interval\":\"1s\"}}\n"
+    "{\"id\":\"1\",\"follow\":{\"query\":{\"last\":\"2s\"},\"interval\":\"1s\",\"confirm\":true}}\n"
     "{\"id\":\"1\",\"cancel\":{}}\n",
     "{\"id\":\"1\",\"watch\":{\"query\":{\"last\":\"1m\",\"status\":\"5xx\"},\"profiles\":true}}\n",
     "{\"id\":\"1\",\"list_targets\":{\"tags\":{\"service\":\"shop\"}}}\n",
