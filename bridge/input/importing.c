@@ -36,6 +36,8 @@ static bool report_map(const char *name, const struct saved_map_report *report, 
         buffer_free(&text);
         return false;
     }
+    if (!report->entries && !report->dropped)
+        log_warning("%s: it is a map with no entries", name);
     report_bad_lines(name, &report->bad_lines);
     if (report->bad_records)
         log_warning("%s: %" PRIu64 " records are damaged or cut short; the rest is used", name,

@@ -137,6 +137,7 @@ class ImportTextTest(Case):
         self.assertIn("--map", convert(BARE).expect(0).stderr)
         self.assertIn("--map", convert("a;" * 20 + "0x7f0000001010 3\n").expect(0).stderr)
         self.assertIn("named no frame", convert(BARE, "--map", self.file("10 10 far\n")).stderr)
+        self.assertIn("no entries", convert(BARE, "--map", self.file("")).expect(0).stderr)
         self.assertIn("line 4 ('oops')", convert(BARE, "--map", self.file(MAP + "oops")).stderr)
         self.assertRegex(convert(BARE, "--map", self.file(FOLDED)).complaint(), "line 1 .*START")
         self.assertRegex(convert(BARE, "--map", self.folder() / "no").complaint(), "--map: .*/no")
