@@ -79,10 +79,30 @@ static const char *take_name(struct parser *parser, struct excerpt *text)
 static struct excerpt before_comment(struct excerpt text)
 {
     for (const char *at = text.at; at != text.end; at++) {
-        if (*at == '#' && (at == text.at || excerpt_is_blank(at[-1])))
-            return trim((struct excerpt){text.at, at});
+        struct excerpt before = {text.at, at};
+
+        if (*at == '#' &&
+            (at == text.at || excerpt_is_blank(at[-1]) || excerpt_ends(before, NO_BREAK_SPACE)))
+            return trim(before);
     }
     return text;
+}
+
+/* A no-break space looks like a plain one, and would keep a name or a pattern from matching. */
+static const char *copy_unquoted(struct parser *parser, struct excerpt text)
+{
+    char *out = (char *)copy(parser, text);
+    char *to = out;
+
+    for (const char *at = out; *at;) {
+        const char *after = text_after(at, NO_BREAK_SPACE);
+
+        *to++ = (char)(after ? ' ' : *at);
+        at = after ? after : at + 1;
+    }
+    if (*to)
+        *to = '\0';
+    return out;
 }
 
 /* `closer` must follow the value: "]", or "". Quotes hold their text as it is, with no escapes. */
@@ -97,7 +117,7 @@ static bool read_value(struct parser *parser, struct excerpt text, const char *c
         text = before_comment(text);
         if (!excerpt_ends(text, closer))
             return error_set(error, ERROR_INVALID, "a heading must end with ]");
-        *value = copy(parser, trim((struct excerpt){text.at, text.end - strlen(closer)}));
+        *value = copy_unquoted(parser, trim((struct excerpt){text.at, text.end - strlen(closer)}));
         return true;
     }
 

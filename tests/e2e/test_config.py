@@ -122,6 +122,13 @@ class Checking(Configured):
 
 
 class Serving(Configured):
+    def test_a_no_break_space_is_a_space_except_in_quotes(self):
+        pid = self.enterContext(Workload()).pid
+        text = "service = big corner shop # ours\nlabel = 'at=a b'\n[service big c*]\nkind = wall\n"
+        found = target(self.serve(text.replace(" ", "\u00a0"), "--pid", pid), pid)
+        self.assertEqual((found["service"], found["labels"]["at"], found["schedule"]),
+                         ("big corner shop", "a\u00a0b", "wall"))
+
     def test_a_file_reads_the_same_however_it_was_saved(self):
         workload = self.enterContext(Workload())
         text = (f"  PID\t=\u00a0{workload.pid}  # ours\n\n; names\nlabel = 'a=b #c'\n"
