@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <sys/random.h>
 
 #include "bridge/server/access.h"
 #include "bridge/server/allowance.h"
@@ -11,6 +10,7 @@
 #include "core/clock.h"
 #include "core/heap.h"
 #include "core/limit.h"
+#include "core/random.h"
 #include "core/util.h"
 #include "proto/reply.h"
 
@@ -202,9 +202,9 @@ static bool begin_topic(struct conversation *conversation, struct request *reque
                          "%d requests are under way on this connection; wait for one, or cancel it",
                          LIMIT_QUERIES);
     if (command->type == COMMAND_ATTACH && !id_is_set(query->trace_id, sizeof query->trace_id))
-        (void)!getrandom(query->trace_id, sizeof query->trace_id, 0);
+        (void)random_fill(query->trace_id, sizeof query->trace_id);
     if (command->type == COMMAND_ATTACH && !id_is_set(query->span_id, sizeof query->span_id))
-        (void)!getrandom(query->span_id, sizeof query->span_id, 0);
+        (void)random_fill(query->span_id, sizeof query->span_id);
 
     struct topic *topic = heap_malloc(sizeof *topic + size);
     if (!topic)

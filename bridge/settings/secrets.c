@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 #include "bridge/input/inflow.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "core/util.h"
 
@@ -99,7 +99,7 @@ bool secret_make(char text[SECRET_SIZE], struct error *error)
 {
     uint8_t secret[SECRET_SIZE / 2];
 
-    if (getrandom(secret, sizeof secret, 0) != sizeof secret)
+    if (!random_fill(secret, sizeof secret))
         return error_set(error, ERROR_FAILED, "cannot make a token: %s", strerror(errno));
     text_to_hex(text, secret, sizeof secret);
     return true;

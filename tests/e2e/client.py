@@ -166,7 +166,7 @@ class Client:
         return reply
 
     def subscribe(self, **action: Any) -> str:
-        """Starts a `follow` or `watch`, which has no reply to say that it has begun."""
+        """Starts a `follow` or `watch` with no `confirm`. A later reply shows that it has begun."""
         id = self.send(**action)
         self.ask(list_targets={})
         return id
