@@ -189,12 +189,10 @@ class MemoryTest(Case):
             self.skipTest("a sanitizer's memory would count")
         bridge = self.serve(*HEALTH)
         client = self.pusher()
-
-        def is_refused():
-            flood(client, 10)
-            reply = client.ask(export={"query": {"kind": "wall"}, "format": "folded"})
-            return "--memory" in str(reply.get("error"))
-        wait_for(is_refused, "an answer that is too large")
+        # Little for history, and 40 MB as text.
+        flood(client, 2)
+        reply = client.ask(export={"query": {"kind": "wall"}, "format": "folded"})
+        self.assertIn("does not fit in --memory", str(reply.get("error")))
         self.assertGreater(scrape(bridge)("flametap_allocation_failures_total"), 0)
 
     def test_the_helper_has_the_ceiling_too(self):
