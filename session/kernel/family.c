@@ -73,7 +73,8 @@ static bool follows(const struct family *family, bool same_program)
     return launch ? !launch->alone : same_program;
 }
 
-static void adopt_child(struct family *family, struct subject *parent, pid_t pid)
+/* A child that has ended no longer shows its program. `heard` is whether the records will. */
+static void adopt_child(struct family *family, struct subject *parent, pid_t pid, bool heard)
 {
     const struct subject *known = table_get_pointer(&family->commons->subjects, (uint64_t)pid);
     struct process child = {.folder = -1};
@@ -82,13 +83,13 @@ static void adopt_child(struct family *family, struct subject *parent, pid_t pid
                   follows(family, process_program(&child) == parent->program);
     struct subject *member = wanted ? add_member(family, pid, clock_now()) : NULL;
 
-    process_close(&child);
     if (member) {
         subject_adopt(member, parent);
         member->stale = true;
-    } else if (!known) {
+    } else if (!known && (!heard || (!process_is_exiting(&child) && process_is_alive(&child)))) {
         parent->strangers_until = TIME_LATEST;
     }
+    process_close(&child);
 }
 
 /* Finds in /proc the member's threads and children that we have not heard of. */
@@ -97,6 +98,7 @@ static void survey(struct family *family, struct subject *member)
     struct buffer threads = {0};
     struct buffer children = {0};
     int64_t now = clock_now();
+    bool heard = family->hears_children && member->strangers_until < now;
 
     subject_look(member);
     if (member->strangers_until == TIME_LATEST) {
@@ -113,7 +115,7 @@ static void survey(struct family *family, struct subject *member)
             thread->listed = now;
         (void)process_read_thread(&member->process, id, "children", &children);
         for (const char *at = buffer_borrow_text(&children); *at; at = end + (*end != '\0'))
-            adopt_child(family, member, (pid_t)strtol(at, &end, 10));
+            adopt_child(family, member, (pid_t)strtol(at, &end, 10), heard);
     }
     member->listed = threads.size ? now : member->listed;
     buffer_free(&threads);

@@ -14,6 +14,7 @@ struct family {
     struct commons *commons;
     bool starved;         /* a probe was refused for lack of descriptors */
     bool inherited;       /* how it is probed */
+    bool hears_children;  /* each new child has probes, whose records tell its whole life */
     struct buffer probes; /* struct probe *: the inherited ones, which outlast their threads */
 
     struct follower follower;

@@ -151,12 +151,13 @@ int family_probe_all(struct family *family,
     }
     retire(family, &earlier, failed ? &family->probes : NULL);
     family->probed_at = clock_now();
+    family->hears_children = family->inherited && !family_is_unprobed(family) && !failed;
     return cause;
 }
 
 int family_probe_launch(struct family *family)
 {
-    family->inherited = true;
+    family->inherited = family->hears_children = true;
     family->generation++;
     return open_probes(family, 0, true, &family->probes);
 }

@@ -54,6 +54,14 @@ static void fork_children(void)
     }
 }
 
+/* Whenever a profiler lists its children, one of them has ended and shows no program. */
+static void forks_beside_a_zombie(void)
+{
+    if (fork() == 0)
+        _exit(0);
+    fork_children();
+}
+
 static void forks_unwaited(void)
 {
     (void)signal(SIGCHLD, SIG_IGN);
@@ -134,7 +142,7 @@ int main(int count, char **given)
         const char *name;
         void (*act)(void);
     } acts[] = {{"work", work},
-                {"forks", fork_children},
+                {"forks", forks_beside_a_zombie},
                 {"forks-unwaited", forks_unwaited},
                 {"leaves-first", leaves_first},
                 {"execs-from-thread", execs_from_thread},
