@@ -22,9 +22,21 @@ size_t profile_limit(const struct profile *profile)
     return profile->limit == SIZE_MAX ? SIZE_MAX : ceiling_fit(profile->limit);
 }
 
+/* Many stacks may be named before any has its weight. Room for a row is set aside with each, or
+ * names could fill the profile and leave all the weight to [other]. */
+static size_t rows_set_aside(const struct profile *profile)
+{
+    size_t stacks = BUFFER_COUNT(&profile->stacks, struct profile_stack);
+
+    return stacks - MIN(stacks, profile_row_count(profile));
+}
+
 static bool has_room(const struct profile *profile)
 {
-    return !profile->arena.failed && profile_bytes(profile) < profile_limit(profile);
+    size_t owed =
+        rows_set_aside(profile) * (sizeof(struct profile_row) + sizeof(struct table_slot));
+
+    return !profile->arena.failed && profile_bytes(profile) + owed < profile_limit(profile);
 }
 
 /* Appends `item` to `list` under `key`, and returns its position plus one, or 0. */
@@ -112,7 +124,7 @@ void profile_add(struct profile *profile, struct profile_row row)
 
     uint64_t key = key_of(&row);
     uint32_t entry = row.stack ? (uint32_t)table_get(&profile->index, key) : 0;
-    if (!entry && row.stack && has_room(profile)) {
+    if (!entry && row.stack && (rows_set_aside(profile) || has_room(profile))) {
         row = (struct profile_row){.stack = row.stack, .thread = row.thread, .link = row.link};
         entry = enter(profile, key, &profile->rows, &row, sizeof row);
     }

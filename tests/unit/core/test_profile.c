@@ -1,5 +1,7 @@
-/* How a profile shares out the time that no sample fell in. */
+/* A profile that is full, and how one shares out the time that no sample fell in. */
 #include "core/profile.h"
+
+#include <stdio.h>
 
 #include "core/clock.h"
 #include "core/util.h"
@@ -54,11 +56,39 @@ TEST(with_time_to_spare_each_row_gets_its_slack_and_no_more)
     assert_memory_equal(shares, slacks, sizeof shares);
 }
 
+TEST(the_stacks_that_filled_a_profile_still_get_their_weight)
+{
+    enum {
+        STACKS = 5000
+    };
+    struct profile *profile = profile_create(KIND_CPU, 256 * KIB);
+    uint32_t stacks[STACKS];
+    int64_t named = 0;
+
+    for (int i = 0; i < STACKS; i++) {
+        char name[32];
+
+        (void)snprintf(name, sizeof name, "function %d", i);
+
+        struct frame frame = frame_make(name, "", FRAME_MANAGED);
+        stacks[i] = profile_add_stack(profile, (uint32_t[]){profile_add_frame(profile, &frame)}, 1);
+        named += stacks[i] != 0;
+    }
+    for (int i = 0; i < STACKS; i++)
+        profile_add(profile, (struct profile_row){.stack = stacks[i], .weight = {1, 1}});
+    assert_in_range(named, STACKS / 10, STACKS / 2);
+    assert_int_equal(profile_row(profile, 0)->weight.time, STACKS - named);
+    assert_int_equal(profile->losses.count[LOSS_STACKS], STACKS - named);
+    assert_true(profile_bytes(profile) < 2 * profile->limit);
+    profile_destroy(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shares_add_up_and_do_not_depend_on_the_order_of_the_rows),
         cmocka_unit_test(with_time_to_spare_each_row_gets_its_slack_and_no_more),
+        cmocka_unit_test(the_stacks_that_filled_a_profile_still_get_their_weight),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
