@@ -2,7 +2,6 @@
 #include "session/system/aide.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -79,18 +78,21 @@ bool aide_start(struct aide *aide, const char *name, struct error *error)
            error_set(error, ERROR_FAILED, "cannot start %s: %s", name, strerror(failure));
 }
 
+/* Only one that is seen to be stopped is continued. That signal also cancels the stop that a tracer
+ * has asked for, and a leak checker, which traces its process as that ends, would wait for ever. */
 void aide_dismiss(struct aide *aide)
 {
-    struct pollfd ended = {aide->link, 0, 0};
-
     if (aide->link < 0)
         return;
-    /* While its end is open, the pid is still its own, even if the kernel reaps our children. */
-    if (poll(&ended, 1, 0) == 0)
-        (void)kill(aide->pid, SIGCONT);
     aide_leave(aide);
-    while (waitpid(aide->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    for (int status = 0;;) {
+        pid_t changed = waitpid(aide->pid, &status, WUNTRACED);
+
+        if (changed > 0 && WIFSTOPPED(status))
+            (void)kill(aide->pid, SIGCONT);
+        else if (changed > 0 || errno != EINTR)
+            return;
+    }
 }
 
 void aide_leave(struct aide *aide)

@@ -115,6 +115,14 @@ class AidesTest(Case):
         with Workload() as workload, tap(workload.pid) as bridge:
             self.assertEqual(aides(bridge.process.pid, WATCHDOG), [])
 
+    def test_a_stopped_watchdog_does_not_keep_the_bridge_from_ending(self):
+        with Service() as service, tap(service.pid) as bridge:
+            watchdog = aide(bridge.process.pid, WATCHDOG)
+            os.kill(watchdog, signal.SIGSTOP)
+            wait_for(lambda: state(watchdog) == "T", "the watchdog to stop")
+            bridge.stop()
+            self.assertEqual(state(watchdog), "Z")
+
     def test_children_pass_the_port_while_we_are_frozen_and_aides_hold_nothing_of_ours(self):
         sockets = self.folder()
         with Bridge("--", *service_command(10), env={"TMPDIR": str(sockets)}) as bridge:
