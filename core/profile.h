@@ -100,7 +100,8 @@ struct profile {
     size_t idle_threads; /* that were hidden */
     struct losses losses;
     struct coverage coverage;
-    int64_t weighed;   /* what history has added to it; see PROFILE_HEAVIEST */
+    int64_t weighed; /* what history has added to it; see PROFILE_HEAVIEST */
+    int64_t weighed_slack;
     int64_t unsampled; /* time in slices that no sample fell in; 0 once finished */
 
     struct buffer frames;  /* struct frame */

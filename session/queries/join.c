@@ -15,6 +15,9 @@
 #define ROUNDING MICROSECOND
 #define MOST_QUEUED_PER_RUNNING 100
 
+/* Only a made-up record is heavier, and a multiple of it could overflow. */
+#define LARGEST_DUE (3600 * SECOND)
+
 /* A slice, and what the records have brought to it. */
 struct piece {
     struct slice slice;
@@ -34,8 +37,9 @@ static int64_t add_exact(struct tally *tally, const struct record *given, int64_
     struct record record = *given;
     int64_t start = MAX(record.start, from);
     int64_t time = record_share(&record, MIN(record_end(&record), to) - start);
+    int64_t due = MIN(time, LARGEST_DUE);
     struct weight weight = {record.samples > 0 && record.start >= from, time,
-                            2 * time * MAX(record.samples - 1, 0)};
+                            2 * due * MAX(record.samples - 1, 0)};
 
     if ((record.state == SAMPLE_MISSED && record.kind == KIND_CPU) ||
         record.state == SAMPLE_RUNNING)
@@ -43,9 +47,9 @@ static int64_t add_exact(struct tally *tally, const struct record *given, int64_
     if (record.kind == KIND_CPU) {
         /* A thread that loses its CPU is where it was running. */
         record.state = SAMPLE_QUEUED;
-        tally_add(tally, &record, start, (struct weight){.slack = MOST_QUEUED_PER_RUNNING * time});
+        tally_add(tally, &record, start, (struct weight){.slack = MOST_QUEUED_PER_RUNNING * due});
         record.state = SAMPLE_ON_CPU;
-        weight = (struct weight){1, 0, 2 * time};
+        weight = (struct weight){1, 0, 2 * due};
     } else if (record.state == SAMPLE_EXTERNAL) {
         /* It is a sample of the runtime's own, and counts up to its last tick in that time. */
         size_t through = times_up_to(ticks, MIN(record_end(&record), to));

@@ -162,7 +162,9 @@ void tally_add(struct tally *tally, const struct record *record, int64_t start,
         tally->profile->losses.count[LOSS_MALFORMED]++;
         return;
     }
+    weight.slack = MIN(weight.slack, PROFILE_HEAVIEST - tally->profile->weighed_slack);
     tally->profile->weighed += weight.time;
+    tally->profile->weighed_slack += weight.slack;
     if (tally->profile->timeline.step)
         add_to_timeline(tally, record, start, weight.time);
     else if (tally->linking)

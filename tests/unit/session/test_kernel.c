@@ -171,6 +171,22 @@ TEST(sampled_switches_keep_the_totals_and_the_proportions_in_little_memory)
     assert_in_range(history_bytes(&rig->session->history), 1, 8000 * sizeof(struct record));
 }
 
+TEST(samples_of_absurd_weight_still_lend_their_stack)
+{
+    struct rig *rig = *state;
+    uint64_t frames[RIG_MAX_DEPTH];
+    struct event_sample absurd = {frames, .depth = rig_addresses("AB", frames),
+                                  .state = SAMPLE_ON_CPU, .weight = INT64_C(1) << 57};
+
+    begin(rig, true);
+    leave(MS(1), 1, SAMPLE_QUEUED, NULL, 0);
+    resume(MS(51), 1);
+    for (int i = 0; i < 30000; i++)
+        emit(rig, (struct event){EVENT_SAMPLE, 1, MS(52) + i, .sample = absurd});
+    end_round(rig, 2 * SECOND);
+    assert_near(time_in(rig_ask(rig, "kind=wall&to=1000.1")->profile, "AB" QUEUED), MS(50));
+}
+
 TEST(waits_with_no_stack_borrow_those_of_the_runtimes_sampler)
 {
     struct rig *rig = *state;
@@ -261,6 +277,7 @@ int main(void)
         RIGGED(a_request_is_split_exactly_into_running_queued_and_blocked),
         RIGGED(a_long_sleep_is_there_while_it_lasts_and_costs_a_record_now_and_then),
         RIGGED(sampled_switches_keep_the_totals_and_the_proportions_in_little_memory),
+        RIGGED(samples_of_absurd_weight_still_lend_their_stack),
         RIGGED(waits_with_no_stack_borrow_those_of_the_runtimes_sampler),
         RIGGED(idle_pools_are_hidden_but_not_threads_that_are_stuck_in_one_read),
         RIGGED(time_that_we_lost_track_of_is_unsampled_and_not_made_up),
