@@ -152,6 +152,8 @@ static void finish(struct kernel_symbols *symbols)
         buffer_free(&symbols->entries);
     if (symbols->unordered)
         buffer_sort(&symbols->entries, sizeof(struct entry), by_address);
+    buffer_trim(&symbols->entries);
+    buffer_trim(&symbols->names);
 }
 
 static bool has_read_past(const struct kernel_symbols *symbols, uint64_t address)
@@ -170,9 +172,6 @@ static void read_past(struct kernel_symbols *symbols, uint64_t address)
         if (!read_line(symbols))
             finish(symbols);
     }
-    /* Most processes never need the rest, and room for it would be over a megabyte. */
-    buffer_trim(&symbols->entries);
-    buffer_trim(&symbols->names);
 }
 
 /* The best name among the entries that share the address of `entries[last]`, or NULL. */
