@@ -42,7 +42,7 @@ races:
 	$(call build_instrumented,races,$(RACING))
 	setarch --addr-no-randomize env $(call run_e2e,$(BUILD)/races) -test_faults \
 	    -test_a_rest_leaves_no_event -test_without_dotnet_it_shows -test_floods_and_large \
-	    -100000_switches
+	    -100000_switches -test_the_rate_falls_under_load
 
 # Writing the counts is itself a call that can fail, a file that is made, and for a process of another
 # user a complaint. The tests that would mind are left out.
