@@ -73,6 +73,18 @@ static bool follows(const struct family *family, bool same_program)
     return launch ? !launch->alone : same_program;
 }
 
+/* It is a target from now on, and has inherited nothing if the family's probes are lone ones. */
+static void probe_adopted(struct family *family, struct subject *member)
+{
+    if (family->inherited || !family->probed_at)
+        return;
+
+    struct subject_thread *first =
+        subject_threads_get(&member->threads, (uint32_t)member->process.pid);
+    if (first)
+        (void)family_probe_thread(family, first);
+}
+
 /* A child that has ended no longer shows its program. `heard` is whether the records will. */
 static void adopt_child(struct family *family, struct subject *parent, pid_t pid, bool heard)
 {
@@ -85,6 +97,7 @@ static void adopt_child(struct family *family, struct subject *parent, pid_t pid
 
     if (member) {
         subject_adopt(member, parent);
+        probe_adopted(family, member);
         member->stale = true;
     } else if (!known && (!heard || (!process_is_exiting(&child) && process_is_alive(&child)))) {
         parent->strangers_until = TIME_LATEST;
