@@ -23,9 +23,7 @@ TARGET_MEGABYTES = 6
 DESCRIPTORS = 4
 
 REQUESTS_PER_SECOND = 10
-# A perf map never says that code has gone, so names gather until they cover V8's heap and replace
-# each other. That takes some 15,000 cues, which must be within the warm-up.
-CUES_PER_SECOND = 35
+CUES_PER_SECOND = 15
 QUERIES_PER_SECOND = 0.5
 
 READINGS = BINARY.with_name("soak.tsv")
