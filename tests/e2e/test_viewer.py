@@ -380,6 +380,8 @@ class LiveTest(PageCase):
         self.assert_shows_what_the_bridge_has()
 
         page.press("2")
+        # The names push the field down as they come.
+        page.wait_for_text("#name-table", "GET /burn")
         page.click("#find")
         page.type(trace[:12])
         wait_for(lambda: len(self.rows("transaction")) == 1, "the request")
