@@ -192,7 +192,7 @@ void namer_prune(struct namer *namer, int64_t now)
 
         if (!file || !jit_file_wants_pruning(file))
             continue;
-        if (regions_read_usable(namer->process, &usable)) {
+        if (regions_read_usable(namer->process, &namer->layout.ranges, &usable)) {
             jit_file_prune(file, &usable);
             retract_pruned(namer, &usable, now);
         }

@@ -52,7 +52,8 @@ bool regions_read(const struct process *process,
     return readable;
 }
 
-bool regions_read_usable(const struct process *process, struct ranges *usable)
+bool regions_read_usable(const struct process *process, const struct ranges *once_code,
+                         struct ranges *usable)
 {
     struct buffer maps = {0};
     bool known = proc_read(process->folder, "maps", &maps) && maps.size;
@@ -66,7 +67,9 @@ bool regions_read_usable(const struct process *process, struct ranges *usable)
         /* The list may change as it is read, and so repeat itself. */
         start = MAX(start, last);
         last = MAX(last, end);
-        if (start < end && !text_after(at, " ---"))
+        if (start >= end || strnlen(at, sizeof " rwx") < sizeof " rwx" || text_after(at, " ---"))
+            continue;
+        if (at[3] == 'x' || ranges_first(once_code, start, end))
             known = ranges_insert(usable, (struct range){start, end, NULL});
     }
     buffer_free(&maps);

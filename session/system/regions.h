@@ -17,8 +17,10 @@ struct region {
 bool regions_read(const struct process *process,
                   void (*visit)(void *context, const struct region *region), void *context);
 
-/* Adds to `usable` all the memory that it can read, write or run. False if that is not known. */
-bool regions_read_usable(const struct process *process, struct ranges *usable);
+/* Adds to `usable` the memory that may hold code: what it can run, and what it can read or write of
+ * `once_code`, since a JIT may not run a page while it writes there. False if that is not known. */
+bool regions_read_usable(const struct process *process, const struct ranges *once_code,
+                         struct ranges *usable);
 
 /* False for memory that a JIT may have filled, whatever it is called. */
 bool region_is_file(const struct region *region);

@@ -177,6 +177,8 @@ TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
     int folder = mkdtemp(path) ? open(path, O_PATH | O_CLOEXEC) : -1;
     size_t page = (size_t)getpagesize();
     char *memory = mmap(NULL, 2 * page + MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *fresh = mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint64_t bytecode = (uintptr_t)path;
     uint64_t kept = (uintptr_t)memory;
     uint64_t gone = kept + page;
     struct event_batch told = {0};
@@ -192,6 +194,8 @@ TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
     jit_channel_add_map(&namer.jit, JIT_OWN_MAP, folder, 1,
                         &(struct jit_writer){.user = geteuid()});
     buffer_printf(&map, "%" PRIx64 " 10 kept\n", kept);
+    buffer_printf(&map, "%" PRIxPTR " 10 unannounced\n", (uintptr_t)fresh);
+    buffer_printf(&map, "%" PRIx64 " 10 bytecode\n", bytecode);
     for (uint64_t i = 0; i < 5000; i++)
         buffer_printf(&map, "%" PRIx64 " 10 gone\n", gone + 16 * i);
     write_map(folder, buffer_borrow_text(&map));
@@ -201,7 +205,7 @@ TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
 
     namer_prune(&namer, 2 * SECOND);
     namer_prune(&namer, 3 * SECOND);
-    assert_true(has_code(&namer, gone));
+    assert_true(has_code(&namer, gone) && has_code(&namer, bytecode));
     assert_int_equal(namer.told.count, 2);
     buffer_printf(&map, "%" PRIx64 " 10 gone\n", gone + 16);
     write_map(folder, buffer_borrow_text(&map));
@@ -209,6 +213,8 @@ TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
     namer_prune(&namer, 10 * SECOND);
     assert_true(has_code(&namer, kept) && has_code(&namer, gone + 16));
     assert_false(has_code(&namer, gone) || has_code(&namer, gone + 32));
+    assert_true(has_code(&namer, (uintptr_t)fresh));
+    assert_false(has_code(&namer, bytecode));
     assert_int_equal(namer.told.count, 1);
 
     namer_free(&namer);
@@ -217,6 +223,7 @@ TEST(code_whose_memory_has_gone_is_forgotten_unless_it_is_repeated)
     process_close(&process);
     jit_files_free(&sources.files);
     munmap(memory, 2 * page + MIB);
+    munmap(fresh, page);
     unlinkat(folder, "perf-1.map", 0);
     close(folder);
     assert_int_equal(rmdir(path), 0);
