@@ -348,6 +348,7 @@ void rings_hurry(struct rings *rings, int64_t until)
 
     while (before < until && !atomic_compare_exchange_weak(&rings->hurry_until, &before, until))
         continue;
-    if (before < until)
+    /* A hurry that outlasts the next turn has set that turn already. */
+    if (before < until && before < clock_now() + BRISK_PACE)
         (void)eventfd_write(rings->nudge, 1);
 }

@@ -57,8 +57,9 @@ void namer_free(struct namer *namer);
 void namer_add_region(struct namer *namer, const struct region *region, bool is_new, int64_t time);
 void namer_forget_regions(struct namer *namer, int64_t time);
 
-/* A map never says that code has gone, as that of a worker thread does with its memory. This
- * forgets such code now and then. Call it once the samples up to `now` are in. */
+/* A map never says that code has gone, as that of a worker thread does with its memory, and it may
+ * list what cannot run. This forgets both now and then. Call it once the samples up to `now` are
+ * in. */
 void namer_prune(struct namer *namer, int64_t now);
 
 /* Brings the JIT's files up to the time of the next sample. */
