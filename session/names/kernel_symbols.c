@@ -4,51 +4,89 @@
  * order, each with its owner in brackets. No symbol has a size. */
 #include "session/names/kernel_symbols.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "core/buffer.h"
 #include "core/heap.h"
-#include "core/text.h"
+#include "core/table.h"
 #include "core/util.h"
 #include "decoders/demangle.h"
+#include "decoders/lines.h"
+#include "session/names/symbol_runs.h"
+#include "session/system/descriptors.h"
 
 #define MAX_LINES (4 * MIB)
 #define MAX_NAME_BYTES (64 * MIB)
 #define MAX_FUNCTION_SIZE (128 * KIB)
 #define PAGE (4 * KIB)
-#define NO_NAME UINT32_MAX
-
-struct entry {
-    uint64_t address;
-    uint32_t name;  /* an offset in `names`; NO_NAME where code ends */
-    uint32_t owner; /* a hash of the module's name; 0 for the kernel itself */
-};
 
 struct kernel_symbols {
     const char *path;
-    FILE *file; /* open from the first question until all is read */
+    int fd; /* open from the first question until all is read */
+    bool hidden;
     bool finished;
-    bool unordered;
-    size_t lines;
-    struct buffer entries;
-    struct buffer names;
-    char input[2 * PAGE]; /* the file's buffer; left to itself, it would take 1 KB at a time */
+    struct lines lines;
+    struct bad_lines too_long;
+    struct symbol_runs list;
 };
 
 struct line {
     uint64_t address;
     bool is_code;
-    const char *name;
-    uint32_t owner;
+    struct excerpt name;
+    uint32_t owner; /* a hash of the module's name; 0 for the kernel itself */
 };
+
+/* ADDRESS TYPE NAME, and perhaps a tab and [OWNER]. False if it is of no use. */
+static bool parse_line(struct excerpt text, struct line *line)
+{
+    const char *gap = excerpt_size(text) ? memchr(text.at, ' ', excerpt_size(text)) : NULL;
+
+    if (!gap || text.end - gap < 4 || gap[2] != ' ')
+        return false;
+
+    /* The padding before each function has a symbol too, which makes half of the file. */
+    struct excerpt rest = {gap + 3, text.end};
+    if (excerpt_begins(rest, "__pfx_") || excerpt_begins(rest, "__cfi_") ||
+        !excerpt_read_hex((struct excerpt){text.at, gap}, &line->address))
+        return false;
+    line->is_code = gap[1] == 't' || gap[1] == 'T' || gap[1] == 'w' || gap[1] == 'W';
+    line->name = excerpt_ends(rest, "]") ? excerpt_take_word(&rest) : rest;
+    line->owner =
+        line->name.end == text.end ? 0 : (uint32_t)hash_bytes(rest.at, excerpt_size(rest), 0) | 1;
+    return true;
+}
+
+static void take_line(void *context, uint64_t number, struct excerpt text)
+{
+    struct kernel_symbols *symbols = context;
+    struct line line;
+
+    (void)number;
+    if (!parse_line(text, &line))
+        return;
+    /* Code at address 0 shows that the kernel hides them all. */
+    symbols->hidden |= !line.address && line.is_code;
+    if (!line.address)
+        return;
+    if (!line.is_code || excerpt_is(line.name, "_etext") || excerpt_is(line.name, "_einittext"))
+        line.name = (struct excerpt){0};
+    /* Of a run of the kernel's data, only the start matters. */
+    if (line.name.at || line.owner || symbols->list.last.length)
+        symbol_runs_add(&symbols->list, line.address, line.owner, line.name);
+}
 
 struct kernel_symbols *kernel_symbols_create(const char *path)
 {
     struct kernel_symbols *symbols = heap_calloc(1, sizeof *symbols);
 
-    if (symbols)
-        symbols->path = path;
+    if (!symbols)
+        return NULL;
+    symbols->path = path;
+    symbols->fd = -1;
+    symbols->lines =
+        (struct lines){.take = take_line, .context = symbols, .bad = &symbols->too_long};
     return symbols;
 }
 
@@ -56,172 +94,86 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    if (symbols->file)
-        (void)fclose(symbols->file);
-    buffer_free(&symbols->entries);
-    buffer_free(&symbols->names);
+    descriptor_close(&symbols->fd);
+    lines_finish(&symbols->lines, false);
+    symbol_runs_free(&symbols->list);
     free(symbols);
 }
 
-/* ADDRESS TYPE NAME, and perhaps a tab and [OWNER]. strtoull() would double the time taken. */
-static bool parse_line(char *text, struct line *line)
-{
-    uint64_t address = 0;
-    char *at = text;
-
-    for (; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
-        address = address << 4 | (uint64_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10);
-    if (at == text || at - text > 16 || at[0] != ' ' || !at[1] || at[2] != ' ')
-        return false;
-
-    char *name = at + 3;
-    char *end = name + strcspn(name, " \t\r\n");
-    *line = (struct line){
-        .address = address,
-        .is_code = at[1] == 't' || at[1] == 'T' || at[1] == 'w' || at[1] == 'W',
-        .name = name,
-        .owner = strchr(end, '[') ? (uint32_t)hash_text(end, 0) | 1 : 0,
-    };
-    *end = '\0';
-    return end > name;
-}
-
-static const char *name_of(const struct kernel_symbols *symbols, const struct entry *entry)
-{
-    return (const char *)symbols->names.data + entry->name;
-}
-
-static struct entry *last_entry(const struct kernel_symbols *symbols)
-{
-    size_t count = BUFFER_COUNT(&symbols->entries, struct entry);
-
-    return count ? &BUFFER_ITEMS(&symbols->entries, struct entry)[count - 1] : NULL;
-}
-
-static void add_line(struct kernel_symbols *symbols, const struct line *line)
-{
-    struct entry entry = {.address = line->address, .name = NO_NAME, .owner = line->owner};
-    struct entry *last = last_entry(symbols);
-    bool named =
-        line->is_code && strcmp(line->name, "_etext") != 0 && strcmp(line->name, "_einittext") != 0;
-
-    /* Of a run of the kernel's data, only the start matters. */
-    if (!named && !line->owner && (!last || last->name == NO_NAME))
-        return;
-    if (named) {
-        entry.name = (uint32_t)symbols->names.size;
-        if (!buffer_append(&symbols->names, line->name, strlen(line->name) + 1))
-            return;
-    }
-    symbols->unordered |= line->owner || (last && line->address < last->address);
-    (void)BUFFER_PUSH(&symbols->entries, entry);
-}
-
 /* False when no more is to be had. */
-static bool read_line(struct kernel_symbols *symbols)
+static bool read_on(struct kernel_symbols *symbols)
 {
-    char text[EVENT_MAX_NAME];
-    struct line line;
+    uint8_t bytes[2 * PAGE];
 
-    if (!symbols->file || ++symbols->lines > MAX_LINES || symbols->names.size > MAX_NAME_BYTES ||
-        !fgets_unlocked(text, sizeof text, symbols->file))
+    if (symbols->fd < 0)
+        symbols->fd = open(symbols->path, O_RDONLY | O_CLOEXEC);
+    if (symbols->fd < 0 || symbols->hidden || symbols->lines.count > MAX_LINES ||
+        symbols->list.bytes.size > MAX_NAME_BYTES || symbols->list.bytes.failed)
         return false;
-    if (!parse_line(text, &line))
-        return true;
 
-    /* The padding before each function has a symbol too, which makes half of the file. */
-    if (line.address && !text_after(line.name, "__pfx_") && !text_after(line.name, "__cfi_"))
-        add_line(symbols, &line);
-
-    /* Code at address 0 shows that the kernel hides them all. */
-    return line.address || !line.is_code;
-}
-
-static int by_address(const void *a, const void *b)
-{
-    return COMPARE(((const struct entry *)a)->address, ((const struct entry *)b)->address);
-}
-
-static void finish(struct kernel_symbols *symbols)
-{
-    if (symbols->file)
-        (void)fclose(symbols->file);
-    symbols->file = NULL;
-    symbols->finished = true;
-    if (symbols->entries.failed || symbols->names.failed)
-        buffer_free(&symbols->entries);
-    if (symbols->unordered)
-        buffer_sort(&symbols->entries, sizeof(struct entry), by_address);
-    buffer_trim(&symbols->entries);
-    buffer_trim(&symbols->names);
-}
-
-static bool has_read_past(const struct kernel_symbols *symbols, uint64_t address)
-{
-    const struct entry *last = last_entry(symbols);
-
-    return last && !symbols->unordered && address < last->address &&
-           address >= BUFFER_ITEMS(&symbols->entries, struct entry)[0].address;
+    ssize_t size = read(symbols->fd, bytes, sizeof bytes);
+    lines_feed(&symbols->lines, bytes, (size_t)MAX(size, 0));
+    return size > 0;
 }
 
 static void read_past(struct kernel_symbols *symbols, uint64_t address)
 {
-    if (!symbols->finished && !symbols->file && (symbols->file = fopen(symbols->path, "re")))
-        (void)setvbuf(symbols->file, symbols->input, _IOFBF, sizeof symbols->input);
-    while (!symbols->finished && !has_read_past(symbols, address)) {
-        if (!read_line(symbols))
-            finish(symbols);
+    while (!symbols->finished && !symbol_runs_surround(&symbols->list, address)) {
+        if (read_on(symbols))
+            continue;
+        descriptor_close(&symbols->fd);
+        lines_finish(&symbols->lines, false);
+        symbol_runs_finish(&symbols->list);
+        symbols->finished = true;
     }
 }
 
-/* The best name among the entries that share the address of `entries[last]`, or NULL. */
-static const char *choose_name(const struct kernel_symbols *symbols, size_t last)
+/* Leaves in `best` the best named of the symbols that are nearest at or below `address`, and
+ * returns the first that is above it, or NULL. */
+static const struct listed_symbol *walk_past(struct symbol_walk *walk, uint64_t address,
+                                             struct listed_symbol *best)
 {
-    const struct entry *entries = BUFFER_ITEMS(&symbols->entries, struct entry);
-    const char *best = NULL;
+    const struct listed_symbol *symbol;
 
-    for (size_t i = last + 1; i-- && entries[i].address == entries[last].address;) {
-        if (entries[i].name != NO_NAME &&
-            (!best || demangle_compare_aliases(name_of(symbols, &entries[i]), best) <= 0))
-            best = name_of(symbols, &entries[i]);
+    while ((symbol = symbol_walk_next(walk)) && symbol->address <= address) {
+        if (symbol->address != best->address || !best->length ||
+            (symbol->length && demangle_compare_aliases(symbol->name, best->name) < 0)) {
+            best->address = symbol->address;
+            best->owner = symbol->owner;
+            best->length = symbol->length;
+            memcpy(best->name, symbol->name, symbol->length + 1);
+        }
     }
-    return best;
+    return symbol;
 }
 
 /* What lies beyond the last page of a module may have been loaded since we read the file. */
-static uint64_t reach_of(const struct entry *entry, const struct entry *next)
+static uint64_t reach_of(const struct listed_symbol *symbol, const struct listed_symbol *next)
 {
-    if (next && next->owner == entry->owner && next->address - entry->address <= MAX_FUNCTION_SIZE)
-        return next->address - entry->address;
-    return MIN(PAGE - entry->address % PAGE, (next ? next->address : UINT64_MAX) - entry->address);
+    uint64_t room = (next ? next->address : UINT64_MAX) - symbol->address;
+
+    if (next && next->owner == symbol->owner && room <= MAX_FUNCTION_SIZE)
+        return room;
+    return MIN(PAGE - symbol->address % PAGE, room);
 }
 
 void kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
                          struct native_symbol *symbol)
 {
+    struct listed_symbol best = {0};
+    struct symbol_walk walk;
+
     read_past(symbols, address);
+    symbol_walk_begin(&walk, &symbols->list, address);
 
-    const struct entry *entries = BUFFER_ITEMS(&symbols->entries, struct entry);
-    size_t count = BUFFER_COUNT(&symbols->entries, struct entry);
-    size_t before = 0;
-    for (size_t high = count; before < high;) {
-        size_t middle = before + (high - before) / 2;
-
-        if (entries[middle].address <= address)
-            before = middle + 1;
-        else
-            high = middle;
-    }
-
-    const struct entry *next = before < count ? &entries[before] : NULL;
-    const char *name = before ? choose_name(symbols, before - 1) : NULL;
-    uint64_t start = before ? entries[before - 1].address : 0;
+    const struct listed_symbol *next = walk_past(&walk, address, &best);
+    uint64_t start = best.address;
     uint64_t end = next ? next->address : UINT64_MAX;
-    uint64_t reach = name ? reach_of(&entries[before - 1], next) : 0;
+    uint64_t reach = best.length ? reach_of(&best, next) : 0;
 
     symbol->name[0] = '\0';
     if (address - start < reach) {
-        demangle(symbol->name, sizeof symbol->name, name);
+        demangle(symbol->name, sizeof symbol->name, best.name);
         end = start + reach;
     } else {
         start += reach;

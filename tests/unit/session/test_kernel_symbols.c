@@ -1,6 +1,7 @@
 /* The kernel's names. */
 #include "session/names/kernel_symbols.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -98,6 +99,26 @@ TEST(the_file_is_read_only_as_far_as_needed)
     expect(TEXT + 0x200, "third");
 }
 
+/* Each has two worse aliases, so that those fall on either side of where the packing is cut. */
+TEST(each_of_many_functions_keeps_its_best_name)
+{
+    char text[1024];
+
+    for (uint64_t i = 0; i < 300; i++) {
+        uint64_t address = TEXT + i * i;
+
+        (void)snprintf(text, sizeof text,
+                       "%" PRIx64 " T __f%0*d\n%" PRIx64 " T f%0*d\n%" PRIx64 " t _f\n", address,
+                       (int)i + 1, 7, address, (int)i + 1, 7, address);
+        list(text);
+    }
+    for (uint64_t i = 0; i < 299; i++) {
+        (void)snprintf(text, sizeof text, "f%0*d", (int)i + 1, 7);
+        assert_int_equal(expect(TEXT + i * i, text).size, 2 * i + 1);
+        assert_int_equal(expect(TEXT + i * i + 2 * i, text).start, TEXT + i * i);
+    }
+}
+
 TEST(hidden_addresses_give_no_names)
 {
     list("0000000000000000 T _stext\n0000000000000000 T vfs_read\n");
@@ -119,6 +140,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(modules_and_bpf_programs_come_in_any_order, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_file_is_read_only_as_far_as_needed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(each_of_many_functions_keeps_its_best_name, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(hidden_addresses_give_no_names, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_missing_file_gives_no_names, set_up, tear_down),
     };
