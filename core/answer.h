@@ -54,7 +54,7 @@ struct target_info {
     const char *sampler;
     const char *hint;
     const char *state;    /* "running" or "ended" */
-    const char *requests; /* "off", "all" or "windows" */
+    const char *requests; /* "off", "all", "windows" or "some" */
     int64_t started;
     struct time_range history;
     const struct time_range *untraced; /* the rests between windows of request tracing */

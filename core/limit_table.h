@@ -97,6 +97,8 @@ LIMIT(LIMIT_PORT_RUNTIMES, 4096, N, "Live .NET processes of a launched command",
       "Each stays connected to its diagnostic port.", "They run on, but keep connecting again.")
 LIMIT(LIMIT_PROBES, 64, N, "Connections to `--health-listen`", "Only probes and scrapers come.",
       "Refused.")
+LIMIT(LIMIT_SEATS, 1024, N, "Connections of SDKs from one process", "A process needs one or a few.",
+      "The transactions and samples of the rest are counted as dropped.")
 LIMIT(LIMIT_MARKS, 1, MB, "An SDK's batch of marks", "SDKs send far smaller ones.",
       "Disconnected, with the reason.")
 LIMIT(LIMIT_SINKS, 16, N, "Sinks", "Each has two threads.", "Refused.")

@@ -48,7 +48,7 @@ static bool resize(struct table *table, size_t capacity)
 
 bool table_put(struct table *table, uint64_t key, uint64_t value)
 {
-    if (table->count >= table->capacity / 4 * 3 &&
+    if (table->count >= table->capacity / 4 * 3 && !table_get(table, key) &&
         !resize(table, table->capacity ? table->capacity * 2 : SMALLEST_CAPACITY))
         return false;
 
@@ -93,4 +93,11 @@ void table_free(struct table *table)
 {
     free(table->slots);
     *table = (struct table){0};
+}
+
+void table_free_pointers(struct table *table)
+{
+    for (size_t i = 0; i < table->capacity; i++)
+        free(table_pointer(table->slots[i].value));
+    table_free(table);
 }

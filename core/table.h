@@ -47,7 +47,7 @@ static inline void table_prefetch(const struct table *table, uint64_t key)
         __builtin_prefetch(&table->slots[table_home(table, key)]);
 }
 
-/* Adds or replaces. `value` must not be 0. False when out of memory. */
+/* Adds or replaces. `value` must not be 0. False when out of memory, which only adding can be. */
 bool table_put(struct table *table, uint64_t key, uint64_t value);
 void table_remove(struct table *table, uint64_t key);
 
@@ -57,6 +57,9 @@ struct table_slot *table_next(const struct table *table, size_t *position);
 
 /* Leaves a zeroed table. */
 void table_free(struct table *table);
+
+/* The same, for a table whose values are pointers to free(). */
+void table_free_pointers(struct table *table);
 
 static inline void *table_pointer(uint64_t value)
 {

@@ -1,3 +1,4 @@
+/* From a command line to its command. */
 #include "bridge/commands/dispatch.h"
 
 #include <string.h>

@@ -298,7 +298,9 @@ enum feed_state fleet_feed_read(struct fleet_feed *feed, struct buffer *batches,
         if (reply)
             refuse_reply("XREAD", error);
         feed->overflowed = error->code == ERROR_LIMIT && feed->entries == 1;
-        feed->entries = 0;
+        /* To go back, as after other failures, would be to meet a large entry among others again.
+         */
+        feed->entries = error->code == ERROR_LIMIT && !feed->overflowed;
     }
     if (reply)
         freeReplyObject(reply);

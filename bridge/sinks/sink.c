@@ -282,9 +282,14 @@ const char *sink_named_variable(const struct sink *sink)
     return sink->spec.variable == sink->spec.kind->variable ? NULL : sink->spec.variable;
 }
 
-void sink_take_rate(struct sink *sink, const struct sink *fresh)
+int64_t sink_period(const struct sink *sink)
 {
-    sink->period = fresh->period;
+    return sink->period;
+}
+
+void sink_set_period(struct sink *sink, int64_t period)
+{
+    sink->period = period;
 }
 
 void sink_set_beginning(struct sink *sink, int64_t time)

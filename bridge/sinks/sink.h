@@ -16,7 +16,8 @@ bool sink_is_like(const struct sink *one, const struct sink *other);
 const char *sink_named_variable(const struct sink *sink);
 
 /* A sink with no rate of its own follows that of the bridge, which a reload may change. */
-void sink_take_rate(struct sink *sink, const struct sink *fresh);
+int64_t sink_period(const struct sink *sink);
+void sink_set_period(struct sink *sink, int64_t period);
 
 /* Before starting: its first window begins at this time instead. */
 void sink_set_beginning(struct sink *sink, int64_t time);

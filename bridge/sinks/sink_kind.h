@@ -50,8 +50,7 @@ struct parcel {
     struct buffer body;
     struct buffer address; /* the kind's own, such as a channel or a stream's name; may be empty */
     uint64_t samples;      /* how many it holds, for the counters */
-    /* The queue sets these two. */
-    unsigned attempts; /* that have failed so far */
+    unsigned attempts;     /* that have failed so far; the queue sets it */
 };
 
 enum receipt_type {

@@ -6,6 +6,8 @@
 #include "core/clock.h"
 #include "core/limit.h"
 
+#define LEAVES 0 /* in place of a period */
+
 static size_t sink_count(const struct sinks *sinks)
 {
     return BUFFER_COUNT(&sinks->list, struct sink *);
@@ -71,15 +73,14 @@ static void remove_at(struct buffer *list, size_t index)
     memmove(items + index, items + index + 1, list->size - index * sizeof(struct sink *));
 }
 
-/* Marks those of `sinks` that `next` has too, and leaves only the new ones in `next`. */
-static void match_up(const struct sinks *sinks, struct sinks *next, bool stays[LIMIT_SINKS])
+/* Notes the period of each of `sinks` that `next` has too, and leaves only the new in `next`. */
+static void match_up(const struct sinks *sinks, struct sinks *next, int64_t periods[LIMIT_SINKS])
 {
     for (size_t i = 0; i < sink_count(sinks); i++) {
-        for (size_t j = 0; !stays[i] && j < sink_count(next); j++) {
-            stays[i] = sink_is_like(sink_at(sinks, i), sink_at(next, j));
-            if (!stays[i])
+        for (size_t j = 0; periods[i] == LEAVES && j < sink_count(next); j++) {
+            if (!sink_is_like(sink_at(sinks, i), sink_at(next, j)))
                 continue;
-            sink_take_rate(sink_at(sinks, i), sink_at(next, j));
+            periods[i] = sink_period(sink_at(next, j));
             sink_destroy(sink_at(next, j));
             remove_at(&next->list, j);
         }
@@ -89,12 +90,12 @@ static void match_up(const struct sinks *sinks, struct sinks *next, bool stays[L
 bool sinks_replace(struct sinks *sinks, struct sinks *next, struct engine *engine,
                    struct error *error)
 {
-    bool stays[LIMIT_SINKS] = {false};
+    int64_t periods[LIMIT_SINKS] = {LEAVES};
     int64_t now = clock_now();
 
-    match_up(sinks, next, stays);
-    if (!buffer_reserve(&sinks->list, LIMIT_SINKS * sizeof(struct sink *)) ||
-        !buffer_reserve(&sinks->leaving, LIMIT_SINKS * sizeof(struct sink *)))
+    match_up(sinks, next, periods);
+    if (!buffer_reserve_item(&sinks->list, LIMIT_SINKS * sizeof(struct sink *)) ||
+        !buffer_reserve_item(&sinks->leaving, LIMIT_SINKS * sizeof(struct sink *)))
         return error_no_memory(error);
     for (size_t i = 0; i < sink_count(next); i++)
         sink_set_beginning(sink_at(next, i), now);
@@ -103,8 +104,10 @@ bool sinks_replace(struct sinks *sinks, struct sinks *next, struct engine *engin
     for (size_t i = sink_count(sinks); i-- > 0;) {
         struct sink *sink = sink_at(sinks, i);
 
-        if (stays[i])
+        if (periods[i] != LEAVES) {
+            sink_set_period(sink, periods[i]);
             continue;
+        }
         sink_stop(sink, now);
         buffer_append(&sinks->leaving, &sink, sizeof(struct sink *));
         remove_at(&sinks->list, i);

@@ -22,7 +22,7 @@ struct bursts {
 bool bursts_follow(struct bursts *bursts, struct error *error);
 void bursts_free(struct bursts *bursts);
 
-/* A sampled transaction has begun (1) or ended (-1). */
+/* So many more sampled transactions are open than before, or fewer. */
 void bursts_count(struct bursts *bursts, int change);
 
 /* Whether one has been open since the last call. If not, the next to begin sets the signal. */

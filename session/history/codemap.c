@@ -317,8 +317,9 @@ static void merge_fresh(struct codemap *map)
     size_t old = BUFFER_COUNT(&map->facts, struct fact);
     size_t fresh = BUFFER_COUNT(&map->fresh, struct fact);
 
-    if (!fresh || !buffer_extend(&map->facts, map->fresh.size))
+    if (!fresh || !buffer_reserve_item(&map->facts, map->fresh.size))
         return;
+    map->facts.size += map->fresh.size;
     buffer_sort(&map->fresh, sizeof(struct fact), order_facts);
 
     struct fact *facts = BUFFER_ITEMS(&map->facts, struct fact);

@@ -205,10 +205,11 @@ static struct lane *add_lane(struct history *history, uint32_t thread)
 {
     size_t count = BUFFER_COUNT(&history->lanes, struct lane);
 
-    if (count == MAX_THREADS || !buffer_reserve(&history->lanes, sizeof(struct lane)) ||
+    if (count == MAX_THREADS || !buffer_reserve_item(&history->lanes, sizeof(struct lane)) ||
         !table_put(&history->lane_of, thread, count + 1))
         return NULL;
-    return memset(buffer_extend(&history->lanes, sizeof(struct lane)), 0, sizeof(struct lane));
+    BUFFER_PUSH(&history->lanes, (struct lane){0});
+    return find_lane(history, thread);
 }
 
 /* The lane's record, if a sample in `state` on this tick would carry it on. */

@@ -55,7 +55,7 @@ bool reader_is_far_behind(const struct reader *reader)
 
 bool reader_enqueue(struct reader *reader, struct selected selected)
 {
-    if (!buffer_append(&reader->queue, &selected, sizeof selected))
+    if (!BUFFER_PUSH(&reader->queue, selected))
         return false;
     selected_get(selected);
     return true;

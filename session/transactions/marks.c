@@ -2,6 +2,7 @@
 #include "session/transactions/marks.h"
 
 #include "core/clock.h"
+#include "core/limit.h"
 #include "session/session.h"
 
 /* Clients send within 50 ms, unless they are held up. */
@@ -10,8 +11,6 @@
 /* A mark that is older than its session by this much, or this far ahead, is on another clock. */
 #define OLDEST_MARK (600 * SECOND)
 #define CLOCK_SLACK SECOND
-
-#define MAX_CLIENTS 1024
 
 /* A span's key has its client's seat in its top bits. */
 #define SEAT_SHIFT 48
@@ -70,10 +69,10 @@ static uint64_t seat_of(const struct marks *marks, const struct client *client)
 
 static struct client *seat_client(struct marks *marks, uint64_t id)
 {
-    struct client *client = find_client(marks, 0);
+    if (!find_client(marks, 0) && seat_count(marks) < LIMIT_SEATS)
+        BUFFER_PUSH(&marks->clients, (struct client){0});
 
-    if (!client && seat_count(marks) < MAX_CLIENTS)
-        client = buffer_extend(&marks->clients, sizeof *client);
+    struct client *client = find_client(marks, 0);
     if (client)
         *client = (struct client){id, TIME_EARLIEST, TIME_EARLIEST, 0};
     return client;
@@ -277,6 +276,16 @@ static bool take_time(struct reading *reading, uint64_t given)
     return valid;
 }
 
+static void count_unseated(struct reading *reading, struct cursor batch)
+{
+    while (sdk_mark_read(&batch, &reading->mark)) {
+        if (reading->mark.type == SDK_BEGIN && !reading->mark.parent)
+            lose(reading, LOSS_TRANSACTIONS);
+        else if (reading->mark.type == SDK_SAMPLE)
+            lose(reading, LOSS_SAMPLES);
+    }
+}
+
 void marks_feed(struct session *session, uint64_t id, const uint8_t *bytes, size_t size,
                 int64_t now)
 {
@@ -285,8 +294,10 @@ void marks_feed(struct session *session, uint64_t id, const uint8_t *bytes, size
     struct reading reading = {session, find_client(&session->marks, id), now, now, {0}};
     const struct sdk_mark *mark = &reading.mark;
 
-    if (!reading.client)
+    if (!reading.client) {
+        count_unseated(&reading, batch);
         return;
+    }
     session->marks.last_batch = now;
     history_pass(&session->history, now);
     pushed_begin_batch(&session->marks.pushed);

@@ -366,7 +366,7 @@ bool transaction_begin_child(struct transactions *store, struct transaction *tra
         .start = time, .end = TIME_LATEST, .key = span->context.keys[0], .role = span->role};
     bool fits = transaction_child_count(transaction) < TRANSACTION_MAX_CHILDREN &&
                 transactions_make_room(store, transaction) && transaction_extend(transaction) &&
-                buffer_reserve(&transaction->extra->children, sizeof child) &&
+                buffer_reserve_item(&transaction->extra->children, sizeof child) &&
                 table_put_pointer(&store->by_key, child.key, transaction);
 
     if (fits) {

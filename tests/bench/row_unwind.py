@@ -1,7 +1,8 @@
 """What whole stacks cost without frame pointers: the profiler's CPU for each sample, and the
 target's speed. The peer is `perf record --call-graph dwarf` for C, and py-spy for Python.
 
-A profiler's CPU time is that of its whole run, from its start to a profile with names."""
+A profiler's CPU time is that of its whole run, from its start to a profile with names. What a
+longer run takes above that is the cost of the samples alone."""
 
 import contextlib
 import resource
@@ -9,6 +10,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import perf
 import workloads
@@ -23,6 +25,7 @@ from workloads import OPTIMISED, Workload
 
 RATE = 1000
 MS = 2000
+LONG_MS = 10000
 FAST_RATE = 4000
 DWARF = ("--call-graph", "dwarf", "--no-bpf-event")
 PY_SPY = ROOT / ".tools/py-spy/bin/py-spy"
@@ -31,7 +34,13 @@ ROOTS = ("main", "Py_BytesMain")
 DWARF_NAME = "perf record, dwarf"
 
 # Profiles a workload while it acts on a cue, and counts the samples that reach the root.
-Profiler = Callable[[Workload, str], float]
+Profiler = Callable[[Workload, str, int], float]
+
+
+@dataclass(frozen=True)
+class Run:
+    microseconds: float
+    samples: float
 
 
 def measure(runs: int) -> list[Figure]:
@@ -39,6 +48,9 @@ def measure(runs: int) -> list[Figure]:
         figures = [
             Figure("CPU for an unwound sample of C", "µs", _cost(runs, _record, native, "sort"),
                    "a tenth of the peer's", _cost(runs, _perf, native, "sort"),
+                   DWARF_NAME + ", script"),
+            Figure("CPU for each further one", "µs", _further(runs, _record, native, "sort"),
+                   "a tenth of the peer's", _further(runs, _perf, native, "sort"),
                    DWARF_NAME + ", script"),
             Figure("Slowdown of C without frame pointers at 100 Hz", "%",
                    _slowdown(runs, native, "sort", FAST_RATE,
@@ -64,15 +76,23 @@ def _slowdown(runs: int, workload: Workload, cue: str, rate: int, sampler: Sampl
     return [slowdown(workload, cue, rate, sampler) for _ in range(runs)]
 
 
+def _run(profiler: Profiler, workload: Workload, cue: str, ms: int) -> Run:
+    before = _cpu_of_ended_children()
+    whole = profiler(workload, cue, ms)
+    if whole < RATE * ms / 1000 / 4:
+        raise RuntimeError(f"{profiler.__name__} gave only {whole} whole stacks of {cue}")
+    return Run((_cpu_of_ended_children() - before) * 1e6, whole)
+
+
 def _cost(runs: int, profiler: Profiler, workload: Workload, cue: str) -> list[float]:
-    costs = []
-    for _ in range(runs):
-        before = _cpu_of_ended_children()
-        whole = profiler(workload, cue)
-        if whole < RATE * MS / 1000 / 4:
-            raise RuntimeError(f"{profiler.__name__} gave only {whole} whole stacks of {cue}")
-        costs.append((_cpu_of_ended_children() - before) * 1e6 / whole)
-    return costs
+    short = [_run(profiler, workload, cue, MS) for _ in range(runs)]
+    return [run.microseconds / run.samples for run in short]
+
+
+def _further(runs: int, profiler: Profiler, workload: Workload, cue: str) -> list[float]:
+    pairs = [[_run(profiler, workload, cue, ms) for ms in (MS, LONG_MS)] for _ in range(runs)]
+    return [(long.microseconds - short.microseconds) / (long.samples - short.samples)
+            for short, long in pairs]
 
 
 def _cpu_of_ended_children() -> float:
@@ -80,24 +100,24 @@ def _cpu_of_ended_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _record(workload: Workload, cue: str) -> float:
+def _record(workload: Workload, cue: str, ms: int) -> float:
     with Running("record", "--pid", workload.pid, "--rate", RATE) as record:
         record.wait_for_tap(workload.pid)
-        workload.cue(cue, MS)
+        workload.cue(cue, ms)
         return record.stop().folded().where(lambda stack: stack[0] in ROOTS).total
 
 
-def _perf(workload: Workload, cue: str) -> float:
+def _perf(workload: Workload, cue: str, ms: int) -> float:
     with perf.PerfRecord([workload.pid], RATE, *DWARF):
-        workload.cue(cue, MS)
+        workload.cue(cue, ms)
     # Looking for inlined functions, which Flametap does not do, would make it many times slower.
     perf.script("--no-inline")
     return perf.folded().where(lambda stack: any(f.startswith("main+") for f in stack)).total
 
 
-def _py_spy(workload: Workload, cue: str) -> float:
+def _py_spy(workload: Workload, cue: str, ms: int) -> float:
     with _spying(workload.pid):
-        workload.cue(cue, MS)
+        workload.cue(cue, ms)
     return Stacks.from_folded(SPIED.read_text()).under("<module> (app.py)")
 
 

@@ -1,5 +1,6 @@
 """A reader of a fleet, on a real Redis whose entries have known numbers, or are bad."""
 
+import itertools
 import os
 import random
 import secrets
@@ -125,6 +126,19 @@ class StreamTest(Case):
         host = Host("one")
         self.add(*(host.batch(ms, ms + 1, "a", last=ms == 699) for ms in range(700)))
         self.assertEqual(self.reader().profile().total, 700)
+
+    def test_an_entry_too_large_for_a_reply_is_passed_over_among_others(self):
+        host = Host("one")
+        self.add(*(host.batch(ms, ms + 1, "a") for ms in range(20)))
+        self.redis.call("XADD", self.stream, "*", *["x"] * 300_000)
+        reader = self.reader()
+        times = itertools.count(20)
+
+        def shows_a_later_batch():
+            ms = next(times)
+            self.add(host.batch(ms, ms + 1, "b"))
+            return "b" in reader.profile(to=f"{(host.epoch + (ms + 1) * MS) / 1e9:.6f}").frames
+        wait_for(shows_a_later_batch, "a batch from after it")
 
     def test_a_bad_entry_is_named_and_skipped(self):
         host = Host("one")

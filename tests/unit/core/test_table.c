@@ -55,6 +55,20 @@ TEST(it_gives_its_memory_back)
     table_free(&table);
 }
 
+TEST(replacing_takes_no_memory_and_so_cannot_fail)
+{
+    struct table table = {0};
+
+    for (uint64_t key = 0; key < 100; key++) {
+        table_put(&table, key, 1);
+
+        size_t bytes = table_bytes(&table);
+        table_put(&table, 0, 2);
+        assert_int_equal(table_bytes(&table), bytes);
+    }
+    table_free(&table);
+}
+
 TEST(a_hash_depends_on_the_bytes_and_the_seed)
 {
     assert_int_equal(hash_text("abc", 1), hash_bytes("abcd", 3, 1));
@@ -67,6 +81,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_an_array_as_it_fills_and_empties),
         cmocka_unit_test(it_gives_its_memory_back),
+        cmocka_unit_test(replacing_takes_no_memory_and_so_cannot_fail),
         cmocka_unit_test(a_hash_depends_on_the_bytes_and_the_seed),
     };
 

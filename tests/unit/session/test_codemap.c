@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/util.h"
 #include "tests/unit/core/check.h"
@@ -128,6 +129,22 @@ TEST(code_with_an_empty_name_is_unknown)
     codemap_destroy(map);
 }
 
+/* Under a sanitizer the ceiling refuses nothing. */
+TEST(names_come_back_when_memory_does)
+{
+    struct codemap *map = codemap_create(MIB);
+
+    for (uint64_t i = 1; i <= 1000; i++)
+        add(map, 1, CODE_LOADED, i * 0x100, 0x10, "early");
+    ceiling_set(5 * MIB + 100, 0);
+    (void)name_at(map, 0x100, 2);
+    ceiling_set(0, 0);
+    add(map, 1, CODE_LOADED, 0x10, 0x10, "late");
+    assert_string_equal(name_at(map, 0x100, 2), "early");
+    assert_string_equal(name_at(map, 0x10, 2), "late");
+    codemap_destroy(map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +154,7 @@ int main(void)
         cmocka_unit_test(memory_follows_the_code_that_history_can_still_show),
         cmocka_unit_test(a_full_map_refuses_more),
         cmocka_unit_test(code_with_an_empty_name_is_unknown),
+        cmocka_unit_test(names_come_back_when_memory_does),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "core/limit.h"
+
 #define US(count) ((int64_t)(count)*MICROSECOND)
 
 /* Its span id is its whole key, where the rig's is only one byte of that. */
@@ -318,6 +320,23 @@ static void a_frame_that_left_history_is_named_when_it_comes_again(void **state)
     }
 }
 
+static void what_a_connection_too_many_sends_is_counted(void **state)
+{
+    struct rig *rig = *state;
+
+    for (uint64_t id = 1; id <= LIMIT_SEATS; id++)
+        (void)sdk_connect(rig, id, "");
+
+    struct sdk sdk = sdk_connect(rig, LIMIT_SEATS + 1, "c");
+    begin(&sdk, 1, MS(1), 1, 0, "job");
+    begin(&sdk, 1, MS(2), 2, 1, "call");
+    sdk_sample(&sdk, KIND_CPU, 1, MS(3), MS(1), "AB");
+    sdk_end(&sdk, MS(4), 1, "");
+    idle(&sdk, 1);
+    assert_int_equal(rig->session->history.losses.count[LOSS_TRANSACTIONS], 1);
+    assert_int_equal(rig->session->history.losses.count[LOSS_SAMPLES], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +354,7 @@ int main(void)
         RIGGED(many_that_leave_history_at_once_stay_near_the_limit_of_the_kept),
         RIGGED(the_names_of_the_kept_leave_room_for_new_transactions),
         RIGGED(a_frame_that_left_history_is_named_when_it_comes_again),
+        RIGGED(what_a_connection_too_many_sends_is_counted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
