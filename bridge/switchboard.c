@@ -3,10 +3,9 @@
 
 #include "core/coarsen.h"
 
-static bool submit(void *engine, struct command *command)
+static void submit(void *engine, struct command *command)
 {
     engine_submit(engine, command);
-    return true;
 }
 
 static bool is_behind(void *engine)
@@ -26,8 +25,8 @@ void switchboard_close(struct switchboard *board)
     size_t position = 0;
 
     for (struct table_slot *slot; (slot = table_next(&board->calls, &position));)
-        (void)board->backend.submit(board->backend.context,
-                                    &(struct command){.type = COMMAND_CANCEL, .ticket = slot->key});
+        board->backend.submit(board->backend.context,
+                              &(struct command){.type = COMMAND_CANCEL, .ticket = slot->key});
     table_free(&board->calls);
 }
 
@@ -37,26 +36,24 @@ bool switchboard_call(struct switchboard *board, struct call *call, struct comma
     if (board->backend.is_behind(board->backend.context))
         return error_set(error, ERROR_LIMIT, "the bridge is behind with its work; ask again soon");
     command->ticket = ++board->last_ticket;
-    if (!table_put_pointer(&board->calls, command->ticket, call) ||
-        !board->backend.submit(board->backend.context, command)) {
-        table_remove(&board->calls, command->ticket);
+    if (!table_put_pointer(&board->calls, command->ticket, call))
         return error_no_memory(error);
-    }
+    board->backend.submit(board->backend.context, command);
     call->ticket = command->ticket;
     return true;
 }
 
-bool switchboard_amend(struct switchboard *board, const struct call *call, struct command *command)
+void switchboard_amend(struct switchboard *board, const struct call *call, struct command *command)
 {
     command->ticket = call->ticket;
-    return board->backend.submit(board->backend.context, command);
+    board->backend.submit(board->backend.context, command);
 }
 
 void switchboard_cancel(struct switchboard *board, struct call *call)
 {
     if (!call->ticket)
         return;
-    (void)switchboard_amend(board, call, &(struct command){.type = COMMAND_CANCEL});
+    switchboard_amend(board, call, &(struct command){.type = COMMAND_CANCEL});
     table_remove(&board->calls, call->ticket);
     call->ticket = 0;
 }

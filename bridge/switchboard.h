@@ -17,8 +17,8 @@ struct call {
 
 /* Whoever owns history. */
 struct backend {
-    /* Takes over the command's query. False when out of memory. */
-    bool (*submit)(void *context, struct command *command);
+    /* Takes over the command's query. */
+    void (*submit)(void *context, struct command *command);
     bool (*is_behind)(void *context);
     void *context;
 };
@@ -41,7 +41,7 @@ bool switchboard_call(struct switchboard *board, struct call *call, struct comma
                       struct error *error);
 
 /* Sends a command that acts on an earlier one, and takes over its query. */
-bool switchboard_amend(struct switchboard *board, const struct call *call, struct command *command);
+void switchboard_amend(struct switchboard *board, const struct call *call, struct command *command);
 
 /* Does nothing if no call is under way. */
 void switchboard_cancel(struct switchboard *board, struct call *call);

@@ -37,3 +37,9 @@ size_t frame_function_length(const struct frame *frame)
     return size < length && strcmp(frame->name + length - size, suffix) == 0 ? length - size
                                                                              : length;
 }
+
+struct place place_copy(struct arena *arena, struct place place)
+{
+    return (struct place){place.file && *place.file ? arena_text(arena, place.file) : NULL,
+                          place.line};
+}

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/arena.h"
+
 enum frame_kind {
     FRAME_MANAGED,     /* a function of a runtime's own language, in any tier */
     FRAME_UNKNOWN,     /* an address with no name: [unknown], or [its module] */
@@ -34,6 +36,9 @@ struct place {
     const char *file;
     uint32_t line;
 };
+
+/* Its file's name goes into `arena`. An empty one is unknown. */
+struct place place_copy(struct arena *arena, struct place place);
 
 struct frame {
     const char *name;

@@ -87,12 +87,6 @@ static uint64_t hash_place(struct place place)
     return hash_text(place.file ? place.file : "", place.line);
 }
 
-static struct place copy_place(struct arena *arena, struct place place)
-{
-    return (struct place){place.file && *place.file ? arena_text(arena, place.file) : NULL,
-                          place.line};
-}
-
 /* The site's text is borrowed. */
 static uint32_t enter(struct import *import, struct import_site entry)
 {
@@ -107,8 +101,8 @@ static uint32_t enter(struct import *import, struct import_site entry)
     if (import->sites.size + import->text.bytes < LIMIT_FILE_NAMES) {
         function->name = arena_text(&import->text, function->name);
         function->module = arena_text(&import->text, function->module);
-        function->place = copy_place(&import->text, function->place);
-        entry.site.line = copy_place(&import->text, entry.site.line);
+        function->place = place_copy(&import->text, function->place);
+        entry.site.line = place_copy(&import->text, entry.site.line);
         site = (uint32_t)BUFFER_COUNT(&import->sites, struct import_site) + 1;
     }
     if (site && !import->text.failed && BUFFER_PUSH(&import->sites, entry) &&

@@ -217,6 +217,11 @@ bool query_wants_thread(const struct query *query, uint32_t thread)
     return allows(&query->threads, thread);
 }
 
+bool query_hides_idle(const struct query *query)
+{
+    return !query->idle && !query->threads.size && !query->focus;
+}
+
 bool query_wants_status(const struct query *query, const char *status)
 {
     const char *wanted = query->status;

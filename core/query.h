@@ -73,6 +73,9 @@ bool query_wants_thread(const struct query *query, uint32_t thread);
 /* "500" matches itself, and so does "5xx". */
 bool query_wants_status(const struct query *query, const char *status);
 
+/* Whoever asks for threads or a function wants them even if they are idle. */
+bool query_hides_idle(const struct query *query);
+
 /* A trace id or a span id of all zeros means none. */
 bool id_is_set(const uint8_t *id, size_t size);
 

@@ -25,11 +25,7 @@
 
 void dotnet_counts_free(struct dotnet_counts *counts)
 {
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(&counts->waits, &position));)
-        free(table_pointer(slot->value));
-    table_free(&counts->waits);
+    table_free_pointers(&counts->waits);
     table_free(&counts->suspensions);
 }
 

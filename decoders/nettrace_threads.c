@@ -50,11 +50,7 @@ struct nettrace_thread *nettrace_borrow_thread(struct nettrace *reader, uint64_t
 
 void nettrace_free_threads(struct nettrace *reader)
 {
-    struct table_slot *slot;
-
-    for (size_t position = 0; (slot = table_next(&reader->threads, &position));)
-        free(table_pointer(slot->value));
-    table_free(&reader->threads);
+    table_free_pointers(&reader->threads);
 }
 
 static void report_dropped(struct nettrace *reader, const struct nettrace_thread *thread,

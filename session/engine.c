@@ -150,8 +150,6 @@ static uint64_t begin_late_session(struct engine *engine, const struct hello *he
     begin_session(engine, &beginning);
 
     struct session *session = table_get_pointer(&engine->sessions, beginning.inlet.session);
-    if (!session)
-        return 0;
     (void)session_open(session, SOURCE_KERNEL, time, &ignored);
     session->exited = time;
     return beginning.inlet.session;

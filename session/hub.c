@@ -8,6 +8,7 @@
 #include "core/limit.h"
 #include "core/util.h"
 #include "session/queries/attach.h"
+#include "session/queries/description.h"
 
 /* So that new bytes are taken in between, when thousands of answers fall due at once. */
 #define ANSWERS_PER_STEP 16
@@ -133,7 +134,7 @@ static void list_targets(struct hub *hub, const struct command *command, int64_t
             buffer_free(&matching);
         }
         if (wanted) {
-            struct target_info info = selection_target_info(&answer->arena, session, now);
+            struct target_info info = description_of_target(&answer->arena, session, now);
 
             BUFFER_PUSH(&answer->targets, info);
         }
@@ -154,7 +155,7 @@ static bool start_attached(struct hub *hub, struct consumer *consumer, int64_t n
         return error_no_memory(error);
 
     struct answer *answer = answer_create(consumer->command.ticket);
-    selection_describe_transaction(answer, consumer->attached, now);
+    description_add_transaction(answer, consumer->attached, now);
     outlet_deliver(hub->outlet, answer);
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "core/answer.h"
 #include "core/error.h"
+#include "session/demands.h"
 #include "session/history/codemap.h"
 #include "session/history/cpu_estimate.h"
 #include "session/history/history.h"

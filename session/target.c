@@ -1,9 +1,6 @@
 /* Who a session is about. */
 #include "session/target.h"
 
-#include <stdlib.h>
-
-#include "core/heap.h"
 #include "core/query.h"
 #include "core/text.h"
 
@@ -46,28 +43,4 @@ void target_take_labels(struct target *target, const struct buffer *labels)
             label->value = arena_text(&target->text, value);
     }
     target_add_labels(target, labels);
-}
-
-struct demands *demands_create(void)
-{
-    struct demands *demands = heap_insist(sizeof *demands);
-
-    meter_init(&demands->meter);
-    return demands_get(demands);
-}
-
-struct demands *demands_get(struct demands *demands)
-{
-    demands->references++;
-    return demands;
-}
-
-void demands_put(struct demands *demands)
-{
-    if (!demands || --demands->references > 0)
-        return;
-    bursts_free(&demands->bursts);
-    meter_free(&demands->meter);
-    agenda_put(demands->agenda);
-    free(demands);
 }

@@ -26,7 +26,7 @@ static void deliver(void *answers, struct answer *answer)
     mailbox_post(answers, &answer->letter);
 }
 
-static bool submit(void *context, struct command *command)
+static void submit(void *context, struct command *command)
 {
     struct viewing *viewing = context;
 
@@ -34,7 +34,6 @@ static bool submit(void *context, struct command *command)
     command->query = (struct query){0};
     while (hub_step(viewing->hub, viewing->input.end))
         continue;
-    return true;
 }
 
 static bool is_behind(void *context)

@@ -116,18 +116,13 @@ void conversation_destroy(struct conversation *conversation)
     free(conversation);
 }
 
-/* Takes over the answer, which may be NULL for want of memory, and the form. */
-static bool enqueue(struct conversation *conversation, const char *id, struct answer *answer,
+/* Takes over the answer and the form. */
+static void enqueue(struct conversation *conversation, const char *id, struct answer *answer,
                     struct form *form)
 {
     size_t size = strlen(id) + 1;
-    struct waiting *waiting = answer ? heap_insist(sizeof *waiting + size) : NULL;
+    struct waiting *waiting = heap_insist(sizeof *waiting + size);
 
-    if (!waiting) {
-        answer_destroy(answer);
-        free(form);
-        return false;
-    }
     waiting->answer = answer;
     waiting->form = form;
     waiting->bytes = sizeof *waiting + size + answer_bytes(answer);
@@ -135,7 +130,6 @@ static bool enqueue(struct conversation *conversation, const char *id, struct an
     STAILQ_INSERT_TAIL(&conversation->queue, waiting, link);
     conversation->backlog += waiting->bytes;
     conversation->has_reply(conversation->context);
-    return true;
 }
 
 static void remove_topic(struct topic *topic)
@@ -170,7 +164,8 @@ static void answered(struct call *call, struct answer *answer)
         mishap_add(MISHAP_ANSWER, 1);
     }
     answer->dropped = topic->dropped;
-    topic->dropped = enqueue(conversation, topic->id, answer, topic->form) ? 0 : topic->dropped + 1;
+    enqueue(conversation, topic->id, answer, topic->form);
+    topic->dropped = 0;
     topic->form = NULL;
     if (last)
         remove_topic(topic);
@@ -236,9 +231,10 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
     if (command->type == COMMAND_STOP && topic->type != COMMAND_ATTACH)
         return error_set(error, ERROR_INVALID,
                          "only an attached transaction is detached; use cancel");
-    if (command->type == COMMAND_STOP)
-        return switchboard_amend(conversation->board, &topic->call, command) ||
-               error_no_memory(error);
+    if (command->type == COMMAND_STOP) {
+        switchboard_amend(conversation->board, &topic->call, command);
+        return true;
+    }
 
     struct answer *answer = answer_create(0);
     answer->last = true;
@@ -272,7 +268,8 @@ bool conversation_take(struct conversation *conversation, struct request *reques
     answer_fail(answer, error);
     /* A wrong request does not end what was already under way with its id. */
     answer->last = !topic;
-    return enqueue(conversation, request->id, answer, NULL) && has_room(conversation);
+    enqueue(conversation, request->id, answer, NULL);
+    return has_room(conversation);
 }
 
 bool conversation_hear(struct conversation *conversation, const struct buffer *message)
@@ -299,10 +296,9 @@ static void announce_drops(struct conversation *conversation)
     conversation->has_dropped = false;
     for (struct table_slot *slot; (slot = table_next(&conversation->topics, &position));) {
         struct topic *topic = table_pointer(slot->value);
-        struct answer *answer = topic->dropped ? answer_create(0) : NULL;
 
-        if (answer)
-            answered(&topic->call, answer);
+        if (topic->dropped)
+            answered(&topic->call, answer_create(0));
     }
 }
 

@@ -229,9 +229,5 @@ void visitors_close_role(struct visitors *visitors, enum role role)
 
 void visitors_free(struct visitors *visitors)
 {
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(&visitors->all, &position));)
-        free(table_pointer(slot->value));
-    table_free(&visitors->all);
+    table_free_pointers(&visitors->all);
 }

@@ -179,7 +179,7 @@ static struct answer *ask(const struct job *job, enum kind kind, const struct me
 
     /* Requests that hang in one place for a whole window look like a pool, and a backend shows no
      * note that they were left out. So idle threads are hidden here, where requests are spared. */
-    bool hides_idle = !query->idle && !query->threads.size && !query->focus;
+    bool hides_idle = query_hides_idle(query);
     query->idle = true;
 
     struct answer *answer = sink_ask(job->sink, &command);

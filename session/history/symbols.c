@@ -10,11 +10,7 @@
 
 void symbols_free(struct symbols *symbols)
 {
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(&symbols->by_hash, &position));)
-        free(table_pointer(slot->value));
-    table_free(&symbols->by_hash);
+    table_free_pointers(&symbols->by_hash);
 }
 
 size_t symbols_bytes(const struct symbols *symbols)

@@ -17,11 +17,7 @@ struct thread_name {
 
 void thread_names_free(struct thread_names *names)
 {
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(&names->by_id, &position));)
-        free(table_pointer(slot->value));
-    table_free(&names->by_id);
+    table_free_pointers(&names->by_id);
 }
 
 void thread_names_set(struct thread_names *names, uint32_t thread, int64_t time, const char *name)

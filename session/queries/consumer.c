@@ -8,6 +8,7 @@
 #include "core/limit.h"
 #include "core/units.h"
 #include "core/util.h"
+#include "session/queries/description.h"
 
 static struct reader *find_reader(const struct consumer *consumer, const struct session *session)
 {
@@ -210,10 +211,8 @@ void consumer_finish_reader(struct consumer *consumer, struct reader *reader)
 
 static bool hides_idle(const struct consumer *consumer)
 {
-    const struct query *query = &consumer->command.query;
-
     return consumer->profile->kind == KIND_WALL && !consumer->profile->transactions &&
-           !query->idle && !query->threads.size && !query->focus;
+           query_hides_idle(&consumer->command.query);
 }
 
 void consumer_deliver(struct consumer *consumer, struct answer *answer, bool last)
@@ -391,7 +390,7 @@ static enum progress step_once(struct consumer *consumer, int64_t now)
 
     struct answer *answer = answer_create(consumer->command.ticket);
     if (consumer->attached.transaction)
-        selection_describe_transaction(answer, consumer->attached, now);
+        description_add_transaction(answer, consumer->attached, now);
     consumer_deliver(consumer, answer, true);
     return PROGRESS_DONE;
 }

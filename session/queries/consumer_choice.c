@@ -2,6 +2,7 @@
 #include "session/queries/consumer_internal.h"
 
 #include "core/util.h"
+#include "session/queries/description.h"
 #include "session/transactions/nested.h"
 
 /* A request ends a moment after its client has the response, and may have asked us about it. */
@@ -36,7 +37,7 @@ static enum progress list_transactions(struct consumer *consumer, struct buffer 
             return consumer_fail_for_memory(consumer);
         }
 
-        struct transaction_info info = selection_transaction_info(
+        struct transaction_info info = description_of_transaction(
             &answer->arena, next, now, query->in_order && answer->arena.bytes < LISTED_PARTS_LIMIT);
         BUFFER_PUSH(&answer->transactions, info);
     }

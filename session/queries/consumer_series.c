@@ -1,5 +1,6 @@
 /* The consumers that answer again and again. */
 #include "session/queries/consumer_internal.h"
+#include "session/queries/description.h"
 
 #define WATCHED_PER_STEP 256
 
@@ -58,7 +59,7 @@ static bool report_transaction(struct consumer *consumer, size_t index, int64_t 
             ? NULL
             : answer_create(consumer->command.ticket);
     if (answer)
-        selection_describe_transaction(answer, next, now);
+        description_add_transaction(answer, next, now);
     if (answer && consumer->command.profiles && consumer_begin_profile(consumer)) {
         reader_step(reader_at(consumer, index), TIME_LATEST, 1);
         consumer_finish_reader(consumer, reader);

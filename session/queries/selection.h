@@ -1,8 +1,7 @@
-/* Which targets and transactions a query speaks of, and how they are described to a client. */
+/* Which targets and transactions a query speaks of. */
 #ifndef SESSION_QUERIES_SELECTION_H
 #define SESSION_QUERIES_SELECTION_H
 
-#include "core/answer.h"
 #include "core/query.h"
 #include "session/queries/selected.h"
 
@@ -33,13 +32,5 @@ void selection_look_up(struct buffer *selection, const struct query *query,
 
 /* Keeps those between the query's percentiles of duration: at least one, and the order stays. */
 void selection_keep_percentiles(struct buffer *selection, const struct query *query);
-
-/* The descriptions have their text in `arena`. A transaction must not be packed. */
-struct transaction_info selection_transaction_info(struct arena *arena, struct selected selected,
-                                                   int64_t now, bool with_parts);
-struct target_info selection_target_info(struct arena *arena, const struct session *session,
-                                         int64_t now);
-
-void selection_describe_transaction(struct answer *answer, struct selected selected, int64_t now);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/recording.h"
 #include "core/util.h"
 #include "session/history/times.h"
+#include "session/queries/description.h"
 #include "session/queries/naming.h"
 #include "session/queries/selection.h"
 #include "session/schedule/sampled.h"
@@ -176,7 +177,7 @@ static void add_task(struct recorder *recorder, struct session *session, const s
         return;
 
     struct recorded_target target = {
-        .info = selection_target_info(&recording->arena, session, task.to),
+        .info = description_of_target(&recording->arena, session, task.to),
         .id = hash_bytes(&session->began, sizeof session->began, session->target.execs),
         .exited = session->ended <= to};
     target.info.history.start = task.from + session->wall_offset;
@@ -224,11 +225,6 @@ static uint32_t enter(struct task *task, uint64_t key, struct buffer *list, cons
     return 1;
 }
 
-static struct place copy_place(struct arena *arena, struct place place)
-{
-    return (struct place){place.file ? arena_text(arena, place.file) : NULL, place.line};
-}
-
 static uint32_t copy_site(struct task *task, struct recorded_target *target, struct arena *arena,
                           uint64_t address, int64_t time)
 {
@@ -247,8 +243,8 @@ static uint32_t copy_site(struct task *task, struct recorded_target *target, str
         return known - 1;
     function->name = arena_text(arena, function->name);
     function->module = arena_text(arena, function->module);
-    function->place = copy_place(arena, function->place);
-    site.line = copy_place(arena, site.line);
+    function->place = place_copy(arena, function->place);
+    site.line = place_copy(arena, site.line);
     return enter(task, key, &target->sites, &site, sizeof site) - 1;
 }
 
@@ -356,7 +352,7 @@ static void copy_transactions(struct task *task, struct recorded_target *target,
             continue;
         }
 
-        struct recorded_transaction copy = {selection_transaction_info(arena, next, task->to, true),
+        struct recorded_transaction copy = {description_of_transaction(arena, next, task->to, true),
                                             !next.transaction->key, next.transaction->all_threads};
         const struct transaction_extra *extra = next.transaction->extra;
 

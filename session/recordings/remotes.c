@@ -74,21 +74,12 @@ void remotes_set_limits(struct remotes *remotes, struct hub_limits limits)
     remotes->limits = limits;
 }
 
-static void free_all(struct table *table)
-{
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(table, &position));)
-        free(table_pointer(slot->value));
-    table_free(table);
-}
-
 void remotes_destroy(struct remotes *remotes)
 {
     if (!remotes)
         return;
-    free_all(&remotes->senders);
-    free_all(&remotes->members);
+    table_free_pointers(&remotes->senders);
+    table_free_pointers(&remotes->members);
     table_free(&remotes->by_process);
     remote_names_free(&remotes->names);
     free(remotes);

@@ -27,11 +27,7 @@ struct durations {
 
 void keeper_free(struct keeper *keeper)
 {
-    size_t position = 0;
-
-    for (struct table_slot *slot; (slot = table_next(&keeper->durations, &position));)
-        free(table_pointer(slot->value));
-    table_free(&keeper->durations);
+    table_free_pointers(&keeper->durations);
 }
 
 static struct durations *find_durations(struct keeper *keeper, const struct session *session,

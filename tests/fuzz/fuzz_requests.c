@@ -43,13 +43,12 @@ struct exchange {
     int64_t pause; /* after each request */
 };
 
-static bool submit(void *context, struct command *command)
+static void submit(void *context, struct command *command)
 {
     struct rig *rig = context;
 
     hub_submit(rig->hub, command, rig->now);
     command->query = (struct query){0};
-    return true;
 }
 
 static bool is_behind(void *context)
