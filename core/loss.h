@@ -27,7 +27,9 @@
     X(LOSS_BATCHES, "missing_batches",                                                             \
       "stretches of a target's time have not arrived from the fleet")                              \
     X(LOSS_DESCRIPTORS, "descriptor_shortages",                                                    \
-      "times descriptors were short, so names and threads may be missing; raise ulimit -n")
+      "times descriptors were short, so names and threads may be missing; raise ulimit -n")        \
+    X(LOSS_RING, "full_rings",                                                                     \
+      "times the bridge was held up until a ring was full; time in such a gap may be [unsampled]")
 
 #define LOSS_CONSTANT(constant, name, meaning) constant,
 enum loss {

@@ -67,7 +67,7 @@ static struct subject *next_subject(const struct tracker *tracker, size_t *posit
 }
 
 /* A ring is shared, so the lost records may be anybody's. They are counted once, for the process
- * that wrote next; the samples that others miss show in their CPU time. */
+ * that wrote next; take_full_ring() has marked the gap for all. */
 static void take_loss(struct tracker *tracker, const struct perf_record *record)
 {
     struct subject *writer = find_subject(tracker, record->pid);
@@ -91,10 +91,13 @@ static void take_loss(struct tracker *tracker, const struct perf_record *record)
 /* What any thread did from `since` to `complete` may be missing, and must not be made up. */
 static void take_full_ring(struct tracker *tracker, int64_t since, int64_t complete)
 {
+    struct event gap = {EVENT_LOSS, 0, complete, .loss = {LOSS_RING, 1, since}};
     size_t position = 0;
 
     tracker->last_full = since;
     for (struct subject *subject; (subject = next_subject(tracker, &position));) {
+        if (subject->lineage->kinds)
+            batch_add(&subject->batch, &gap);
         subject->lineage->tuning.counts.lost = true;
         subject_stop_switches(subject, NULL, MAX(since, tracker->commons.settled), complete);
     }

@@ -4,7 +4,8 @@ import resource
 import signal
 import time
 
-from bridge import Running
+from aides import frozen
+from bridge import Running, span_of
 from case import Case, tap
 from client import Client
 from harness import cpu_ms, wait_for
@@ -91,6 +92,20 @@ class SamplerTest(Case):
             self.assertRegex(" ".join(profile["notes"]), "records were lost")
             after = bridge.during(lambda: self.workload.cue("split", 100))
             self.assertGreater(after.under("hot"), 40, after)
+
+    def test_a_full_ring_marks_the_profiles_of_a_target_that_wrote_nothing_after_it(self):
+        other = self.enterContext(Workload())
+        with (tap(self.workload.pid, "--pid", other.pid, "--rate", 10000) as bridge,
+              Client(bridge.port) as client):
+            bridge.wait_for_target(other.pid)
+
+            def marked(ms=iter((1000, 2000, 4000, 8000))):
+                with frozen(bridge.process.pid):
+                    self.workload.cue("split", next(ms))
+                    gap = span_of(lambda: other.cue("split", 20))
+                profile = client.ask(get={**gap, "pid": [other.pid]})["profile"]
+                return profile["losses"].get("full_rings") and profile
+            self.assertRegex(" ".join(wait_for(marked, "a full ring")["notes"]), "ring was full")
 
     def test_killing_us_leaves_the_target_running_and_ready_for_another_tap(self):
         with tap(self.workload.pid) as bridge:
