@@ -130,7 +130,7 @@ void subject_look(struct subject *subject)
     subject->namer.root = subject->root;
     if (subject->lineage->launch)
         subject->working = process_open_path(&subject->process, "", O_DIRECTORY);
-    subject->temporary = path_find(subject->root, "/tmp", O_DIRECTORY);
+    subject->temporary = path_find(&subject->process, subject->root, "/tmp", O_DIRECTORY);
 
     subject->half_seen =
         error.code == ERROR_LIMIT || (subject->temporary < 0 && error_lacks_descriptor(errno));

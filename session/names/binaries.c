@@ -44,8 +44,8 @@ static void destroy(struct binary *binary)
     free(binary);
 }
 
-static struct binary *load(struct binaries *binaries, uint64_t key, int fd, int root,
-                           const char *path)
+static struct binary *load(struct binaries *binaries, uint64_t key, int fd,
+                           const struct process *process, int root, const char *path)
 {
     struct elf_file *file = elf_file_open(fd);
     struct binary *binary = file ? heap_calloc(1, sizeof *binary) : NULL;
@@ -57,7 +57,7 @@ static struct binary *load(struct binaries *binaries, uint64_t key, int fd, int 
     }
     binary->file = file;
     if (!file->symtab.entries.size)
-        binary->debug_file = debug_file_find(file, root, path);
+        binary->debug_file = debug_file_find(file, process, root, path);
     symbol_table_load(&binary->symbols, file, binary->debug_file ? binary->debug_file : file);
     return binary_hold(binary);
 }
@@ -71,7 +71,8 @@ static uint64_t key_of(const struct stat *status)
     return hash_bytes(identity, sizeof identity, 0);
 }
 
-struct binary *binaries_get(struct binaries *binaries, int fd, int root, const char *path)
+struct binary *binaries_get(struct binaries *binaries, int fd, const struct process *process,
+                            int root, const char *path)
 {
     struct binary *binary = NULL;
     struct stat status;
@@ -79,7 +80,7 @@ struct binary *binaries_get(struct binaries *binaries, int fd, int root, const c
     if (fstat(fd, &status) == 0) {
         binary = table_get_pointer(&binaries->by_file, key_of(&status));
         if (!binary)
-            return load(binaries, key_of(&status), fd, root, path);
+            return load(binaries, key_of(&status), fd, process, root, path);
     }
     descriptor_close(&fd);
     return binary ? binary_hold(binary) : NULL;
@@ -100,8 +101,9 @@ static int copy_vdso(void)
 struct binary *binaries_get_vdso(struct binaries *binaries)
 {
     struct binary *binary = table_get_pointer(&binaries->by_file, VDSO_KEY);
+    struct process nobody = {.folder = -1, .user = (uid_t)-1};
 
-    return binary ? binary_hold(binary) : load(binaries, VDSO_KEY, copy_vdso(), -1, "");
+    return binary ? binary_hold(binary) : load(binaries, VDSO_KEY, copy_vdso(), &nobody, -1, "");
 }
 
 struct binary *binary_hold(struct binary *binary)

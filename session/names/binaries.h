@@ -8,6 +8,7 @@
 #include "core/event.h"
 #include "core/table.h"
 #include "decoders/frame_rule.h"
+#include "session/system/process.h"
 
 /* Zeroed is empty. All its binaries must be put back before it is freed. */
 struct binaries {
@@ -25,8 +26,9 @@ struct native_symbol {
 
 /* The binary in the plain file `fd`, with a reference; NULL if it is no ELF file. Takes over `fd`.
  * Its separate debug file is looked for by `path` and build id, below the folder `root` (which may
- * be -1) and then below our own root. */
-struct binary *binaries_get(struct binaries *binaries, int fd, int root, const char *path);
+ * be -1) and then below our own root, with the rights of `process`. */
+struct binary *binaries_get(struct binaries *binaries, int fd, const struct process *process,
+                            int root, const char *path);
 
 /* The kernel gives every 64-bit process the same vDSO as ours. NULL if there is none. */
 struct binary *binaries_get_vdso(struct binaries *binaries);

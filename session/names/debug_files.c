@@ -10,6 +10,7 @@
 #include "core/util.h"
 #include "session/system/descriptors.h"
 #include "session/system/paths.h"
+#include "session/system/rights.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -17,6 +18,7 @@
 #define MAX_CHECKSUM_BYTES (256 * MIB)
 
 struct search {
+    struct process visitor;
     const struct elf_file *file;
     const char *path;
     char link[NAME_MAX + 1]; /* "" if there is none */
@@ -76,7 +78,7 @@ static int keep_if_open_to(const struct elf_file *file, int handle)
 static struct elf_file *try_path(const struct search *search, int root, const char *path, int flags)
 {
     struct stat status;
-    int handle = keep_if_open_to(search->file, path_find(root, path, flags));
+    int handle = keep_if_open_to(search->file, path_find(&search->visitor, root, path, flags));
     struct elf_file *candidate = elf_file_open(path_open_plain(handle, &status));
 
     if (candidate && candidate->symtab.entries.size && belongs(search, candidate))
@@ -113,15 +115,17 @@ static struct elf_file *search_below(const struct search *search, int root)
     return found;
 }
 
-struct elf_file *debug_file_find(const struct elf_file *file, int root, const char *path)
+struct elf_file *debug_file_find(const struct elf_file *file, const struct process *process,
+                                 int root, const char *path)
 {
-    struct search search = {.file = file, .path = path};
+    struct search search = {.visitor = *process, .file = file, .path = path};
 
     read_link(&search);
     struct elf_file *found = search_below(&search, root);
     if (!found) {
         int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
+        search.visitor = rights_outside(process);
         found = search_below(&search, own_root);
         descriptor_close(&own_root);
     }

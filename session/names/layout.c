@@ -91,7 +91,7 @@ const struct binary *mapped_borrow_binary(struct mapped *mapped, struct binaries
     } else if (!mapped->tried && mapped->is_file) {
         int fd = region_open(&mapped->region, process, root);
 
-        mapped->binary = fd < 0 ? NULL : binaries_get(binaries, fd, root, mapped->path);
+        mapped->binary = fd < 0 ? NULL : binaries_get(binaries, fd, process, root, mapped->path);
     }
     mapped->tried = true;
     return mapped->binary;

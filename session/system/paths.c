@@ -16,11 +16,13 @@
 #include "core/text.h"
 #include "core/util.h"
 #include "session/system/descriptors.h"
+#include "session/system/rights.h"
 
 #define MAX_DETOURS 40 /* links and steps back in one path */
 
 /* A path is walked a name at a time, so that no file system is entered before it is known. */
 struct walk {
+    const struct process *visitor;
     int root;
     int at;
     struct stat status;  /* of `at` */
@@ -171,14 +173,23 @@ static bool take_name(struct walk *walk, char name[PATH_MAX])
     return length > 0;
 }
 
-int path_find(int root, const char *path, int flags)
+/* Fails the walk if it is at a folder that is closed to its visitor. */
+static bool goes_on(struct walk *walk)
 {
-    struct walk walk = {.root = root, .at = -1};
+    if (walk->at >= 0 && S_ISDIR(walk->status.st_mode) &&
+        !rights_to_search(walk->visitor, &walk->status))
+        fail(walk, EACCES);
+    return walk->at >= 0;
+}
+
+int path_find(const struct process *visitor, int root, const char *path, int flags)
+{
+    struct walk walk = {.visitor = visitor, .root = root, .at = -1};
     char name[PATH_MAX];
 
     errno = EBADF;
     start_over(&walk, "", path);
-    while (walk.at >= 0 && take_name(&walk, name)) {
+    while (goes_on(&walk) && take_name(&walk, name)) {
         if (strcmp(name, "..") == 0)
             step_back(&walk);
         else if (strcmp(name, ".") != 0)

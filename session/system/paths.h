@@ -9,9 +9,12 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "session/system/process.h"
+
 /* An O_PATH descriptor for a path below the folder `root`, which no link leads out of, or -1 and
- * errno. `flags` may have O_DIRECTORY and O_NOFOLLOW. */
-int path_find(int root, const char *path, int flags);
+ * errno. It enters no folder that `visitor` could not. `flags` may have O_DIRECTORY and
+ * O_NOFOLLOW. */
+int path_find(const struct process *visitor, int root, const char *path, int flags);
 
 /* Returns the O_PATH descriptor `handle`, or closes it and returns -1 if it is on a file system
  * that is refused. `handle` may be -1. */

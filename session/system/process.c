@@ -115,7 +115,7 @@ int process_open_path(const struct process *process, const char *path, int flags
 
     /* A relative path stays below the working folder, which may itself lie outside the root. */
     int base = open_link(process, path[0] == '/' ? "root" : "cwd");
-    int fd = base < 0 ? -1 : path_find(base, path, flags);
+    int fd = base < 0 ? -1 : path_find(process, base, path, flags);
     descriptor_close(&base);
     return fd;
 }

@@ -123,15 +123,6 @@ static int keep_if_holding(const struct region *region, const struct process *pr
     return folder;
 }
 
-static bool shares_our_mounts(const struct process *process)
-{
-    struct stat its;
-    struct stat ours;
-
-    return fstatat(process->folder, "ns/mnt", &its, 0) == 0 &&
-           stat("/proc/self/ns/mnt", &ours) == 0 && its.st_ino == ours.st_ino;
-}
-
 int region_find_folder(const struct region *region, const struct process *process, int root)
 {
     char path[PATH_MAX];
@@ -139,18 +130,14 @@ int region_find_folder(const struct region *region, const struct process *proces
     (void)snprintf(path, sizeof path, "%.*s", (int)(text_base_name(region->path) - region->path),
                    region->path);
 
-    int folder = keep_if_holding(region, process, path_find(root, path, O_DIRECTORY));
+    int folder = keep_if_holding(region, process, path_find(process, root, path, O_DIRECTORY));
     if (folder >= 0)
         return folder;
 
-    /* /proc shows the paths of a process in a chroot as we see them. But a container's root is
-     * nobody out here. */
-    struct process visitor = *process;
-    if (process->user == 0 && !shares_our_mounts(process))
-        visitor = (struct process){.folder = -1, .user = (uid_t)-1};
-
+    /* /proc shows the paths of a process in a chroot as we see them. */
+    struct process visitor = rights_outside(process);
     int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    folder = keep_if_holding(region, &visitor, path_find(own_root, path, O_DIRECTORY));
+    folder = keep_if_holding(region, &visitor, path_find(&visitor, own_root, path, O_DIRECTORY));
     descriptor_close(&own_root);
     return folder;
 }

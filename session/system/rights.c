@@ -44,6 +44,27 @@ bool rights_to_write(const struct process *process, const struct stat *file)
     return has_right(process, file, S_IWOTH);
 }
 
+bool rights_to_search(const struct process *process, const struct stat *folder)
+{
+    return has_right(process, folder, S_IXOTH);
+}
+
+static bool shares_our_mounts(const struct process *process)
+{
+    struct stat its;
+    struct stat ours;
+
+    return fstatat(process->folder, "ns/mnt", &its, 0) == 0 &&
+           stat("/proc/self/ns/mnt", &ours) == 0 && its.st_ino == ours.st_ino;
+}
+
+struct process rights_outside(const struct process *process)
+{
+    if (process->user == 0 && !shares_our_mounts(process))
+        return (struct process){.folder = -1, .user = (uid_t)-1};
+    return *process;
+}
+
 /* One line of fdinfo gives the mode, and another the inode, of one and the same open file. */
 static bool is_open_to_write(const struct process *process, int fd, const struct stat *file)
 {

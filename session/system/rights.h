@@ -12,6 +12,11 @@
 
 bool rights_to_read(const struct process *process, const struct stat *file);
 bool rights_to_write(const struct process *process, const struct stat *file);
+bool rights_to_search(const struct process *process, const struct stat *folder);
+
+/* Who it is below our own root, where a container's root is nobody. The result is only for the
+ * calls above, and is not to be closed. */
+struct process rights_outside(const struct process *process);
 
 /* Whether it has the file open for writing, as after it has given up root. */
 bool rights_is_writing(const struct process *process, const struct stat *file);

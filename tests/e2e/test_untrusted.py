@@ -105,6 +105,23 @@ class TrapsTest(Case):
                     path.unlink()
                 self.assertEqual(frames & {"middle", "secret"}, {"middle"})
 
+    def test_nor_does_a_link_into_a_closed_folder(self):
+        closed = self.home / "closed"
+        closed.mkdir()
+        debug, stripped = closed / "program.debug", self.home / "stripped"
+        subprocess.run(["objcopy", "--only-keep-debug", NATIVE, debug], check=True)
+        subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", NATIVE, stripped],
+                       check=True)
+        give(debug, VICTIM, 0o644)
+        (self.home / ".debug").symlink_to(closed)
+        workload = self.enterContext(Workload([stripped], user=STRANGER, group=STRANGER,
+                                              extra_groups=[]))
+        for mode, name in (0o700, "[stripped]"), (0o711, "middle"):
+            give(closed, VICTIM, mode)
+            with tap(workload.pid) as bridge:
+                frames = bridge.during(lambda: workload.cue("split", MS)).frames
+            self.assertEqual(frames & {"[stripped]", "middle"}, {name})
+
     def test_the_socket_of_another_user_is_not_even_connected_to(self):
         pid = self.workload.pid
         started = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[19]

@@ -24,7 +24,8 @@ static void check_symbol(const struct native_symbol *symbol, uint64_t address)
 static void run_elf(struct cursor input, uint8_t choice)
 {
     struct binaries pool = {0};
-    struct binary *binary = binaries_get(&pool, open(file_of(input), O_RDONLY | O_CLOEXEC), -1, "");
+    struct binary *binary = binaries_get(&pool, open(file_of(input), O_RDONLY | O_CLOEXEC),
+                                         &(struct process){.folder = -1}, -1, "");
     struct native_symbol symbol;
     uint64_t offset = 0;
 

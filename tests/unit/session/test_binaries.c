@@ -89,7 +89,8 @@ static uint32_t install(const char *path, struct image image)
 /* Only pruning frees a binary, so the reference can go back at once. */
 static struct binary *borrow(int fd, const char *path)
 {
-    struct binary *binary = binaries_get(&pool, fd, root, path);
+    struct binary *binary =
+        binaries_get(&pool, fd, &(struct process){.folder = -1, .user = geteuid()}, root, path);
 
     binary_put(binary);
     return binary;

@@ -11,6 +11,7 @@
 #include "session/system/paths.h"
 #include "tests/unit/core/check.h"
 
+static const struct process superuser = {.folder = -1};
 static char path[] = "/tmp/flametap-paths-XXXXXX";
 static int root;
 
@@ -38,7 +39,7 @@ static void expect_file(const char *way, int flags, const char *expected)
 {
     struct stat found = {0};
     struct stat wanted = {0};
-    int fd = path_find(root, way, flags);
+    int fd = path_find(&superuser, root, way, flags);
 
     assert_false(fstat(fd, &found) || lstat(expected, &wanted) || close(fd));
     assert_int_equal(found.st_ino, wanted.st_ino);
@@ -46,7 +47,7 @@ static void expect_file(const char *way, int flags, const char *expected)
 
 static void expect_failure(const char *way, int flags, int cause)
 {
-    assert_int_equal(path_find(root, way, flags), -1);
+    assert_int_equal(path_find(&superuser, root, way, flags), -1);
     assert_int_equal(errno, cause);
 }
 
@@ -71,8 +72,8 @@ TEST(only_a_stored_file_is_opened)
 {
     struct stat status;
 
-    assert_int_equal(close(path_open_plain(path_find(root, "/a/file", 0), &status)), 0);
-    assert_int_equal(path_open_plain(path_find(root, "/a", 0), &status), -1);
+    assert_int_equal(close(path_open_plain(path_find(&superuser, root, "/a/file", 0), &status)), 0);
+    assert_int_equal(path_open_plain(path_find(&superuser, root, "/a", 0), &status), -1);
     assert_int_equal(path_open_plain(open("/proc/self/stat", O_PATH | O_CLOEXEC), &status), -1);
 }
 
