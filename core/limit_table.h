@@ -82,6 +82,11 @@ LIMIT(LIMIT_ANSWER_BACKLOG, 64, MB, "Answers that wait for one client",
       "It holds a few of the largest profiles.", "Error `limit`.")
 LIMIT(LIMIT_BACKLOG, 96, MB, "All that waits for one client", "Errors take room too.",
       "Disconnected.")
+LIMIT(LIMIT_UNREAD_SHARE, 10, N,
+      "All that waits for the port's clients, in hundredths of the room of `--memory`",
+      "History has the rest of what is below 60%.",
+      "When room is wanted, those who hold most and have stalled for 1 s are closed. Until then, "
+      "HTTP answers over 256 KB get 503.")
 LIMIT(LIMIT_STALL_FACTOR, 6, N, "A client's pause in reading, in times `--client-timeout`",
       "It outlasts a network's hiccup.", "Disconnected.")
 LIMIT(LIMIT_PONG_FACTOR, 30, N, "A WebSocket's time to answer a ping, in times `--client-timeout`",

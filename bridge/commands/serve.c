@@ -46,6 +46,7 @@ static struct targets_state run(struct bridge *bridge)
             log_line("no target is left; their history is served for another %s",
                      units_write_duration(settings->history).text);
         }
+        bridge->front.server.stopping = state.interrupts > 0;
         bridge->front.server.sdk_clients = state.clients;
         server_run(&bridge->front.server, TURN);
     }

@@ -87,6 +87,11 @@ static bool has_room(const struct conversation *conversation)
            (ceiling_allows(CEILING_QUERIES) ? LIMIT_BACKLOG : ceiling_fit(LIMIT_BACKLOG));
 }
 
+size_t conversation_backlog(const struct conversation *conversation)
+{
+    return conversation->backlog;
+}
+
 static void remove_first(struct conversation *conversation)
 {
     struct waiting *first = STAILQ_FIRST(&conversation->queue);

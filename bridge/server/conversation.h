@@ -32,6 +32,9 @@ bool conversation_hear(struct conversation *conversation, const struct buffer *m
 bool conversation_take(struct conversation *conversation, struct request *request,
                        struct error *error);
 
+/* The bytes of the replies that wait. */
+size_t conversation_backlog(const struct conversation *conversation);
+
 /* Appends the next reply to `out`. False if there is none. */
 bool conversation_speak(struct conversation *conversation, struct buffer *out);
 

@@ -8,6 +8,7 @@
 #include "bridge/server/routes.h"
 #include "bridge/server/server.h"
 #include "bridge/server/stream.h"
+#include "bridge/server/unread.h"
 #include "bridge/sinks/sinks.h"
 #include "core/clock.h"
 #include "core/heap.h"
@@ -107,10 +108,27 @@ static void respond(struct exchange *exchange)
 static void answered(struct call *call, struct answer *answer)
 {
     struct exchange *exchange = (struct exchange *)call;
+    struct response *response = &exchange->response;
 
-    response_set_answer(&exchange->response, &exchange->request, answer);
+    response_set_answer(response, &exchange->request, answer);
     answer_destroy(answer);
+    if (!unread_admits(&server_of(exchange->connection)->visitors, response->body.size,
+                       clock_now())) {
+        mishap_add(MISHAP_ANSWER, 1);
+        free_response(response);
+        (void)buffer_extend(&response->body, LWS_PRE);
+        response_set_error(response, ERROR_LIMIT,
+                           "other large answers are still being read; ask again soon, or raise "
+                           "--memory");
+    }
     respond(exchange);
+}
+
+size_t http_unsent(struct lws *connection)
+{
+    const struct exchange *exchange = lws_get_opaque_user_data(connection);
+
+    return exchange ? exchange->response.body.size : 0;
 }
 
 static bool read_arguments(struct exchange *exchange, struct error *error)

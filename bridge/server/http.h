@@ -7,4 +7,7 @@
 int http_callback(struct lws *connection, enum lws_callback_reasons reason, void *user, void *bytes,
                   size_t size);
 
+/* The bytes that are held until it has read them. */
+size_t http_unsent(struct lws *connection);
+
 #endif

@@ -10,6 +10,7 @@
 #include "bridge/server/allowance.h"
 #include "bridge/server/http.h"
 #include "bridge/server/stream.h"
+#include "bridge/server/unread.h"
 #include "core/ceiling.h"
 #include "core/clock.h"
 #include "core/log.h"
@@ -251,6 +252,7 @@ void server_run(struct server *server, int64_t duration)
                           NULL);
     while (!server->turn_over && lws_service(server->context, 0) >= 0)
         continue;
+    unread_tend(&server->visitors, clock_now());
     visitors_tend(&server->visitors, clock_now());
     log_own_up(clock_now());
 }

@@ -41,6 +41,13 @@ static void has_reply(void *context)
         set_sending(stream, true);
 }
 
+size_t stream_unsent(struct lws *connection)
+{
+    const struct stream *stream = lws_get_opaque_user_data(connection);
+
+    return stream ? stream->outbound.size + conversation_backlog(stream->conversation) : 0;
+}
+
 static int open_stream(struct lws *connection)
 {
     struct visitor *visitor = server_visitor(connection);

@@ -9,4 +9,7 @@
 int stream_callback(struct lws *connection, enum lws_callback_reasons reason, void *user,
                     void *bytes, size_t size);
 
+/* The bytes that are held until it has read them. */
+size_t stream_unsent(struct lws *connection);
+
 #endif

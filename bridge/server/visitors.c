@@ -160,6 +160,8 @@ void visitors_await(struct visitors *visitors, struct lws *connection, enum awai
     lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
     if (!visitor)
         return;
+    visitor->awaited = awaited;
+    visitor->awaited_since = clock_now();
     unpark(visitors, visitor);
     if (awaited == AWAIT_ANSWER)
         park(visitors, visitor, EPOLLRDHUP);
@@ -169,7 +171,7 @@ void visitors_await(struct visitors *visitors, struct lws *connection, enum awai
         visitor->deadline = TIME_LATEST;
     else
         visitor->deadline =
-            clock_now() + (awaited == AWAIT_READING ? LIMIT_STALL_FACTOR : 1) * patience;
+            visitor->awaited_since + (awaited == AWAIT_READING ? LIMIT_STALL_FACTOR : 1) * patience;
 }
 
 void visitors_forget(struct visitors *visitors, const struct lws *connection)
@@ -183,7 +185,8 @@ void visitors_forget(struct visitors *visitors, const struct lws *connection)
     free(visitor);
 }
 
-/* Closing one changes the table, so they are listed first. Returns how many there were. */
+/* Closing one changes the table, so they are listed first. Returns how many lost by it: one
+ * that has had its answer, and has merely kept its connection, has not. */
 static size_t close_some(struct visitors *visitors, int64_t now, enum role role)
 {
     struct buffer chosen = {0};
@@ -196,13 +199,15 @@ static size_t close_some(struct visitors *visitors, int64_t now, enum role role)
             buffer_append(&chosen, &visitor->connection, sizeof(struct lws *));
     }
 
-    size_t count = BUFFER_COUNT(&chosen, struct lws *);
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&chosen, struct lws *); i++) {
         struct lws *connection = BUFFER_ITEMS(&chosen, struct lws *)[i];
+        struct visitor *visitor = visitors_find(visitors, connection);
 
+        count += !visitor->plain || visitor->awaited != AWAIT_REQUEST;
         /* Or else the library would wait to send what it has buffered. */
         (void)shutdown(lws_get_socket_fd(connection), SHUT_RDWR);
-        visitors_find(visitors, connection)->deadline = TIME_LATEST;
+        visitor->deadline = TIME_LATEST;
         lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
     }
     buffer_free(&chosen);

@@ -30,8 +30,10 @@ struct visitor {
     struct lws *connection;
     enum entrance entrance;
     enum role role; /* of its latest request */
-    int64_t deadline;
-    bool plain; /* it has made an HTTP request, and is no WebSocket */
+    enum awaited awaited;
+    int64_t awaited_since;
+    int64_t deadline; /* 0 if it is to go for what it has left unread */
+    bool plain;       /* it has made an HTTP request, and is no WebSocket */
     bool parked;
 };
 

@@ -233,8 +233,7 @@ static enum jvm_progress ask(struct jvm *jvm, int64_t now, struct error *error)
 {
     /* The protocol's version, the command and three arguments, each with a terminator. */
     static const char request[] = "1\0jcmd\0Compiler.perfmap\0\0";
-    int file =
-        path_keep_prompt(openat(jvm->temporary, jvm->socket_name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    int file = path_find(jvm->process, jvm->temporary, jvm->socket_name, O_NOFOLLOW);
     struct stat status = {0};
     bool has_file = file >= 0 && fstat(file, &status) == 0;
     bool has_socket = has_file && S_ISSOCK(status.st_mode);

@@ -76,7 +76,12 @@ class TimeoutTest(Crowded):
         self.assertIn(b"no hello came", sdk.receive())
         self.assertEqual(status_of(waiting), 200)
         idle.ask(list_targets={})
-        self.assertGreaterEqual(scrape(bridge).drops("timed_out"), 6)
+        self.assertGreaterEqual(scrape(bridge).drops("timed_out"), 5)
+
+    def test_a_connection_that_was_kept_after_its_answer_is_closed_and_not_counted(self):
+        bridge = self.start("--client-timeout", "2s")
+        self.assertIn(b"HTTP/1.1 200", read_to_end(self.connect(head("/healthz"))))
+        self.assertEqual(scrape(bridge).drops("timed_out"), 0)
 
     def test_clients_that_never_read_or_answer_are_dropped_and_cost_the_others_nothing(self):
         bridge = self.start("--client-timeout", "1s")

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -221,6 +222,17 @@ class StoppingTest(Case):
             deaf.sendall(frame(id="x" * 120, cancel={}) * 70_000)
             bridge.process.terminate()
             wait_for(lambda: get(port, "/healthz") == Response(503, b"stopping\n"), "its verdict")
+            bridge.wait().expect(0)
+
+    def test_probes_hear_it_too_while_a_launched_command_is_slow_to_end(self):
+        with Bridge(*HEALTH, "--", "sh", "-c", "trap '' TERM; echo deaf; read line",
+                    stdin=subprocess.PIPE) as bridge:
+            port = health_port(bridge)
+            bridge.wait_for_output("deaf")
+            bridge.process.terminate()
+            wait_for(lambda: get(port, "/healthz") == Response(503, b"stopping\n"), "its verdict")
+            bridge.process.stdin.write(b"\n")
+            bridge.process.stdin.close()
             bridge.wait().expect(0)
 
     def test_sigterm_makes_record_write_what_it_has(self):

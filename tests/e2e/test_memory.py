@@ -18,6 +18,7 @@ from metrics import HEALTH, health_port, scrape
 from raw_client import UPGRADE, connect, head, read_to_end, status_of
 from sdk_kit import SANITIZED
 from socket_client import BEGIN, END, FRAME, PUSHED, PUSHING, SAMPLE, TAG, SocketClient, mark
+from stacks import Stacks
 from workloads import Workload
 
 HELPER = BINARY.with_name("flametap-helper")
@@ -44,6 +45,11 @@ def flood(client, batches, ends=True):
                       mark(TAG, key, b"order\0%d" % key), mark(SAMPLE, 10_000_000, frames, flags=1)]
             marks += [mark(END, key, flags=1)] if ends else []
         client.mark(*marks, mark(PUSHED, 0))
+
+
+def whole_profile(bridge):
+    response = bridge.get("/v1/profile", kind="wall", rate=100)
+    return response.status == 200 and Stacks.from_folded(response.text)
 
 
 class MemoryTest(Case):
@@ -109,6 +115,23 @@ class MemoryTest(Case):
         self.assertWithin(bridge)
         wait_for(lambda: bridge.get("/v1/profile", pid=clients[0].pid, to=f"{began + 0.001:.6f}",
                                     last="1ms").status == 410, "history to be shortened")
+
+    def test_clients_that_never_read_large_answers_cost_no_history(self):
+        self.address = self.folder() / "socket"
+        bridge = self.enterContext(Bridge("--socket", self.address, "--memory", "160MB"))
+        # A megabyte of stacks, which take 20 as text.
+        flood(self.pusher(), 1)
+        wait_for(lambda: int(bridge.targets()[0]["samples"]) == SAMPLES, "the samples")
+        deaf = []
+        for _ in range(5):
+            def is_answered():
+                deaf.append(self.enterContext(connect(bridge.port, head("/v1/profile?kind=wall"))))
+                return status_of(deaf[-1]) == 200
+            wait_for(is_answered, "room for an answer")
+            if not SANITIZED:
+                self.assertLess(megabytes(bridge.process.pid, "VmHWM"), 100)
+        self.assertLess(len(read_to_end(deaf[0])), 20e6)
+        self.assertEqual(wait_for(lambda: whole_profile(bridge), "an answer").total, SAMPLES)
 
     def test_transactions_that_never_end_are_dropped_and_counted(self):
         bridge = self.serve(*HEALTH)
