@@ -38,6 +38,16 @@ size_t frame_function_length(const struct frame *frame)
                                                                              : length;
 }
 
+size_t frame_name_length(const char *text)
+{
+    size_t length = strlen(text);
+    size_t suffix = strlen(FRAME_KERNEL_SUFFIX);
+
+    return length > suffix && strcmp(text + length - suffix, FRAME_KERNEL_SUFFIX) == 0
+               ? length - suffix
+               : length;
+}
+
 struct place place_copy(struct arena *arena, struct place place)
 {
     return (struct place){place.file && *place.file ? arena_text(arena, place.file) : NULL,

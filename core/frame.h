@@ -50,6 +50,12 @@ struct frame {
 
 struct frame frame_make(const char *name, const char *module, enum frame_kind kind);
 
+/* In text, it follows the name of a FRAME_KERNEL. */
+#define FRAME_KERNEL_SUFFIX "_[k]"
+
+/* That of a name that may have been copied from such text, without the suffix. */
+size_t frame_name_length(const char *text);
+
 /* The frame of one line is named "function at file:line". This much of a name is the function. */
 size_t frame_function_length(const struct frame *frame);
 

@@ -8,8 +8,6 @@
 #include "core/text.h"
 #include "core/util.h"
 
-#define KERNEL_SUFFIX "_[k]"
-
 #define MAX_RECENT (1 << 20)
 
 /* What a recording can hold, and far from overflowing whatever is added up. */
@@ -64,8 +62,8 @@ void import_read_kind(struct import_frame *frame)
 {
     struct excerpt name = frame->name;
 
-    if (excerpt_ends(name, KERNEL_SUFFIX) && !excerpt_is(name, KERNEL_SUFFIX)) {
-        frame->name.end -= strlen(KERNEL_SUFFIX);
+    if (excerpt_ends(name, FRAME_KERNEL_SUFFIX) && !excerpt_is(name, FRAME_KERNEL_SUFFIX)) {
+        frame->name.end -= strlen(FRAME_KERNEL_SUFFIX);
         frame->kind = FRAME_KERNEL;
     } else if (excerpt_ends(name, "_[j]") || excerpt_ends(name, "_[i]")) {
         frame->kind = FRAME_MANAGED;

@@ -94,7 +94,8 @@ void profile_write_notes(const struct profile *profile, struct buffer *out)
          "it has too many stacks, so the lightest end early, in [other]; focus on a "
          "function to see all of its own"},
         {PROFILE_NO_TRANSACTION,
-         "no transaction in history matches; they come from --requests or an SDK"},
+         "no transaction in history matches; names and tags must be exact, and there are none "
+         "without --requests or an SDK"},
         {PROFILE_NO_FOCUS,
          "no stack has the function in focus; give its whole name, as top shows it"},
     };

@@ -2,8 +2,10 @@
 #include "core/query.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "core/clock.h"
+#include "core/frame.h"
 #include "core/table.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -130,7 +132,8 @@ static bool apply(struct query *query, const char *name, const char *value, stru
     if (strcmp(name, "tag") == 0)
         return add_tag(query, value, error);
     if (strcmp(name, "focus") == 0)
-        return read_text(query, value, strlen(value), EVENT_MAX_NAME, &query->focus, error);
+        return read_text(query, value, frame_name_length(value), EVENT_MAX_NAME, &query->focus,
+                         error);
     if (strcmp(name, "lines") == 0)
         return units_read_switch(value, &query->lines, error);
     if (strcmp(name, "idle") == 0)
@@ -228,7 +231,7 @@ bool query_wants_status(const struct query *query, const char *status)
 
     if (!wanted || strcmp(wanted, status) == 0)
         return true;
-    return strlen(status) == 3 && wanted[0] == status[0] && strcmp(wanted + 1, "xx") == 0;
+    return strlen(status) == 3 && wanted[0] == status[0] && strcasecmp(wanted + 1, "xx") == 0;
 }
 
 uint64_t tags_hash(const struct tag *tags, size_t count)

@@ -15,7 +15,7 @@ static void write_frame(struct buffer *out, const struct frame *frame)
     }
     buffer_append_text(out, name);
     if (frame->kind == FRAME_KERNEL)
-        buffer_append_text(out, "_[k]");
+        buffer_append_text(out, FRAME_KERNEL_SUFFIX);
 }
 
 void folded_write(struct buffer *out, const struct profile *profile,

@@ -92,7 +92,7 @@ void ranking_write(struct buffer *out, const struct profile *profile, size_t lin
         if (has_samples)
             buffer_printf(out, " %9" PRIu64, function->self.samples);
         buffer_printf(out, "  %s%s\n", function->frame->name,
-                      function->frame->kind == FRAME_KERNEL ? "_[k]" : "");
+                      function->frame->kind == FRAME_KERNEL ? FRAME_KERNEL_SUFFIX : "");
     }
     write_types(out, profile, &ranking, lines);
     out->failed |= ranking.failed;

@@ -40,6 +40,17 @@ static bool is_among(const char *entry, const char *const *list)
     return false;
 }
 
+static const char *advise(const char *program, int failure)
+{
+    const char *extension = strrchr(program, '.');
+
+    if (extension && strcmp(extension, ".dll") == 0)
+        return "put dotnet before it";
+    if (failure == EACCES || failure == ENOEXEC)
+        return "give a program that may be executed, or put its interpreter before it";
+    return "check its name and PATH";
+}
+
 bool child_start(struct child *child, char *const *words, const char *const *variables,
                  const char *const *secrets, bool divert_output, struct error *error)
 {
@@ -78,11 +89,8 @@ bool child_start(struct child *child, char *const *words, const char *const *var
     buffer_free(&environment);
     *child = (struct child){.pid = failure ? 0 : pid,
                             .handle = failure ? -1 : (int)syscall(SYS_pidfd_open, pid, 0)};
-    const char *extension = strrchr(words[0], '.');
-    return !failure ||
-           error_set(error, ERROR_FAILED, "cannot run %s: %s; %s", words[0], strerror(failure),
-                     extension && strcmp(extension, ".dll") == 0 ? "put dotnet before it"
-                                                                 : "check its name and PATH");
+    return !failure || error_set(error, ERROR_FAILED, "cannot run %s: %s; %s", words[0],
+                                 strerror(failure), advise(words[0], failure));
 }
 
 bool child_has_status(const struct child *child)

@@ -40,6 +40,33 @@ static void begin(void *context, enum kind recorded)
         submit(conversion, COMMAND_RECORD, INPUT_AFTERWARDS);
 }
 
+/* A wait is one sample however long it lasts, and some time has no sample at all. */
+static bool samples_tell_time(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile_row_count(profile); i++) {
+        const struct profile_stack *stack = profile_stack(profile, profile_row(profile, i)->stack);
+
+        for (uint32_t j = 0; j < stack->depth; j++) {
+            enum frame_kind kind = profile_frame(profile, stack->frames[j])->kind;
+
+            if (frame_kind_is_state(kind) || kind == FRAME_AWAIT ||
+                (kind == FRAME_MARKER && !profile_row(profile, i)->weight.samples))
+                return false;
+        }
+    }
+    return true;
+}
+
+static int64_t choose_period(const struct conversion *conversion)
+{
+    const struct profile *profile = conversion->answer->profile;
+
+    if (conversion->settings->period || counted_is_set(&profile->counted) ||
+        samples_tell_time(profile))
+        return conversion->settings->period;
+    return conversion->input.period;
+}
+
 static bool convert(struct conversion *conversion, struct error *error)
 {
     struct settings *settings = conversion->settings;
@@ -66,7 +93,7 @@ static bool convert(struct conversion *conversion, struct error *error)
         return output_explain(conversion->answer, input->name, error);
     if (!conversion->answer || !conversion->answer->profile)
         return error_no_memory(error);
-    settings->options.period = settings->period;
+    settings->options.period = choose_period(conversion);
     settings->options.source = input->title;
     return output_write(&conversion->output, conversion->answer->profile, settings->format,
                         &settings->options, error);

@@ -334,7 +334,7 @@ const struct setting settings_table[] = {
     {"rate", "RATE", SAMPLING | PROGRAM_DEMO, LIVE | PER_TARGET, read_rate, AT(period), NULL,
      "samples a second, as in 100 or 1/60s (default: 100)"},
     {"rate", "RATE", PROGRAM_CONVERT, 0, read_rate, AT(period), NULL,
-     "count time at this rate, as in 100 (default: count the recorded samples)"},
+     "count time at this rate, as in 100 (default: the file's samples, or its own rate)"},
     {"event", "NAME", READING, 0, read_text, AT(event), NULL,
      "which of the file's events to read, as in cycles or alloc_space (default: its first)"},
     {"periods", NULL, READING, 0, read_switch, AT(periods), NULL,

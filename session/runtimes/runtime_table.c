@@ -83,7 +83,6 @@ const struct runtime_row runtime_rows[] = {
     {
         .runtime = {"Python", CHANNEL_FILES, jit_names_python, jit_names_python_kind,
                     jit_names_python_is_plumbing, .has_trampolines = true},
-        /* An older one cannot name its functions, and so passes for native code. */
         .files = "python3.1[2-9]* python3.[2-9][0-9]* libpython3.1[2-9]* libpython3.[2-9][0-9]*",
         .commands = "python python3 python3.*[0-9] python3.*[0-9][dt]",
         .programs = "*",
@@ -103,6 +102,14 @@ const struct runtime_row runtime_rows[] = {
         },
         .without_file = "its Python functions have no names",
         .litter = {{"perf-#.map", false, FLAG_MAP | FLAG_SETTING}},
+    },
+    {
+        /* One that is too old to name its functions. */
+        .runtime = {"Python", CHANNEL_FILES, jit_names_plain, jit_names_plain_kind,
+                    .stack_copy = 0},
+        .files = "python[23].[0-9] python3.1[01] libpython[23].[0-9].so* libpython3.1[01].so*",
+        .needs = {{"Python 3.12 or later", 0, .for_file = true}},
+        .without_file = "its Python functions have no names",
     },
     {
         .runtime = {"PHP", CHANNEL_FILES, jit_names_php, jit_names_php_kind,

@@ -81,6 +81,16 @@ class FormatsTest(Recorded):
         self.assertRegex(response.headers["Flametap-Notes"], r"x\|more notes are left out[^|]*$")
         self.assertEqual(response.read().count(b"x" * 200), 40)
 
+    def test_an_answer_that_rounds_to_nothing_says_so(self):
+        target = Target(1, {"service": "shop"}, {1: "main"})
+        target.run("main", 2)
+        view = self.enterContext(Viewing(self.save("brief.flametap", target)))
+        client = self.enterContext(closing(HTTPConnection("127.0.0.1", view.port, TIMEOUT)))
+        client.request("GET", "/v1/profile?rate=100", headers={"Authorization": f"Bearer {TOKEN}"})
+        response = client.getresponse()
+        self.assertEqual(response.read(), b"")
+        self.assertIn("higher rate", response.headers["Flametap-Notes"])
+
     def test_pprof_has_the_counts_of_folded_at_any_rate(self):
         self.assertEqual(self.whole.total, 233)
         for rate in ((), ("--rate", 70)):

@@ -31,6 +31,11 @@ class RecordTest(Case):
         program += f"; c.request('GET', '{path}'); c.getresponse().read()"
         return shlex.join([sys.executable, "-c", program])
 
+    def test_a_script_that_is_no_program_is_refused_with_advice(self):
+        script = self.folder() / "app.js"
+        script.write_text("")
+        self.assertIn("put its interpreter before it", flametap("record", "--", script).complaint())
+
     def test_duration_sets_how_much_time_is_recorded(self):
         profile = flametap(*self.record, *WALL_MS, "--duration", "1s").folded()
         self.assertBetween(700, profile.under("Workload.Program.Main"), 1050, profile)

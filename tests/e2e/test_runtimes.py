@@ -3,6 +3,8 @@
 import os
 import re
 import signal
+import sys
+import unittest
 from pathlib import Path
 
 import churn
@@ -179,6 +181,10 @@ class MissingFlagsTest(Case):
 
     def test_php(self):
         self.check_hint(workloads.php(), "opcache.jit_debug")
+
+    @unittest.skipIf(sys.version_info >= (3, 12), "the system's Python can name its functions")
+    def test_an_old_python(self):
+        self.check_hint([sys.executable, *workloads.python()[1:]], "Python 3.12")
 
     def test_sbcl(self):
         self.check_hint(workloads.sbcl(writes_map=False), "perf-map.lisp")

@@ -102,6 +102,12 @@ class NativeTest(PartsCase):
         outcome = flametap("record", *WALL, "--", OPTIMISED, stdin=b"parts\n" * 3)
         self.assertGreater(outcome.folded().through("nap").leaf(BLOCKED), 135, outcome.stdout)
 
+    def test_a_recording_is_converted_to_the_time_of_its_waits_and_not_their_number(self):
+        saved = self.folder() / "saved.flametap"
+        flametap("record", *WALL, "-o", saved, "--", OPTIMISED, stdin=b"parts\n" * 3).expect(0)
+        outcome = flametap("convert", saved)
+        self.assertGreater(outcome.folded().through("nap").leaf(BLOCKED), 135, outcome.stdout)
+
 
 @privileged
 class AsleepBeforeTest(Case):
