@@ -105,7 +105,7 @@ static void tap_names(struct roster *roster, const struct claim *claim, bool fro
 
     if (add_tap(roster, claim->pid, from_start, claim, &error))
         return;
-    log_line("tapping it (process %d, .NET) with the perf sampler", claim->pid);
+    log_line("tapping %s (process %d, .NET) with the perf sampler", claim->service, claim->pid);
     log_line("hint: process %d: %s", claim->pid, error.text);
 }
 

@@ -204,7 +204,7 @@ static size_t close_some(struct visitors *visitors, int64_t now, enum role role)
         struct lws *connection = BUFFER_ITEMS(&chosen, struct lws *)[i];
         struct visitor *visitor = visitors_find(visitors, connection);
 
-        count += !visitor->plain || visitor->awaited != AWAIT_REQUEST;
+        count += !visitor->plain || visitor->awaited != AWAIT_REQUEST || visitor->parked;
         /* Or else the library would wait to send what it has buffered. */
         (void)shutdown(lws_get_socket_fd(connection), SHUT_RDWR);
         visitor->deadline = TIME_LATEST;

@@ -61,6 +61,13 @@ bool subject_borrows_stacks(const struct subject *subject)
     return subject->commons->borrows_stacks && subject->namer.elsewhere;
 }
 
+const char *subject_service(const struct subject *subject)
+{
+    const char *service = tags_find(&subject->identity.labels, "service");
+
+    return service ? service : "it";
+}
+
 static void say_hint(struct subject *subject, const char *hint)
 {
     if (hint[0] && commons_is_news(subject->commons, hint))
@@ -70,14 +77,13 @@ static void say_hint(struct subject *subject, const char *hint)
 static void announce(struct subject *subject)
 {
     const struct runtime *runtime = subject->namer.runtime;
-    const char *service = tags_find(&subject->identity.labels, "service");
 
     /* A pool's workers and a script's tools would drown the rest, and a tap speaks for itself. */
     if (subject->announced || subject_wants_tap(subject) || subject->claimed ||
         (!subject->is_first && (subject->forked || runtime == runtime_native())))
         return;
     subject->announced = true;
-    log_line("tapping %s (process %d, %s) with the perf sampler", service ? service : "it",
+    log_line("tapping %s (process %d, %s) with the perf sampler", subject_service(subject),
              subject->process.pid, runtime->name);
     if (subject->commons->traces && (runtime != runtime_native() || !subject->lineage->launch))
         say_hint(subject, "its requests are not traced, because that works only for .NET");

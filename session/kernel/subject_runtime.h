@@ -22,4 +22,7 @@ void subject_poll_files(struct subject *subject);
  * which no names are worth waiting for. */
 int64_t subject_chase_names(struct subject *subject, int64_t complete);
 
+/* What the log calls it. Borrowed. */
+const char *subject_service(const struct subject *subject);
+
 #endif

@@ -2,6 +2,7 @@
 #include "session/kernel/tracker.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -11,6 +12,7 @@
 #include "core/util.h"
 #include "session/kernel/family.h"
 #include "session/kernel/subject_audit.h"
+#include "session/kernel/subject_runtime.h"
 #include "session/kernel/subject_samples.h"
 #include "session/system/descriptors.h"
 
@@ -455,6 +457,7 @@ bool tracker_claim(struct tracker *tracker, pid_t pid, struct claim *claim)
         engine_hold_session(engine, subject->session);
         *claim = (struct claim){subject->process.pid, subject->session,
                                 demands_get(subject->demands), subject_borrows_stacks(subject)};
+        (void)snprintf(claim->service, sizeof claim->service, "%s", subject_service(subject));
         inlet_open((struct inlet){engine, subject->session, SOURCE_RUNDOWN}, TIME_EARLIEST);
     }
     (void)pthread_mutex_unlock(&tracker->lock);

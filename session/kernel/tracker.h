@@ -18,6 +18,7 @@ struct claim {
     uint64_t session;
     struct demands *demands; /* with a reference */
     bool lends_stacks; /* the tap is to run the runtime's own sampler, for the stacks of waits */
+    char service[QUERY_MAX_TEXT];
 };
 
 struct tracker_count {

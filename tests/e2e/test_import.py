@@ -161,7 +161,7 @@ class ImportTextTest(Case):
     def test_a_kernel_function_is_focused_on_by_the_name_that_is_shown(self):
         for name in "vfs_read", "vfs_read_[k]":
             self.assertEqual(convert("main;vfs_read_[k] 3\nmain 4\n", "--focus", name).stdout,
-                             b"main;vfs_read_[k] 3\n")
+                             "main;vfs_read_[k] 3\n")
 
     def test_what_a_file_lacks_is_told_of_any_part_of_it_and_in_its_recording(self):
         samples = [f"app {each % 3 + 1}/1 {each}.5: 1000 cpu-clock:\n\t10 f{each} (/a)\n\n"

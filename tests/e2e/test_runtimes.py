@@ -9,7 +9,7 @@ from pathlib import Path
 
 import churn
 import workloads
-from bridge import Running, span_of
+from bridge import Running, flametap, span_of
 from case import FAST, SPLIT_MS, Case, Cued, tap
 from client import Client
 from fpm import WORKERS, Pool
@@ -184,7 +184,8 @@ class MissingFlagsTest(Case):
 
     @unittest.skipIf(sys.version_info >= (3, 12), "the system's Python can name its functions")
     def test_an_old_python(self):
-        self.check_hint([sys.executable, *workloads.python()[1:]], "Python 3.12")
+        outcome = flametap("record", "--", sys.executable, "-c", "sum(range(10_000_000))")
+        self.assertRegex(outcome.expect(0).stderr, "hint: .*no names; restart it with Python 3.12")
 
     def test_sbcl(self):
         self.check_hint(workloads.sbcl(writes_map=False), "perf-map.lisp")

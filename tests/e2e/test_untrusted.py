@@ -149,7 +149,7 @@ class RootTest(Case):
     def test_a_link_stays_within_the_targets_root(self):
         for link in "/dev/shm", "../" * 20 + "dev/shm":
             with self.subTest(link), Workload() as workload:
-                jail = self.folder()
+                jail = give(self.folder(), ROOT, 0o755)
                 (jail / "dev/shm").mkdir(parents=True)
                 (jail / "tmp").symlink_to(link)
                 for root, name in (jail, "inside"), (Path("/"), "outside"):

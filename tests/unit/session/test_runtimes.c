@@ -60,7 +60,8 @@ TEST(a_runtime_is_known_by_the_code_that_it_maps)
     expect_runtime("/opt/bin/python3.12", "Python");
     expect_runtime("/usr/lib/libpython3.14t.so.1.0", "Python");
     expect_runtime("/usr/bin/python3.11", "Python");
-    expect_runtime("/usr/lib/libpython3.9.so.1.0", "");
+    expect_runtime("/usr/lib/libpython3.9.so.1.0", "Python");
+    assert_ptr_not_equal(runtime_of_file("python3.11"), runtime_of_file("python3.12"));
     expect_runtime("/usr/bin/php8.2", "PHP");
     expect_runtime("/usr/sbin/php-fpm8.2", "PHP");
     expect_runtime("/usr/lib/apache2/modules/libphp8.2.so", "PHP");
