@@ -9,7 +9,6 @@
 #include "proto/format.h"
 #include "proto/wire.h"
 
-#define REQUEST_MAX_SIZE (64 * KIB)
 #define REQUEST_MAX_ID 128 /* with the terminator */
 
 /* What its answer is to be sent as. */

@@ -3,6 +3,7 @@
 
 #include "bridge/commands/output.h"
 #include "bridge/input/input.h"
+#include "core/log.h"
 
 #define TICKET 1
 
@@ -76,6 +77,7 @@ static bool convert(struct conversion *conversion, struct error *error)
     conversion->asks_at_end = output_needs_history(&settings->query) || settings->query.pids.size;
     settings->query.alone = true;
 
+    bool picks_threads = settings->query.threads.size > 0;
     bool keeps = conversion->asks_at_end || settings->query.with_history;
     input->only_sums = !keeps && !query_names_transactions(&settings->query) &&
                        !settings->query.tags.size && !settings->query.linked;
@@ -93,6 +95,8 @@ static bool convert(struct conversion *conversion, struct error *error)
         return output_explain(conversion->answer, input->name, error);
     if (!conversion->answer || !conversion->answer->profile)
         return error_no_memory(error);
+    if (picks_threads && !profile_row_count(conversion->answer->profile))
+        log_warning("nothing that was asked for ran on the threads of --thread");
     settings->options.period = choose_period(conversion);
     settings->options.source = input->title;
     return output_write(&conversion->output, conversion->answer->profile, settings->format,

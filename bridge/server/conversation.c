@@ -42,11 +42,9 @@ struct waiting {
 struct conversation {
     struct switchboard *board;
     enum wire_encoding encoding;
-    int64_t period;
+    struct conversation_terms terms;
     void (*has_reply)(void *context);
     void *context;
-    const struct limits *limits; /* or NULL */
-    bool read_only;
     struct pace pace;
     struct table topics; /* the hash of an id -> struct topic */
     size_t queries;
@@ -57,27 +55,20 @@ struct conversation {
 };
 
 struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
-                                         int64_t period, void (*has_reply)(void *context),
-                                         void *context)
+                                         struct conversation_terms terms,
+                                         void (*has_reply)(void *context), void *context)
 {
     struct conversation *conversation = heap_malloc(sizeof *conversation);
 
     if (conversation) {
         *conversation = (struct conversation){.board = board,
                                               .encoding = encoding,
-                                              .period = period,
+                                              .terms = terms,
                                               .has_reply = has_reply,
                                               .context = context};
         STAILQ_INIT(&conversation->queue);
     }
     return conversation;
-}
-
-void conversation_restrict(struct conversation *conversation, const struct limits *limits,
-                           bool read_only)
-{
-    conversation->limits = limits;
-    conversation->read_only = read_only;
 }
 
 /* What waits is allocated whatever the ceiling says. */
@@ -185,7 +176,7 @@ static bool choose_form(struct topic *topic, const struct request *request, stru
         return error_no_memory(error);
     *topic->form = (struct form){request->reply, request->format, request->options};
     if (!request->options.period)
-        topic->form->options.period = topic->conversation->period;
+        topic->form->options.period = topic->conversation->terms.period;
     topic->form->options.now = clock_now() + clock_wall_offset();
     return true;
 }
@@ -252,12 +243,13 @@ static bool obey(struct conversation *conversation, struct topic *topic, struct 
 static bool is_allowed(struct conversation *conversation, const struct topic *topic,
                        enum command_type type, struct error *error)
 {
-    if (conversation->read_only && !command_only_reads(type)) {
+    if (conversation->terms.read_only && !command_only_reads(type)) {
         mishap_add(MISHAP_DENIED, 1);
         return error_set(error, ERROR_INVALID, ACCESS_READ_ONLY);
     }
-    return !conversation->limits || (topic && (type == COMMAND_STOP || type == COMMAND_CANCEL)) ||
-           pace_admit(&conversation->pace, conversation->limits->message_rate, clock_now(), error);
+    return (topic && (type == COMMAND_STOP || type == COMMAND_CANCEL)) ||
+           pace_admit(&conversation->pace, conversation->terms.limits->message_rate, clock_now(),
+                      error);
 }
 
 bool conversation_take(struct conversation *conversation, struct request *request,
@@ -281,7 +273,7 @@ bool conversation_hear(struct conversation *conversation, const struct buffer *m
 {
     struct request request;
     struct error error;
-    size_t most = conversation->limits ? conversation->limits->message_size : REQUEST_MAX_SIZE;
+    size_t most = conversation->terms.limits->message_size;
 
     if (request_read(&request, conversation->encoding, message, most, &error))
         error.code = ERROR_NONE;

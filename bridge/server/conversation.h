@@ -11,15 +11,16 @@
 
 struct conversation;
 
-/* `period` is for formats that count samples. `has_reply` is called whenever there is something new
- * to send. NULL when out of memory. */
-struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
-                                         int64_t period, void (*has_reply)(void *context),
-                                         void *context);
+struct conversation_terms {
+    const struct limits *limits; /* which outlive it */
+    int64_t period;              /* for formats that count samples */
+    bool read_only;
+};
 
-/* Until this is called, it may ask for anything, at any rate. `limits` must outlive it. */
-void conversation_restrict(struct conversation *conversation, const struct limits *limits,
-                           bool read_only);
+/* `has_reply` is called whenever there is something new to send. NULL when out of memory. */
+struct conversation *conversation_create(struct switchboard *board, enum wire_encoding encoding,
+                                         struct conversation_terms terms,
+                                         void (*has_reply)(void *context), void *context);
 
 /* Cancels all that is under way. */
 void conversation_destroy(struct conversation *conversation);

@@ -118,10 +118,9 @@ static void answer(struct sdk_desk *desk, struct question *question)
 
     caller->desk = desk;
     if (!caller->conversation)
-        caller->conversation =
-            conversation_create(&desk->board, question->encoding, desk->period, has_reply, caller);
-    if (caller->conversation)
-        conversation_restrict(caller->conversation, desk->limits, false);
+        caller->conversation = conversation_create(
+            &desk->board, question->encoding,
+            (struct conversation_terms){desk->limits, desk->period, false}, has_reply, caller);
     if (!caller->conversation ||
         !conversation_take(caller->conversation, &question->request, &question->error))
         (void)shutdown(caller->fd, SHUT_RDWR);

@@ -163,6 +163,7 @@ static bool is_being_vetted(const struct sdk_door *door, pid_t pid)
     const struct visit *visit;
 
     TAILQ_FOREACH (visit, &door->outside, link) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that TAILQ_REMOVE moves the head */
         if (visit->ushered && visit->guest.peer.pid == pid)
             return true;
     }

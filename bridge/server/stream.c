@@ -50,6 +50,7 @@ size_t stream_unsent(struct lws *connection)
 
 static int open_stream(struct lws *connection)
 {
+    struct server *server = server_of(connection);
     struct visitor *visitor = server_visitor(connection);
     struct stream *stream = visitor && visitor->role ? heap_calloc(1, sizeof *stream) : NULL;
 
@@ -58,17 +59,18 @@ static int open_stream(struct lws *connection)
     visitor->plain = false;
     stream->connection = connection;
     stream->encoding = (enum wire_encoding)lws_get_protocol(connection)->id;
-    stream->conversation = conversation_create(&server_of(connection)->board, stream->encoding,
-                                               server_of(connection)->period, has_reply, stream);
+    stream->conversation =
+        conversation_create(&server->board, stream->encoding,
+                            (struct conversation_terms){&server->visitors.limits, server->period,
+                                                        visitor->role != ROLE_OWNER},
+                            has_reply, stream);
     if (!stream->conversation) {
         free(stream);
         return -1;
     }
-    conversation_restrict(stream->conversation, &server_of(connection)->visitors.limits,
-                          visitor->role != ROLE_OWNER);
     server_await(connection, AWAIT_NOTHING);
     lws_set_opaque_user_data(connection, stream);
-    server_of(connection)->visitors.streams++;
+    server->visitors.streams++;
     return 0;
 }
 

@@ -163,6 +163,10 @@ class ImportTextTest(Case):
             self.assertEqual(convert("main;vfs_read_[k] 3\nmain 4\n", "--focus", name).stdout,
                              "main;vfs_read_[k] 3\n")
 
+    def test_a_thread_that_the_file_lacks_gives_a_warning(self):
+        self.assertIn("--thread", convert(PERF, "--thread", 1).stderr)
+        self.assertNotIn("--thread", convert(PERF, "--thread", 21).stderr)
+
     def test_what_a_file_lacks_is_told_of_any_part_of_it_and_in_its_recording(self):
         samples = [f"app {each % 3 + 1}/1 {each}.5: 1000 cpu-clock:\n\t10 f{each} (/a)\n\n"
                    for each in range(1, 900)]

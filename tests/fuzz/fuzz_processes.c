@@ -1,4 +1,5 @@
 /* What a target says of itself: its files in /proc, and a JVM's counters. */
+#include "core/query.h"
 #include "decoders/jvm_counters.h"
 #include "session/runtimes/runtime_table.h"
 #include "session/system/identity.h"

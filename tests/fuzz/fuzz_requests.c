@@ -34,6 +34,8 @@ static const char *const requests[] = {
     "{\"id\":\"2\",\"get\":{\"name\":\"b\",\"kind\":\"contention\"}}\n",
     NULL};
 
+static const struct limits limits = {.message_size = 64 * KIB, .message_rate = 1000000};
+
 struct exchange {
     struct rig rig;
     struct mailbox answers;
@@ -108,7 +110,7 @@ static bool is_request(enum wire_encoding encoding, const struct buffer *message
     struct request request;
     struct error error;
 
-    if (!request_read(&request, encoding, message, REQUEST_MAX_SIZE, &error)) {
+    if (!request_read(&request, encoding, message, limits.message_size, &error)) {
         REQUIRE(is_explained(&error) && is_clean(request.id));
         return false;
     }
@@ -133,7 +135,9 @@ static void converse(enum wire_encoding encoding, struct cursor input, uint8_t c
     REQUIRE(mailbox_open(&exchange.answers, &(struct error){0}));
     exchange.board = (struct switchboard){.backend = {submit, is_behind, &exchange.rig},
                                           .answers = &exchange.answers};
-    exchange.conversation = conversation_create(&exchange.board, encoding, MS(1), has_reply, NULL);
+    exchange.conversation =
+        conversation_create(&exchange.board, encoding,
+                            (struct conversation_terms){&limits, MS(1), false}, has_reply, NULL);
     do {
         REQUIRE(conversation_hear(exchange.conversation, &message));
         take_replies(&exchange);

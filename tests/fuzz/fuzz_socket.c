@@ -42,7 +42,7 @@ static struct buffer notes_of(struct cursor stream, size_t step)
     struct sdk_house house = {.engine = (struct engine *)&notes,
                               .desk = (struct sdk_desk *)&notes,
                               .labels = &(struct buffer){0},
-                              .limits = &(struct limits){.message_size = REQUEST_MAX_SIZE}};
+                              .limits = &(struct limits){.message_size = 64 * KIB}};
     struct sdk_guest guest = {.house = &house, .id = 1, .encoding = WIRE_JSON};
 
     while (cursor_left(&stream) && guest.state != GUEST_LEAVING) {

@@ -12,7 +12,7 @@ static bool read_bytes(struct request *request, enum wire_encoding encoding, con
     buffer_append(&message, bytes, size);
     buffer_trim(&message);
 
-    bool valid = request_read(request, encoding, &message, REQUEST_MAX_SIZE, error);
+    bool valid = request_read(request, encoding, &message, 64 * KIB, error);
     buffer_free(&message);
     return valid;
 }
