@@ -33,6 +33,8 @@
 #define ALL_SHARED_RINGS (32 * MIB)
 #define SMALLEST_RING_PAGES 2
 
+#define NEVER_FULL ((struct time_range){TIME_LATEST, TIME_LATEST})
+
 struct ring {
     struct perf_event_mmap_page *control;
     size_t size; /* of the data, a power of two */
@@ -44,11 +46,11 @@ struct rings {
     const struct engine *engine;
     struct mailbox *hauls;
     size_t page;
-    struct buffer shared; /* struct ring; fixed once started */
-    pthread_mutex_t lock; /* for `own` and `next` */
-    struct buffer own;    /* struct ring */
-    struct buffer next;   /* records for the next haul */
-    int64_t full_since;
+    struct buffer shared;   /* struct ring; fixed once started */
+    pthread_mutex_t lock;   /* for `own` and `next` */
+    struct buffer own;      /* struct ring */
+    struct buffer next;     /* records for the next haul */
+    struct time_range full; /* for a haul, once that is complete to its start */
     int epoll;
     int nudge; /* an eventfd */
     atomic_int_fast64_t hurry_until;
@@ -97,11 +99,11 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
 {
     const uint8_t *data = (const uint8_t *)ring->control + rings->page;
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    size_t room = ring->size - (size_t)(head - ring->control->data_tail);
+    uint64_t first = ring->control->data_tail;
     size_t last = rings->next.size;
     size_t largest = 0;
 
-    for (uint64_t tail = ring->control->data_tail; tail < head;) {
+    for (uint64_t tail = first; tail < head;) {
         size_t start = tail & (ring->size - 1);
         struct perf_event_header header;
 
@@ -121,13 +123,15 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
     }
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 
-    /* The kernel owns up to a loss only with its next record, which may be long in coming. */
+    /* The kernel owns up to a loss only with its next record, which may be long in coming. The ring
+     * may also have filled as we copied. */
+    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - first;
     struct perf_record record;
-    if (room <= largest && last < rings->next.size &&
+    if (used + largest >= ring->size && last < rings->next.size &&
         perf_record_read(
             &(struct cursor){rings->next.data + last, rings->next.data + rings->next.size, false},
             &record))
-        rings->full_since = MIN(rings->full_since, record.time);
+        rings->full = (struct time_range){MIN(rings->full.start, record.time), clock_now()};
 }
 
 static void empty_rings(struct rings *rings, const struct buffer *list)
@@ -148,9 +152,12 @@ static void post_haul(struct rings *rings, int64_t now)
     empty_rings(rings, &rings->own);
     *haul = (struct haul){.letter.bytes = sizeof *haul + rings->next.size,
                           .complete = now - WRITING_TIME,
-                          .full_since = rings->full_since,
+                          .full = NEVER_FULL,
                           .records = rings->next};
-    rings->full_since = TIME_LATEST;
+    if (rings->full.start < haul->complete) {
+        haul->full = rings->full;
+        rings->full = NEVER_FULL;
+    }
     rings->next = (struct buffer){0};
     (void)pthread_mutex_unlock(&rings->lock);
     mailbox_post(rings->hauls, &haul->letter);
@@ -270,7 +277,7 @@ struct rings *rings_start(const struct engine *engine, struct mailbox *hauls, si
     }
     *rings = (struct rings){.engine = engine,
                             .hauls = hauls,
-                            .full_since = TIME_LATEST,
+                            .full = NEVER_FULL,
                             .page = (size_t)sysconf(_SC_PAGESIZE),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .epoll = epoll_create1(EPOLL_CLOEXEC),

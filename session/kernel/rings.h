@@ -12,8 +12,10 @@ struct rings;
 /* What was in the rings: whole records, in no order. The taker frees it with haul_destroy(). */
 struct haul {
     struct letter letter;
-    int64_t complete;   /* no later haul has a record this old */
-    int64_t full_since; /* a ring may have lost what came after this; or TIME_LATEST */
+    int64_t complete; /* no later haul has a record this old */
+    /* A ring may have lost what came in this time, which starts before `complete` or at
+     * TIME_LATEST. */
+    struct time_range full;
     struct buffer records;
 };
 

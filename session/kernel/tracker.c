@@ -90,10 +90,10 @@ static void take_loss(struct tracker *tracker, const struct perf_record *record)
         batch_add(&writer->batch, &(struct event){EVENT_LOSS, 0, record->time, .loss = loss});
 }
 
-/* What any thread did from `since` to `complete` may be missing, and must not be made up. */
-static void take_full_ring(struct tracker *tracker, int64_t since, int64_t complete)
+/* What any thread did from `since` to `until` may be missing, and must not be made up. */
+static void take_full_ring(struct tracker *tracker, int64_t since, int64_t until)
 {
-    struct event gap = {EVENT_LOSS, 0, complete, .loss = {LOSS_RING, 1, since}};
+    struct event gap = {EVENT_LOSS, 0, until, .loss = {LOSS_RING, 1, since}};
     size_t position = 0;
 
     tracker->last_full = since;
@@ -101,7 +101,7 @@ static void take_full_ring(struct tracker *tracker, int64_t since, int64_t compl
         if (subject->lineage->kinds)
             batch_add(&subject->batch, &gap);
         subject->lineage->tuning.counts.lost = true;
-        subject_stop_switches(subject, NULL, MAX(since, tracker->commons.settled), complete);
+        subject_stop_switches(subject, NULL, MAX(since, tracker->commons.settled), until);
     }
 }
 
@@ -145,7 +145,7 @@ static void take_records(struct tracker *tracker, const struct letter *hauls, in
     place_records(tracker, &waited, complete, &due);
     for (const struct letter *letter = hauls; letter; letter = letter->next) {
         const struct haul *haul = (const struct haul *)letter;
-        struct placed_record full = {haul->full_since, SIZE_MAX, {0}, haul->complete};
+        struct placed_record full = {haul->full.start, SIZE_MAX, {0}, haul->full.end};
 
         place_records(tracker, &haul->records, complete, &due);
         if (full.time < haul->complete)
