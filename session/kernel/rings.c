@@ -33,6 +33,10 @@
 #define ALL_SHARED_RINGS (32 * MIB)
 #define SMALLEST_RING_PAGES 2
 
+/* Records are gathered in pieces of this size. A block that grew with a burst would be copied and
+ * mapped anew just when there is no time. */
+#define PIECE (120 * KIB)
+
 #define NEVER_FULL ((struct time_range){TIME_LATEST, TIME_LATEST})
 
 struct ring {
@@ -47,9 +51,10 @@ struct rings {
     struct mailbox *hauls;
     size_t page;
     struct buffer shared;   /* struct ring; fixed once started */
-    pthread_mutex_t lock;   /* for `own` and `next` */
+    pthread_mutex_t lock;   /* for the next four */
     struct buffer own;      /* struct ring */
-    struct buffer next;     /* records for the next haul */
+    struct buffer earlier;  /* struct buffer: the full pieces of the next haul */
+    struct buffer next;     /* its last piece */
     struct time_range full; /* for a haul, once that is complete to its start */
     int epoll;
     int nudge; /* an eventfd */
@@ -58,8 +63,16 @@ struct rings {
     pthread_t thread;
 };
 
+static void free_pieces(struct buffer *pieces)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(pieces, struct buffer); i++)
+        buffer_free(&BUFFER_ITEMS(pieces, struct buffer)[i]);
+    buffer_free(pieces);
+}
+
 void haul_destroy(struct haul *haul)
 {
+    free_pieces(&haul->earlier);
     buffer_free(&haul->records);
     free(haul);
 }
@@ -95,6 +108,14 @@ static bool add_ring(const struct rings *rings, struct buffer *list, struct ring
     return false;
 }
 
+static void make_room(struct rings *rings, size_t size)
+{
+    if (rings->next.size + size <= PIECE || !BUFFER_PUSH(&rings->earlier, rings->next))
+        return;
+    rings->next = (struct buffer){0};
+    (void)buffer_reserve(&rings->next, PIECE);
+}
+
 static void empty_ring(struct rings *rings, const struct ring *ring)
 {
     const uint8_t *data = (const uint8_t *)ring->control + rings->page;
@@ -111,6 +132,7 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
         memcpy(&header, data + start, sizeof header);
         if (header.size < sizeof header || header.size > head - tail)
             break;
+        make_room(rings, header.size);
         last = rings->next.size;
         largest = MAX(largest, header.size);
         if (start + header.size <= ring->size) {
@@ -150,15 +172,17 @@ static void post_haul(struct rings *rings, int64_t now)
     (void)pthread_mutex_lock(&rings->lock);
     empty_rings(rings, &rings->shared);
     empty_rings(rings, &rings->own);
-    *haul = (struct haul){.letter.bytes = sizeof *haul + rings->next.size,
+    *haul = (struct haul){.letter.bytes = sizeof *haul + rings->next.size +
+                                          BUFFER_COUNT(&rings->earlier, struct buffer) * PIECE,
                           .complete = now - WRITING_TIME,
                           .full = NEVER_FULL,
+                          .earlier = rings->earlier,
                           .records = rings->next};
     if (rings->full.start < haul->complete) {
         haul->full = rings->full;
         rings->full = NEVER_FULL;
     }
-    rings->next = (struct buffer){0};
+    rings->earlier = rings->next = (struct buffer){0};
     (void)pthread_mutex_unlock(&rings->lock);
     mailbox_post(rings->hauls, &haul->letter);
 }
@@ -262,6 +286,7 @@ static void destroy(struct rings *rings)
     descriptor_close(&rings->nudge);
     buffer_free(&rings->shared);
     buffer_free(&rings->own);
+    free_pieces(&rings->earlier);
     buffer_free(&rings->next);
     free(rings);
 }

@@ -12,10 +12,9 @@ struct rings;
 /* What was in the rings: whole records, in no order. The taker frees it with haul_destroy(). */
 struct haul {
     struct letter letter;
-    int64_t complete; /* no later haul has a record this old */
-    /* A ring may have lost what came in this time, which starts before `complete` or at
-     * TIME_LATEST. */
-    struct time_range full;
+    int64_t complete;       /* no later haul has a record this old */
+    struct time_range full; /* a ring may have lost this; it starts at TIME_LATEST if none has */
+    struct buffer earlier;  /* struct buffer: records that come before these */
     struct buffer records;
 };
 

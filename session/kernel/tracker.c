@@ -147,6 +147,8 @@ static void take_records(struct tracker *tracker, const struct letter *hauls, in
         const struct haul *haul = (const struct haul *)letter;
         struct placed_record full = {haul->full.start, SIZE_MAX, {0}, haul->full.end};
 
+        for (size_t i = 0; i < BUFFER_COUNT(&haul->earlier, struct buffer); i++)
+            place_records(tracker, &BUFFER_ITEMS(&haul->earlier, struct buffer)[i], complete, &due);
         place_records(tracker, &haul->records, complete, &due);
         if (full.time < haul->complete)
             BUFFER_PUSH(&due, full);
