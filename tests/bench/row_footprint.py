@@ -6,7 +6,7 @@ import re
 import time
 
 from bridge import TOKEN, Bridge, Running
-from harness import SAMPLERS, Service
+from harness import Service
 from load import Load
 from programs import Footprint, footprint
 from table import Figure
@@ -15,23 +15,24 @@ THREADS = 30
 PER_SECOND = 300
 HISTORY = 60
 WINDOW = 5
+WAYS = (("eventpipe", "wall"), ("perf", "cpu"), ("perf", "wall"))
 ROUTES = ("/work?us=500", "/orders/7", "/api/items/7", "/mixed?cpu=1&delay=2&sleep=0")
 
 
 def measure(runs: int) -> list[Figure]:
-    return [figure for sampler in SAMPLERS for figure in _measure(runs, sampler)]
+    return [figure for way in WAYS for figure in _measure(runs, *way)]
 
 
-def _measure(runs: int, sampler: str) -> list[Figure]:
+def _measure(runs: int, sampler: str, kind: str) -> list[Figure]:
     figures = []
     with (Service() as service, Load(service.port, ROUTES, PER_SECOND) as load,
-          Bridge("--pid", service.pid, "--sampler", sampler, "--requests",
+          Bridge("--pid", service.pid, "--sampler", sampler, "--kind", kind, "--requests",
                  "--history", f"{HISTORY}s") as bridge):
         for pause in (5, HISTORY / 2, HISTORY / 2):
             time.sleep(pause)
             park_threads(service, bridge, sampler)
         time.sleep(5)
-        for what, goals, watched in ((f"The bridge, {sampler}", ("25 MB", "1%"), False),
+        for what, goals, watched in ((f"The bridge, {sampler}, {kind}", ("25 MB", "1%"), False),
                                      ("The same, streaming each profile", ("", ""), True)):
             with contextlib.ExitStack() as stack:
                 if watched:

@@ -2,6 +2,7 @@
 ask about all of them. It runs once, with each way of sampling at the same time."""
 
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,11 +10,13 @@ from bridge import Bridge
 from harness import Service
 from load import Load
 from programs import footprint
-from row_footprint import PER_SECOND, ROUTES, park_threads
+from row_footprint import PER_SECOND, ROUTES, WAYS, park_threads
 from table import Figure
 
 HISTORY = 600
-WAYS = (("eventpipe", "wall"), ("perf", "cpu"), ("perf", "wall"))
+
+# Three that asked at once would wait for two cores.
+asking = threading.Lock()
 
 
 def measure(runs: int) -> list[Figure]:
@@ -32,7 +35,8 @@ def _measure(sampler: str, kind: str, runs: int) -> list[Figure]:
             park_threads(service, bridge, sampler)
         resident = [footprint(bridge.process.pid, 2).megabytes for _ in range(runs)]
         held = int(bridge.targets()[0]["memory"]) / 1e6
-        seconds = [_ask_for_all(bridge) for _ in range(runs)]
+        with asking:
+            seconds = [_ask_for_all(bridge) for _ in range(runs)]
         if load.done < 0.95 * PER_SECOND * HISTORY:
             raise RuntimeError(f"the service answered only {load.done} requests")
     what = f"Ten minutes of history, {sampler}, {kind}"
