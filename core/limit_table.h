@@ -84,7 +84,7 @@ LIMIT(LIMIT_BACKLOG, 96, MB, "All that waits for one client", "Errors take room 
       "Disconnected.")
 LIMIT(LIMIT_UNREAD_SHARE, 10, N,
       "All that waits for the port's clients, in hundredths of the room of `--memory`",
-      "History has the rest of what is below 60%.",
+      "Beside the half that history may take, it costs history nothing.",
       "When room is wanted, those who hold most and have stalled for 1 s are closed. Until then, "
       "HTTP answers over 256 KB get 503.")
 LIMIT(LIMIT_STALL_FACTOR, 6, N, "A client's pause in reading, in times `--client-timeout`",

@@ -298,8 +298,7 @@ enum feed_state fleet_feed_read(struct fleet_feed *feed, struct buffer *batches,
         if (reply)
             refuse_reply("XREAD", error);
         feed->overflowed = error->code == ERROR_LIMIT && feed->entries == 1;
-        /* To go back, as after other failures, would be to meet a large entry among others again.
-         */
+        /* Going back, as after other failures, would meet a large entry among others again. */
         feed->entries = error->code == ERROR_LIMIT && !feed->overflowed;
     }
     if (reply)

@@ -17,6 +17,13 @@ static size_t held_for(const struct visitor *visitor)
     return visitor->plain ? http_unsent(visitor->connection) : stream_unsent(visitor->connection);
 }
 
+/* One that has room to be written to has been waiting for us. */
+static bool has_stalled(const struct visitor *visitor, int64_t now)
+{
+    return now - visitor->awaited_since > LONGEST_STALL &&
+           lws_send_pipe_choked(visitor->connection);
+}
+
 /* Returns whether the rest is within the share. Those whom it picks go at the next tending. */
 static bool make_room(struct visitors *visitors, int64_t now)
 {
@@ -35,7 +42,7 @@ static bool make_room(struct visitors *visitors, int64_t now)
         struct visitor *visitor = table_pointer(slot->value);
         size_t held = held_for(visitor);
 
-        if (held > share / MAX(holders, 1) && now - visitor->awaited_since > LONGEST_STALL) {
+        if (held > share / MAX(holders, 1) && has_stalled(visitor, now)) {
             visitor->deadline = 0;
             total -= held;
         }

@@ -233,7 +233,7 @@ def _lost_by_many(browser: Browser, bridge: Bridge) -> float:
         time.sleep(CROWD_SECONDS)
         seen = page.run("pictures.map(({range, weight}) => [range.start, range.end, weight])")
     # What the rings lost is missing from both sums alike.
-    if losses := set(bridge.targets()[0]["losses"]) - {"lost_records"}:
+    if losses := set(bridge.targets()[0]["losses"]) - {"lost_records", "full_rings"}:
         raise RuntimeError(f"the bridge lost data: {losses}")
 
     def difference(start: float, end: float, weight: float) -> float:
