@@ -97,6 +97,8 @@ struct subject {
     struct event_batch batch;
 
     struct switch_rate switch_rate;
+    int64_t used;      /* its CPU time at the last reading */
+    int64_t ran_until; /* when that was first seen */
     struct cpu_audit own_time;
     struct cpu_audit children_time;
     int64_t reaping_until;   /* a child has ended, and is likely waited for by then */

@@ -19,16 +19,20 @@ void subject_audit_begin(struct subject *subject)
 }
 
 /* The reading is a moment ahead of the samples. What the threads could have used in that moment is
- * left for the next round. */
+ * left for the next round, unless they have not run since. */
 static int64_t audit_own(struct subject *subject, int64_t complete, int64_t tolerance)
 {
     int64_t used = process_cpu_time(&subject->process);
     size_t cpus =
         MIN(rings_cpu_count(subject->commons->probes.rings), subject->threads.by_id.count + 1);
-    int64_t ahead = (clock_now() - complete) * (int64_t)cpus;
 
     if (used < 0)
         return 0;
+    if (used != subject->used)
+        subject->ran_until = clock_now();
+    subject->used = used;
+
+    int64_t ahead = MAX(subject->ran_until - complete, 0) * (int64_t)cpus;
     cpu_audit_read(&subject->own_time, complete, used - ahead);
     return cpu_audit_settle(&subject->own_time, complete, tolerance,
                             ahead + MAX(MOST_CREDIT, tolerance));

@@ -50,7 +50,11 @@ class StoppedTest(Case):
         first, bridges = matched_by_each_sampler(self, marker)
         with frozen(first.pid):
             for bridge in bridges:
-                self.assertLess(bridge.during(lambda: time.sleep(0.3), kind="cpu").total, 30)
+                # Time that no sample caught is dated by when it is noticed, which may be only now.
+                first_look = bridge.during(lambda: time.sleep(0.1), kind="cpu")
+                self.assertLess(first_look.total - first_look.leaf("[unsampled]"), 30)
+                wait_for(lambda: bridge.during(lambda: time.sleep(0.3), kind="cpu").total == 0,
+                         "a stretch with no CPU time")
         for bridge in bridges:
             self.assertTrue(burning(bridge, first, 1))
 
