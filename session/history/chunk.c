@@ -2,15 +2,10 @@
  *
  * Packed, they are grouped into *runs*, one for each thread and sort of record. All are varints:
  *
- *     run:     sort, thread, start, length in coarse units, size in bytes, records
- *     record:  tag, [start], duration, [weight], [samples], [stack]
+ *     sort, thread, start, length in coarse units, size in bytes, records
  *
- * The tag has the state, and says which fields follow. Most records begin where the last one ended
- * and weigh their duration, so they take a byte, a duration and their stack's position. If all the
- * durations of a run are whole microseconds, its sort says so, and they are in that unit. */
+ * If all the times of a run are whole microseconds, its sort says so, and they are in that unit. */
 #include "session/history/chunk.h"
-
-#include <stdlib.h>
 
 #include "core/clock.h"
 #include "core/event.h"
@@ -18,17 +13,6 @@
 #include "core/varint.h"
 #include "session/history/stacks.h"
 #include "session/history/times.h"
-
-enum {
-    TAG_STATE = 0x07,
-    TAG_ONE_SAMPLE = 0x08,
-    TAG_SAMPLES = 0x10,
-    TAG_START = 0x20,
-    TAG_WEIGHT = 0x40,
-    TAG_STACK = 0x80,
-};
-
-_Static_assert((int)SAMPLE_PAUSED <= (int)TAG_STATE, "every state fits in a tag");
 
 #define SORT_MICROSECONDS 0x80
 
@@ -60,57 +44,6 @@ static uint64_t coarse_length(int64_t start, int64_t end)
     return ((uint64_t)end - (uint64_t)start) >> COARSE_BITS;
 }
 
-static int order_stacks(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-static size_t position_of_stack(const struct chunk *chunk, uint32_t stack)
-{
-    const uint32_t *stacks = BUFFER_ITEMS(&chunk->stacks, uint32_t);
-    const uint32_t *found =
-        bsearch(&stack, stacks, BUFFER_COUNT(&chunk->stacks, uint32_t), sizeof stack, order_stacks);
-
-    return (size_t)(found - stacks);
-}
-
-static void append_record(struct buffer *out, const struct chunk *chunk,
-                          const struct record *record, int64_t last_end, uint32_t unit)
-{
-    unsigned tag = record->state | (record->samples == 1 ? TAG_ONE_SAMPLE : 0) |
-                   (record->samples > 1 ? TAG_SAMPLES : 0) |
-                   (record->start != last_end ? TAG_START : 0) |
-                   (record->weight != record->duration ? TAG_WEIGHT : 0) |
-                   (record->stack != STACK_OTHER ? TAG_STACK : 0);
-
-    buffer_append_byte(out, (uint8_t)tag);
-    if (tag & TAG_START)
-        varint_append_near(out, record->start, last_end);
-    varint_append(out, record->duration / unit);
-    if (tag & TAG_WEIGHT)
-        varint_append(out, (uint64_t)record->weight);
-    if (tag & TAG_SAMPLES)
-        varint_append(out, record->samples);
-    if (tag & TAG_STACK)
-        varint_append(out, position_of_stack(chunk, record->stack));
-}
-
-/* The run is not at its end, and the walk holds the record before. */
-static void read_record(struct chunk_walk *walk)
-{
-    const uint32_t *stacks = BUFFER_ITEMS(&walk->chunk->stacks, uint32_t);
-    struct record *record = &walk->record;
-    struct cursor *in = &walk->run;
-    unsigned tag = *in->at++;
-
-    record->start = tag & TAG_START ? varint_read_near(in, record_end(record)) : record_end(record);
-    record->duration = (uint32_t)cursor_varint(in) * walk->unit;
-    record->weight = tag & TAG_WEIGHT ? (int64_t)cursor_varint(in) : record->duration;
-    record->samples = tag & TAG_SAMPLES ? (uint16_t)cursor_varint(in) : (tag & TAG_ONE_SAMPLE) != 0;
-    record->stack = tag & TAG_STACK ? stacks[cursor_varint(in)] : STACK_OTHER;
-    record->state = tag & TAG_STATE;
-}
-
 static const struct record *record_of_key(const struct chunk *chunk, int64_t key)
 {
     return &BUFFER_ITEMS(&chunk->records, struct record)[(size_t)key % MOST_RECORDS];
@@ -129,13 +62,14 @@ static void append_run(struct buffer *out, struct buffer *body, const struct chu
 
         start = MIN(start, record->start);
         end = MAX(end, record_end(record));
-        if (record->duration % MICROSECOND)
+        if (!packed_record_fits(record, MICROSECOND))
             unit = 1;
     }
+
+    struct packed_run run = {.stacks = &chunk->stacks, .unit = unit, .last.start = start};
     buffer_clear(body);
     for (size_t i = 0; i < count; i++)
-        append_record(body, chunk, record_of_key(chunk, keys[i]),
-                      i ? record_end(record_of_key(chunk, keys[i - 1])) : start, unit);
+        packed_record_write(&run, body, record_of_key(chunk, keys[i]));
     buffer_append_byte(out, sort_of_record(first) | (unit == 1 ? 0 : SORT_MICROSECONDS));
     varint_append(out, first->thread);
     varint_append_near(out, start, chunk->start);
@@ -161,7 +95,7 @@ void chunk_pack(struct chunk *chunk)
                       << POSITION_BITS |
                   (int64_t)i;
     times_sort(&order);
-    buffer_sort(&chunk->stacks, sizeof(uint32_t), order_stacks);
+    buffer_sort(&chunk->stacks, sizeof(uint32_t), stacks_order);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && keys[end] >> POSITION_BITS == keys[first] >> POSITION_BITS)
             end++;
@@ -192,15 +126,16 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
         uint32_t thread = (uint32_t)cursor_varint(&walk->rest);
         int64_t start = varint_read_near(&walk->rest, walk->chunk->start);
         uint64_t length = cursor_varint(&walk->rest);
-        struct cursor run = cursor_slice(&walk->rest, cursor_varint(&walk->rest));
+        struct cursor body = cursor_slice(&walk->rest, cursor_varint(&walk->rest));
 
         if ((sort & ~SORT_MICROSECONDS) == sort_of(filter->kind, filter->pushed) &&
             start < filter->to &&
             (start >= filter->from || coarse_length(start, filter->from) <= length)) {
-            walk->run = run;
-            walk->unit = sort & SORT_MICROSECONDS ? MICROSECOND : 1;
-            walk->record =
-                (struct record){.start = start, .thread = thread, .kind = (uint8_t)filter->kind};
+            walk->body = body;
+            walk->run = (struct packed_run){
+                .stacks = &walk->chunk->stacks,
+                .unit = sort & SORT_MICROSECONDS ? MICROSECOND : 1,
+                .last = {.start = start, .thread = thread, .kind = (uint8_t)filter->kind}};
             return true;
         }
     }
@@ -209,10 +144,10 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
 
 static const struct record *next_packed(struct chunk_walk *walk, const struct chunk_filter *filter)
 {
-    while (cursor_left(&walk->run) || find_run(walk, filter)) {
-        read_record(walk);
-        if (overlaps(&walk->record, filter))
-            return &walk->record;
+    while (cursor_left(&walk->body) || find_run(walk, filter)) {
+        packed_record_read(&walk->run, &walk->body);
+        if (overlaps(&walk->run.last, filter))
+            return &walk->run.last;
     }
     return NULL;
 }

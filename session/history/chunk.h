@@ -1,6 +1,6 @@
 /* A chunk of history: some records, and references to their stacks.
  *
- * Once it is old it is *packed*, to about a sixth of its size. That loses nothing, and a packed
+ * Once it is old it is *packed*, to about a tenth of its size. That loses nothing, and a packed
  * chunk is read where it lies, so a query neither allocates nor can fail for it. */
 #ifndef SESSION_HISTORY_CHUNK_H
 #define SESSION_HISTORY_CHUNK_H
@@ -8,7 +8,7 @@
 #include "core/buffer.h"
 #include "core/cursor.h"
 #include "core/kind.h"
-#include "session/history/record.h"
+#include "session/history/packed_record.h"
 
 struct chunk {
     int64_t start;
@@ -40,9 +40,8 @@ struct chunk_filter {
 struct chunk_walk {
     const struct chunk *chunk;
     struct cursor rest;
-    struct cursor run;
-    uint32_t unit; /* of the run's durations */
-    struct record record;
+    struct cursor body; /* what is left of the run */
+    struct packed_run run;
 };
 
 static inline struct chunk_walk chunk_walk(const struct chunk *chunk)

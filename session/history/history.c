@@ -65,7 +65,7 @@ size_t history_bytes(const struct history *history)
            table_bytes(&history->lane_of) + history->open.size + table_bytes(&history->open_of);
 }
 
-static void begin_chunk(struct history *history)
+static void begin_chunk(struct history *history, int64_t time)
 {
     struct chunk fresh = {.start = TIME_LATEST, .end = TIME_EARLIEST};
 
@@ -79,6 +79,7 @@ static void begin_chunk(struct history *history)
         history->sealed_bytes += chunk_bytes(full);
     }
     history->chunk_serial++;
+    history->chunk_began = time;
     buffer_clear(&history->lanes);
     table_free(&history->lane_of);
 }
@@ -88,9 +89,9 @@ static void provide_chunk(struct history *history, int64_t time)
     const struct chunk *chunk = last_chunk(history);
     size_t threads = history->lane_of.count;
 
-    if (!chunk || time - chunk->start > CHUNK_LENGTH ||
+    if (!chunk || time - history->chunk_began > CHUNK_LENGTH ||
         BUFFER_COUNT(&chunk->records, struct record) >= CHUNK_RECORDS + 4 * threads)
-        begin_chunk(history);
+        begin_chunk(history, time);
 }
 
 /* Chunks change only between ticks, so that lanes can tell when a tick is over. */

@@ -56,6 +56,7 @@ struct history {
     uint64_t tick_count;
     int64_t tick_start; /* of the interval that ends at `last_tick` */
     int64_t last_sample;
+    int64_t chunk_began; /* the last one; a long wait in it may have begun earlier */
     uint32_t chunk_serial;
     bool interrupted;
     bool fixed_period; /* it is the kernel's */

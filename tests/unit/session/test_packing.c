@@ -13,24 +13,34 @@ static uint64_t random_bits(uint64_t *seed, unsigned most)
     return random_under(seed, UINT64_C(1) << random_under(seed, most + 1));
 }
 
+static int64_t whole(const struct record *record, int64_t time)
+{
+    return record->thread == 0 ? time - time % MICROSECOND : time;
+}
+
 static struct record random_record(uint64_t *seed, const struct chunk *chunk)
 {
     size_t count = BUFFER_COUNT(&chunk->records, struct record);
     const uint32_t *stacks = BUFFER_ITEMS(&chunk->stacks, uint32_t);
-    struct record record = {.thread = UINT32_MAX * (uint32_t)random_under(seed, 4)};
+    struct record record = {.thread = UINT32_MAX * (uint32_t)random_under(seed, 4),
+                            .kind = (uint8_t)(KIND_CPU + random_under(seed, KIND_PAUSES))};
 
-    if (count && random_under(seed, 2))
+    if (count && random_under(seed, 8))
         record = BUFFER_ITEMS(&chunk->records, struct record)[count - 1];
-    else
-        record.start = (int64_t)random_bits(seed, 60) * (random_under(seed, 2) ? 1 : -1);
-    record.start = record_end(&record);
-    record.duration = (uint32_t)random_bits(seed, 32);
-    if (record.thread == 0 || random_under(seed, 2))
-        record.duration -= record.duration % MICROSECOND;
-    record.weight = random_under(seed, 2) ? record.duration : (int64_t)random_bits(seed, 62) - 1;
+    if (random_under(seed, 3) == 0)
+        record.start = record_end(&record);
+    else if (random_under(seed, 2))
+        record.start =
+            whole(&record, (int64_t)random_bits(seed, 60) - (int64_t)random_bits(seed, 60));
+    if (random_under(seed, 2))
+        record.duration = (uint32_t)whole(&record, (int64_t)random_bits(seed, 32));
+
+    int64_t weights[] = {record.weight, record.duration, record.duration - record.weight,
+                         (int64_t)random_bits(seed, 62) - 1};
+    record.weight = whole(&record, weights[random_under(seed, COUNT_OF(weights))]);
     record.stack = random_under(seed, 2) ? STACK_OTHER : stacks[random_under(seed, 300)];
-    record.samples = (uint16_t)random_bits(seed, 16);
-    record.kind = (uint8_t)(KIND_CPU + random_under(seed, KIND_PAUSES));
+    if (random_under(seed, 2))
+        record.samples = (uint16_t)random_bits(seed, 16);
     record.state = (uint8_t)random_under(seed, SAMPLE_PAUSED + 1);
     return record;
 }
@@ -84,6 +94,35 @@ PROPERTY(a_packed_chunk_gives_the_same_records, 20)
     assert_true(compared > 1000);
     chunk_free(&plain);
     chunk_free(&packed);
+}
+
+/* A pool's thread: it spins, which is summed in three, and then it sleeps. */
+static void a_busy_threads_intervals_take_three_bytes_each(void **state)
+{
+    struct chunk chunk = {.start = 1000 * SECOND};
+    struct record record = {.start = chunk.start, .thread = 7, .kind = KIND_WALL};
+    const struct {
+        enum sample_state state;
+        int64_t from, to, weight;
+    } round[] = {{SAMPLE_ON_CPU, 0, 900, 500},
+                 {SAMPLE_BLOCKED, 0, 900, 100},
+                 {SAMPLE_QUEUED, 0, 900, 300},
+                 {SAMPLE_BLOCKED, 900, 4000, 3100}};
+
+    (void)state;
+    for (size_t i = 0; i < 1000; i++) {
+        size_t step = i % COUNT_OF(round);
+        int64_t began = chunk.start + (int64_t)(i / COUNT_OF(round)) * 4 * MILLISECOND;
+
+        record.state = (uint8_t)round[step].state;
+        record.start = began + round[step].from * MICROSECOND;
+        record.duration = (uint32_t)((round[step].to - round[step].from) * MICROSECOND);
+        record.weight = round[step].weight * MICROSECOND;
+        BUFFER_PUSH(&chunk.records, record);
+    }
+    chunk_pack(&chunk);
+    assert_in_range(chunk.records.size, 1000, 3000);
+    chunk_free(&chunk);
 }
 
 static struct event_span random_span(uint64_t *seed, uint64_t key)
@@ -442,6 +481,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SEEDED(a_packed_chunk_gives_the_same_records),
+        cmocka_unit_test(a_busy_threads_intervals_take_three_bytes_each),
         SEEDED(a_bundle_gives_the_same_transactions),
         cmocka_unit_test(answers_are_the_same_before_and_after),
         RIGGED(a_packed_span_and_its_child_are_found_by_id),
