@@ -105,14 +105,20 @@ void buffer_trim(struct buffer *buffer)
         *buffer = (struct buffer){.failed = buffer->failed};
         return;
     }
-    /* Moving beats shrinking in place, which would leave a hole too small to reuse. */
-    uint8_t *data = buffer->size < buffer->capacity ? heap_malloc(buffer->size) : NULL;
-    if (data) {
+    if (buffer->size == buffer->capacity)
+        return;
+
+    /* A small one is moved: shrinking it in place would leave a hole too small to reuse. */
+    bool moves = buffer->size < DOUBLES_BELOW;
+    uint8_t *data = heap_realloc(moves ? NULL : buffer->data, buffer->size);
+    if (!data)
+        return;
+    if (moves) {
         memcpy(data, buffer->data, buffer->size);
         free(buffer->data);
-        buffer->data = data;
-        buffer->capacity = buffer->size;
     }
+    buffer->data = data;
+    buffer->capacity = buffer->size;
 }
 
 void buffer_free(struct buffer *buffer)

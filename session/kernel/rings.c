@@ -53,8 +53,8 @@ struct rings {
     struct buffer shared;   /* struct ring; fixed once started */
     pthread_mutex_t lock;   /* for the next four */
     struct buffer own;      /* struct ring */
-    struct buffer earlier;  /* struct buffer: the full pieces of the next haul */
-    struct buffer next;     /* its last piece */
+    struct buffer pieces;   /* struct buffer: those of the next haul */
+    struct buffer spare;    /* struct buffer: empty ones, of the last */
     struct time_range full; /* for a haul, once that is complete to its start */
     int epoll;
     int nudge; /* an eventfd */
@@ -72,9 +72,22 @@ static void free_pieces(struct buffer *pieces)
 
 void haul_destroy(struct haul *haul)
 {
-    free_pieces(&haul->earlier);
-    buffer_free(&haul->records);
+    free_pieces(&haul->pieces);
     free(haul);
+}
+
+void rings_take_back(struct rings *rings, struct haul *haul)
+{
+    (void)pthread_mutex_lock(&rings->lock);
+    for (size_t i = 1; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++) {
+        struct buffer *piece = &BUFFER_ITEMS(&haul->pieces, struct buffer)[i];
+
+        buffer_clear(piece);
+        if (BUFFER_PUSH(&rings->spare, *piece))
+            *piece = (struct buffer){0};
+    }
+    (void)pthread_mutex_unlock(&rings->lock);
+    haul_destroy(haul);
 }
 
 static bool watch(const struct rings *rings, int fd, bool is_ring)
@@ -108,12 +121,26 @@ static bool add_ring(const struct rings *rings, struct buffer *list, struct ring
     return false;
 }
 
-static void make_room(struct rings *rings, size_t size)
+/* Most hauls are small, so the first piece grows as it must. NULL when out of memory. */
+static struct buffer *piece_for(struct rings *rings, size_t size)
 {
-    if (rings->next.size + size <= PIECE || !BUFFER_PUSH(&rings->earlier, rings->next))
-        return;
-    rings->next = (struct buffer){0};
-    (void)buffer_reserve(&rings->next, PIECE);
+    size_t count = BUFFER_COUNT(&rings->pieces, struct buffer);
+    struct buffer *last = count ? &BUFFER_ITEMS(&rings->pieces, struct buffer)[count - 1] : NULL;
+
+    if (last && last->size + size <= PIECE)
+        return last;
+
+    struct buffer *piece = buffer_extend(&rings->pieces, sizeof *piece);
+    if (!piece)
+        return last;
+    *piece = (struct buffer){0};
+    if (count && rings->spare.size) {
+        rings->spare.size -= sizeof *piece;
+        memcpy(piece, rings->spare.data + rings->spare.size, sizeof *piece);
+    } else if (count) {
+        (void)buffer_reserve(piece, PIECE);
+    }
+    return piece;
 }
 
 static void empty_ring(struct rings *rings, const struct ring *ring)
@@ -121,7 +148,8 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
     const uint8_t *data = (const uint8_t *)ring->control + rings->page;
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     uint64_t first = ring->control->data_tail;
-    size_t last = rings->next.size;
+    struct buffer *piece = NULL;
+    size_t last = 0;
     size_t largest = 0;
 
     for (uint64_t tail = first; tail < head;) {
@@ -130,16 +158,16 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
 
         /* Records are aligned, so a header never wraps. */
         memcpy(&header, data + start, sizeof header);
-        if (header.size < sizeof header || header.size > head - tail)
+        if (header.size < sizeof header || header.size > head - tail ||
+            !(piece = piece_for(rings, header.size)))
             break;
-        make_room(rings, header.size);
-        last = rings->next.size;
+        last = piece->size;
         largest = MAX(largest, header.size);
         if (start + header.size <= ring->size) {
-            perf_record_append(&rings->next, data + start, header.size);
-        } else if (buffer_reserve(&rings->next, header.size)) {
-            buffer_append(&rings->next, data + start, ring->size - start);
-            buffer_append(&rings->next, data, start + header.size - ring->size);
+            perf_record_append(piece, data + start, header.size);
+        } else if (buffer_reserve(piece, header.size)) {
+            buffer_append(piece, data + start, ring->size - start);
+            buffer_append(piece, data, start + header.size - ring->size);
         }
         tail += header.size;
     }
@@ -149,10 +177,9 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
      * may also have filled as we copied. */
     uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - first;
     struct perf_record record;
-    if (used + largest >= ring->size && last < rings->next.size &&
-        perf_record_read(
-            &(struct cursor){rings->next.data + last, rings->next.data + rings->next.size, false},
-            &record))
+    if (used + largest >= ring->size && piece && last < piece->size &&
+        perf_record_read(&(struct cursor){piece->data + last, piece->data + piece->size, false},
+                         &record))
         rings->full = (struct time_range){MIN(rings->full.start, record.time), clock_now()};
 }
 
@@ -172,17 +199,18 @@ static void post_haul(struct rings *rings, int64_t now)
     (void)pthread_mutex_lock(&rings->lock);
     empty_rings(rings, &rings->shared);
     empty_rings(rings, &rings->own);
-    *haul = (struct haul){.letter.bytes = sizeof *haul + rings->next.size +
-                                          BUFFER_COUNT(&rings->earlier, struct buffer) * PIECE,
+    *haul = (struct haul){.letter.bytes = sizeof *haul,
                           .complete = now - WRITING_TIME,
                           .full = NEVER_FULL,
-                          .earlier = rings->earlier,
-                          .records = rings->next};
+                          .pieces = rings->pieces};
+    for (size_t i = 0; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++)
+        haul->letter.bytes += BUFFER_ITEMS(&haul->pieces, struct buffer)[i].capacity;
     if (rings->full.start < haul->complete) {
         haul->full = rings->full;
         rings->full = NEVER_FULL;
     }
-    rings->earlier = rings->next = (struct buffer){0};
+    rings->pieces = (struct buffer){0};
+    free_pieces(&rings->spare);
     (void)pthread_mutex_unlock(&rings->lock);
     mailbox_post(rings->hauls, &haul->letter);
 }
@@ -286,8 +314,8 @@ static void destroy(struct rings *rings)
     descriptor_close(&rings->nudge);
     buffer_free(&rings->shared);
     buffer_free(&rings->own);
-    free_pieces(&rings->earlier);
-    buffer_free(&rings->next);
+    free_pieces(&rings->pieces);
+    free_pieces(&rings->spare);
     free(rings);
 }
 

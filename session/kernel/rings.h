@@ -9,16 +9,18 @@
 
 struct rings;
 
-/* What was in the rings: whole records, in no order. The taker frees it with haul_destroy(). */
+/* What was in the rings: whole records, in no order. */
 struct haul {
     struct letter letter;
     int64_t complete;       /* no later haul has a record this old */
     struct time_range full; /* a ring may have lost this; it starts at TIME_LATEST if none has */
-    struct buffer earlier;  /* struct buffer: records that come before these */
-    struct buffer records;
+    struct buffer pieces;   /* struct buffer, each of records */
 };
 
+/* Each frees it. The second keeps its memory for the next haul, as fresh pages cost more than
+ * copying into them does. */
 void haul_destroy(struct haul *haul);
+void rings_take_back(struct rings *rings, struct haul *haul);
 
 /* Posts a haul to `hauls` ten times a second, and whenever an answer of `engine` waits for one.
  * While those go untaken the rings fill up, and the kernel counts what it loses. The shared

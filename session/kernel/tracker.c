@@ -147,9 +147,8 @@ static void take_records(struct tracker *tracker, const struct letter *hauls, in
         const struct haul *haul = (const struct haul *)letter;
         struct placed_record full = {haul->full.start, SIZE_MAX, {0}, haul->full.end};
 
-        for (size_t i = 0; i < BUFFER_COUNT(&haul->earlier, struct buffer); i++)
-            place_records(tracker, &BUFFER_ITEMS(&haul->earlier, struct buffer)[i], complete, &due);
-        place_records(tracker, &haul->records, complete, &due);
+        for (size_t i = 0; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++)
+            place_records(tracker, &BUFFER_ITEMS(&haul->pieces, struct buffer)[i], complete, &due);
         if (full.time < haul->complete)
             BUFFER_PUSH(&due, full);
     }
@@ -207,14 +206,6 @@ static void run_round(struct tracker *tracker, const struct letter *hauls, int64
     }
 }
 
-static void destroy_hauls(struct letter *hauls)
-{
-    for (struct letter *letter = hauls, *next; letter; letter = next) {
-        next = letter->next;
-        haul_destroy((struct haul *)letter);
-    }
-}
-
 /* Hauls that have piled up make one round, because /proc can only be read as it is now. */
 static void take_hauls(struct tracker *tracker)
 {
@@ -228,7 +219,10 @@ static void take_hauls(struct tracker *tracker)
         run_round(tracker, hauls, complete);
     (void)pthread_cond_broadcast(&tracker->advanced);
     (void)pthread_mutex_unlock(&tracker->lock);
-    destroy_hauls(hauls);
+    for (struct letter *next; hauls; hauls = next) {
+        next = hauls->next;
+        rings_take_back(tracker->rings, (struct haul *)hauls);
+    }
 }
 
 /* Returns when to call again. */
@@ -269,7 +263,10 @@ static void destroy(struct tracker *tracker)
 
     if (tracker->rings)
         rings_stop(tracker->rings);
-    destroy_hauls(mailbox_take(&tracker->hauls));
+    for (struct letter *letter = mailbox_take(&tracker->hauls), *next; letter; letter = next) {
+        next = letter->next;
+        haul_destroy((struct haul *)letter);
+    }
     mailbox_close(&tracker->hauls);
     kernel_symbols_destroy(commons->names.kernel);
     binaries_free(&commons->names.binaries);
