@@ -85,8 +85,15 @@ static void announce(struct subject *subject)
     subject->announced = true;
     log_line("tapping %s (process %d, %s) with the perf sampler", subject_service(subject),
              subject->process.pid, runtime->name);
-    if (subject->commons->traces && (runtime != runtime_native() || !subject->lineage->launch))
+    /* A launched script may yet start .NET. */
+    if (runtime == runtime_native() && subject->lineage->launch)
+        return;
+    if (subject->commons->traces)
         say_hint(subject, "its requests are not traced, because that works only for .NET");
+
+    struct plan plan = agenda_plan(subject->lineage->agenda);
+    if (schedule_kinds(&plan.schedule) & ~KINDS_OF_TIME)
+        say_hint(subject, "only its CPU and wall time can be sampled; other kinds need .NET");
 }
 
 /* On a busy machine, a command that is named like a runtime may be slow to load it. */

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import format_readers
-from bridge import Bridge, environment, flametap, span_of
+from bridge import Bridge, Running, environment, flametap, span_of
 from case import Case, Tapped
 from harness import TIMEOUT, Service, service_command, traceparent, wait_for
 from stacks import Stacks
+from workloads import Workload
 
 MUCH, LITTLE, REFUSE, LOSE, WAIT, COLLECT = (f"Workload.Events.{name}" for name in (
     "Much", "Little", "Refuse", "Lose", "WaitForLock", "CollectAll"))
@@ -231,3 +232,11 @@ class SavedOn10(Saved, Truths):
         outcome = self.convert("alloc", source=old)
         self.assertEqual(outcome.folded().total, 0)
         self.assertIn("no events of this kind", outcome.stderr)
+
+
+class OtherRuntimeTest(Case):
+    def test_it_is_said_at_once_that_only_dotnet_has_them(self):
+        with (Workload() as workload,
+              Running("record", "--pid", workload.pid, "--kind", "alloc") as record):
+            record.wait_for_output("other kinds need .NET")
+            self.assertEqual(record.stop().folded().total, 0)
