@@ -85,6 +85,7 @@ static void write_bash_command(const struct subcommand *command)
 void completion_write_bash(const struct subcommand *commands, size_t count)
 {
     printf("_flametap() {\n    local words=\n"
+           "    [[ $3 != -- ]] || mapfile -t COMPREPLY < <(compgen -c -- \"$2\")\n"
            "    [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" != *' -- '* ]] || return\n"
            "    case ${COMP_WORDS[COMP_CWORD > 1]} in\n");
     for (size_t i = 0; i < count; i++)
@@ -126,6 +127,8 @@ void completion_write_zsh(const struct subcommand *commands, size_t count)
         printf("'\n");
     }
     printf("    )\n    _describe command names\n    return\nfi\n"
+           "local dashes=${words[(i)--]}\nif ((dashes < CURRENT)); then\n"
+           "    shift $dashes words\n    ((CURRENT -= dashes))\n    _normal\n    return\nfi\n"
            "shift words\n((CURRENT--))\ncase $words[1] in\n");
     for (size_t i = 0; i < count; i++)
         write_zsh_command(&commands[i]);
@@ -134,6 +137,8 @@ void completion_write_zsh(const struct subcommand *commands, size_t count)
 
 void completion_write_fish(const struct subcommand *commands, size_t count)
 {
+    printf("complete -c flametap -n 'string match -q -- -- (commandline -opc)[-1]' "
+           "-a '(__fish_complete_command)'\n");
     for (const struct subcommand *command = commands; command < commands + count; command++) {
         printf("complete -c flametap -f -n __fish_use_subcommand -a %s -d '", command->name);
         write_quoted(command->summary, "\\");

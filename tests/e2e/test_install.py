@@ -22,6 +22,7 @@ COMPLETIONS = (("flametap conv", "convert"),
                ("flametap convert x --format spee", "speedscope"),
                ("flametap convert x --kind exc", "exception"),
                ("flametap serve --config sav", "saved.txt"),
+               ("flametap record --rate 5 -- setsi", "setsid"),
                ("flametap view sav", "saved.txt"))
 
 
