@@ -100,6 +100,9 @@ bool format_write(const struct format *format, const struct profile *profile,
     if (written) {
         format->write(out, profile, options);
         profile_write_notes(profile, notes);
+        if (out->size == before && profile_total(profile).time)
+            buffer_append_text(notes,
+                               "the profile is too short for one count; ask for a higher rate\n");
     }
     if (written && (out->failed || notes->failed || heap_failures() != failures))
         written = error_no_memory(error);

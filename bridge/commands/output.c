@@ -101,8 +101,6 @@ bool output_write(struct output *output, struct profile *profile, const struct f
 
     bool written = format_write(format, profile, &dated, &bytes, &notes, error) &&
                    write_all(output, &bytes, error);
-    if (written && !bytes.size && profile_total(profile).time)
-        log_warning("the profile is too short for one sample at this rate; raise --rate");
     if (!written || (format->has_notes && !output->path))
         buffer_clear(&notes);
     for (const char *line = NULL; (line = buffer_cut_line(&notes, line));)

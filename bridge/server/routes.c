@@ -147,7 +147,6 @@ void response_set_answer(struct response *response, const struct route_request *
     }
 
     struct buffer *notes = &response->notes;
-    size_t before = response->body.size;
     struct error error;
     if (!profile_check_coverage(answer->profile, &error) ||
         !format_write(request->format, answer->profile, &request->options, &response->body, notes,
@@ -156,9 +155,6 @@ void response_set_answer(struct response *response, const struct route_request *
         return;
     }
     response->content_type = request->format->content_type;
-    if (response->body.size == before && profile_total(answer->profile).time)
-        buffer_append_text(notes,
-                           "the profile is too short for one count; ask for a higher rate\n");
     notes->size -= notes->size > 0;
     for (size_t i = 0; i < notes->size; i++)
         notes->data[i] = notes->data[i] == '\n' ? '|' : notes->data[i];

@@ -14,6 +14,7 @@
 #include "session/names/plt.h"
 #include "session/names/symbol_table.h"
 #include "session/system/descriptors.h"
+#include "session/system/rights.h"
 #include "session/unwind/unwind_table.h"
 
 #define VDSO_KEY 0
@@ -101,7 +102,7 @@ static int copy_vdso(void)
 struct binary *binaries_get_vdso(struct binaries *binaries)
 {
     struct binary *binary = table_get_pointer(&binaries->by_file, VDSO_KEY);
-    struct process nobody = {.folder = -1, .user = (uid_t)-1};
+    struct process nobody = RIGHTS_NOBODY;
 
     return binary ? binary_hold(binary) : load(binaries, VDSO_KEY, copy_vdso(), &nobody, -1, "");
 }

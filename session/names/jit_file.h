@@ -36,8 +36,7 @@ bool jit_writer_owns(const struct jit_writer *writer, const struct stat *status)
 struct jit_files {
     struct table by_name;
     struct write_watch *watch; /* dates the lines of maps; may be NULL */
-    size_t ration; /* of each file, in bytes (session/names/jit_reading.h); 0 for 1 GB, outside
-                      tests */
+    size_t ration;             /* 0 but in tests; see session/names/jit_reading.h */
 };
 
 struct jit_file;

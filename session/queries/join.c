@@ -15,9 +15,6 @@
 #define ROUNDING MICROSECOND
 #define MOST_QUEUED_PER_RUNNING 100
 
-/* Only a made-up record is heavier, and a multiple of it could overflow. */
-#define LARGEST_DUE (3600 * SECOND)
-
 /* A slice, and what the records have brought to it. */
 struct piece {
     struct slice slice;
@@ -37,7 +34,7 @@ static int64_t add_exact(struct tally *tally, const struct record *given, int64_
     struct record record = *given;
     int64_t start = MAX(record.start, from);
     int64_t time = record_share(&record, MIN(record_end(&record), to) - start);
-    int64_t due = MIN(time, LARGEST_DUE);
+    int64_t due = MIN(time, RECORD_HEAVIEST);
     struct weight weight = {record.samples > 0 && record.start >= from, time,
                             2 * due * MAX(record.samples - 1, 0)};
 

@@ -6,9 +6,6 @@
 #include "session/recordings/restore.h"
 #include "session/time_list.h"
 
-/* Over an hour: more than a sampler gives one record, and too little to overflow a product. */
-#define HEAVIEST_RECORD (INT64_C(1) << 42)
-
 /* Longer than a chunk, so that the last one can age; and no longer, as late batches go in the next.
  */
 #define SEALING_TIME (3 * SECOND)
@@ -214,7 +211,7 @@ static void take_records(struct session *session, const struct recorded_target *
         struct record record = restore_record(sample, stacks);
 
         record.start -= session->wall_offset;
-        if (record.weight > HEAVIEST_RECORD)
+        if (record.weight > RECORD_HEAVIEST)
             history_add_loss(&session->history, LOSS_MALFORMED, 1, time.start, time.end);
         else if (clip(session, &record, time))
             history_add_tickless(&session->history, &record);

@@ -61,7 +61,7 @@ static bool shares_our_mounts(const struct process *process)
 struct process rights_outside(const struct process *process)
 {
     if (process->user == 0 && !shares_our_mounts(process))
-        return (struct process){.folder = -1, .user = (uid_t)-1};
+        return RIGHTS_NOBODY;
     return *process;
 }
 

@@ -10,6 +10,9 @@
 
 #include "session/system/process.h"
 
+/* A process with only the rights that everybody has. */
+#define RIGHTS_NOBODY ((struct process){.folder = -1, .user = (uid_t)-1})
+
 bool rights_to_read(const struct process *process, const struct stat *file);
 bool rights_to_write(const struct process *process, const struct stat *file);
 bool rights_to_search(const struct process *process, const struct stat *folder);

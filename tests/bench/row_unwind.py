@@ -45,13 +45,13 @@ class Run:
 
 def measure(runs: int) -> list[Figure]:
     with Workload([OPTIMISED]) as native:
+        pairs = [[[_run(profiler, native, "sort", ms) for ms in (MS, LONG_MS)]
+                  for profiler in (_record, _perf)] for _ in range(runs)]
         figures = [
-            Figure("CPU for an unwound sample of C", "µs", _cost(runs, _record, native, "sort"),
-                   "a tenth of the peer's", _cost(runs, _perf, native, "sort"),
-                   DWARF_NAME + ", script"),
-            Figure("CPU for each further one", "µs", _further(runs, _record, native, "sort"),
-                   "a tenth of the peer's", _further(runs, _perf, native, "sort"),
-                   DWARF_NAME + ", script"),
+            Figure(what, "µs", [cost(*mine) for mine, _ in pairs], "a tenth of the peer's",
+                   [cost(*peers) for _, peers in pairs], DWARF_NAME + ", script")
+            for what, cost in (("CPU for an unwound sample of C", _whole),
+                               ("CPU for each further one", _further))] + [
             Figure("Slowdown of C without frame pointers at 100 Hz", "%",
                    _slowdown(runs, native, "sort", FAST_RATE,
                              lambda: tap(native.pid, "--kind", "wall", "--rate", FAST_RATE)), "2%",
@@ -89,10 +89,12 @@ def _cost(runs: int, profiler: Profiler, workload: Workload, cue: str) -> list[f
     return [run.microseconds / run.samples for run in short]
 
 
-def _further(runs: int, profiler: Profiler, workload: Workload, cue: str) -> list[float]:
-    pairs = [[_run(profiler, workload, cue, ms) for ms in (MS, LONG_MS)] for _ in range(runs)]
-    return [(long.microseconds - short.microseconds) / (long.samples - short.samples)
-            for short, long in pairs]
+def _whole(short: Run, _long: Run) -> float:
+    return short.microseconds / short.samples
+
+
+def _further(short: Run, long: Run) -> float:
+    return (long.microseconds - short.microseconds) / (long.samples - short.samples)
 
 
 def _cpu_of_ended_children() -> float:
