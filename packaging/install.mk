@@ -11,7 +11,9 @@ SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
 # It writes the man page and the completions. When cross-compiling, name one that runs here.
 NATIVE_FLAMETAP ?= $(BUILD)/flametap
 
-MANUAL  := $(notdir $(wildcard docs/*))
+# With all that its pages link to.
+MANUAL  := README.md $(wildcard docs/* sdk/*/README.md) proto/flametap.proto proto/recording.proto \
+           sdk/c/flametap.h sdk/c/example.c sdk/lisp/perf-map.lisp sdk/node/examples/opentelemetry.js
 WRITTEN := man:share/man/man1/flametap.1 bash:share/bash-completion/completions/flametap \
            zsh:share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_flametap \
            fish:share/fish/vendor_completions.d/flametap.fish
@@ -26,8 +28,7 @@ install: $(BUILD)/flametap $(NATIVE_FLAMETAP)
 	set -e; for each in $(WRITTEN); do \
 	    install -D -m 644 /dev/null '$(ROOT)'/$${each#*:}; \
 	    $(NATIVE_FLAMETAP) --help $${each%:*} >'$(ROOT)'/$${each#*:}; done
-	install -D -m 644 -t '$(ROOT)/share/doc/flametap' README.md
-	install -D -m 644 -t '$(ROOT)/share/doc/flametap/docs' $(MANUAL:%=docs/%)
+	set -e; for each in $(MANUAL); do install -D -m 644 $$each '$(ROOT)'/share/doc/flametap/$$each; done
 	install -D -m 644 -t '$(ROOT)/share/flametap' sdk/lisp/perf-map.lisp
 	install -D -m 644 /dev/null '$(ROOT)/$(UNIT_FILE)'
 	sed 's|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' packaging/flametap.service \

@@ -5,7 +5,6 @@
 
 #include "core/ceiling.h"
 #include "core/heap.h"
-#include "core/util.h"
 
 static size_t stack_size(uint32_t depth)
 {
@@ -87,9 +86,4 @@ void stacks_put(struct stacks *stacks, uint32_t id)
     free(stack);
     BUFFER_ITEMS(&stacks->by_id, struct stack *)[id - 1] = NULL;
     BUFFER_PUSH(&stacks->free_ids, id);
-}
-
-int stacks_order(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }

@@ -35,9 +35,6 @@ uint32_t stacks_get(struct stacks *stacks, const struct event_sample *sample);
 void stacks_hold(struct stacks *stacks, uint32_t id);
 void stacks_put(struct stacks *stacks, uint32_t id);
 
-/* For sorting and searching ids. */
-int stacks_order(const void *a, const void *b);
-
 /* `id` is not STACK_OTHER. */
 static inline struct stack *stacks_borrow(const struct stacks *stacks, uint32_t id)
 {

@@ -5,7 +5,12 @@ import unittest
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("sdk/*/README.md")]
+
+def pages(root):
+    return [root / "README.md", *root.glob("docs/*.md"), *root.glob("sdk/*/README.md")]
+
+
+PAGES = pages(ROOT)
 
 
 def anchors(page):
@@ -13,16 +18,20 @@ def anchors(page):
             for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
 
 
+def dead_links(root):
+    """Those that lead to no file, or to no heading in it."""
+    for page in pages(root):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                yield f"{page.relative_to(root)}: {path}#{anchor}"
+
+
 class LinksTest(unittest.TestCase):
-    def test_each_leads_to_a_file_and_to_a_heading_in_it(self):
-        for page in PAGES:
-            for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)",
-                                           page.read_text()):
-                target = page.parent / path if path else page
-                with self.subTest(page=page.name, path=path, anchor=anchor):
-                    self.assertTrue(target.exists())
-                    self.assertTrue(not anchor or anchor in anchors(target))
+    def test_none_is_dead(self):
+        self.assertEqual(list(dead_links(ROOT)), [])
 
     def test_the_readme_lists_every_page(self):
         for page in ROOT.glob("docs/*.md"):
-            self.assertIn(f"](docs/{page.name}) |", (ROOT / "README.md").read_text())
+            self.assertIn(f"](docs/{page.name})", (ROOT / "README.md").read_text()
+                          .partition("## Manual")[2])
