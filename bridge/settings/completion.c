@@ -81,12 +81,24 @@ static void write_bash_command(const struct subcommand *command)
     printf("' ;;\n        esac ;;\n");
 }
 
+/* The names of those that take a command after --. */
+static void write_launchers(const struct subcommand *commands, size_t count, const char *between)
+{
+    for (size_t i = 0, written = 0; i < count; i++) {
+        if (launches(&commands[i]))
+            printf("%s%s", written++ ? between : "", commands[i].name);
+    }
+}
+
 /* To return with no words leaves it to the shell, which completes files. */
 void completion_write_bash(const struct subcommand *commands, size_t count)
 {
-    printf("_flametap() {\n    local words=\n"
-           "    [[ $3 != -- ]] || mapfile -t COMPREPLY < <(compgen -c -- \"$2\")\n"
-           "    [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" != *' -- '* ]] || return\n"
+    printf("_flametap() {\n    local words= before=\" ${COMP_WORDS[*]:0:COMP_CWORD} \"\n"
+           "    if [[ $before == *' -- '* ]]; then\n"
+           "        case ${COMP_WORDS[1]}${before#* -- } in ");
+    write_launchers(commands, count, "|");
+    printf(") mapfile -t COMPREPLY < <(compgen -c -- \"$2\") ;; esac\n"
+           "        return\n    fi\n"
            "    case ${COMP_WORDS[COMP_CWORD > 1]} in\n");
     for (size_t i = 0; i < count; i++)
         write_bash_command(&commands[i]);
@@ -127,7 +139,9 @@ void completion_write_zsh(const struct subcommand *commands, size_t count)
         printf("'\n");
     }
     printf("    )\n    _describe command names\n    return\nfi\n"
-           "local dashes=${words[(i)--]}\nif ((dashes < CURRENT)); then\n"
+           "local dashes=${words[(i)--]}\nif ((dashes < CURRENT)) && [[ $words[2] == (");
+    write_launchers(commands, count, "|");
+    printf(") ]]; then\n"
            "    shift $dashes words\n    ((CURRENT -= dashes))\n    _normal\n    return\nfi\n"
            "shift words\n((CURRENT--))\ncase $words[1] in\n");
     for (size_t i = 0; i < count; i++)
@@ -137,8 +151,10 @@ void completion_write_zsh(const struct subcommand *commands, size_t count)
 
 void completion_write_fish(const struct subcommand *commands, size_t count)
 {
-    printf("complete -c flametap -n 'string match -q -- -- (commandline -opc)[-1]' "
-           "-a '(__fish_complete_command)'\n");
+    printf("complete -c flametap -a '(__fish_complete_command)' -n '__fish_seen_subcommand_from ");
+    write_launchers(commands, count, " ");
+    printf("; and set -l typed (commandline -opc); and test $typed[-1] = --; "
+           "and not contains -- -- $typed[..-2]'\n");
     for (const struct subcommand *command = commands; command < commands + count; command++) {
         printf("complete -c flametap -f -n __fish_use_subcommand -a %s -d '", command->name);
         write_quoted(command->summary, "\\");

@@ -13,6 +13,7 @@ from bridge import Running, flametap
 from case import Case
 from harness import BINARY, ROOT, TIMEOUT, wait_for
 from sdk_kit import SANITIZED
+from test_docs import dead_links
 
 # What is typed, and the word that it then ends in.
 COMPLETIONS = (("flametap conv", "convert"),
@@ -23,6 +24,7 @@ COMPLETIONS = (("flametap conv", "convert"),
                ("flametap convert x --kind exc", "exception"),
                ("flametap serve --config sav", "saved.txt"),
                ("flametap record --rate 5 -- setsi", "setsid"),
+               ("flametap convert -- s", "saved.txt"),
                ("flametap view sav", "saved.txt"))
 
 
@@ -103,6 +105,9 @@ class InstallTest(Case):
     def test_zsh_completes(self):
         self.assertCompletes("zsh", "-f", prelude=(
             f"fpath+='{self.prefix}/share/zsh/site-functions'; autoload compinit; compinit -u -D"))
+
+    def test_the_manual_has_all_that_it_links_to(self):
+        self.assertEqual(list(dead_links(self.prefix / "share/doc/flametap")), [])
 
     def test_fish_completes(self):
         folder = self.folder()
