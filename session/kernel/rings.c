@@ -51,11 +51,12 @@ struct rings {
     struct mailbox *hauls;
     size_t page;
     struct buffer shared;   /* struct ring; fixed once started */
-    pthread_mutex_t lock;   /* for the next four */
+    pthread_mutex_t lock;   /* for the next five */
     struct buffer own;      /* struct ring */
     struct buffer pieces;   /* struct buffer: those of the next haul */
     struct buffer spare;    /* struct buffer: empty ones, of the last */
     struct time_range full; /* for a haul, once that is complete to its start */
+    int64_t complete;       /* the last haul's */
     int epoll;
     int nudge; /* an eventfd */
     atomic_int_fast64_t hurry_until;
@@ -121,26 +122,40 @@ static bool add_ring(const struct rings *rings, struct buffer *list, struct ring
     return false;
 }
 
-/* Most hauls are small, so the first piece grows as it must. NULL when out of memory. */
-static struct buffer *piece_for(struct rings *rings, size_t size)
+/* Most hauls are small, so the first piece grows as it must. */
+static bool add_piece(struct rings *rings)
 {
-    size_t count = BUFFER_COUNT(&rings->pieces, struct buffer);
-    struct buffer *last = count ? &BUFFER_ITEMS(&rings->pieces, struct buffer)[count - 1] : NULL;
-
-    if (last && last->size + size <= PIECE)
-        return last;
-
+    bool first = !rings->pieces.size;
     struct buffer *piece = buffer_extend(&rings->pieces, sizeof *piece);
+
     if (!piece)
-        return last;
+        return false;
     *piece = (struct buffer){0};
-    if (count && rings->spare.size) {
+    if (!first && rings->spare.size) {
         rings->spare.size -= sizeof *piece;
         memcpy(piece, rings->spare.data + rings->spare.size, sizeof *piece);
-    } else if (count) {
-        (void)buffer_reserve(piece, PIECE);
     }
-    return piece;
+    return first || buffer_reserve(piece, PIECE);
+}
+
+static struct buffer *last_piece(const struct rings *rings)
+{
+    size_t count = BUFFER_COUNT(&rings->pieces, struct buffer);
+
+    return &BUFFER_ITEMS(&rings->pieces, struct buffer)[count - 1];
+}
+
+/* One with room for a record, or NULL when out of memory. */
+static struct buffer *piece_for(struct rings *rings, size_t size)
+{
+    if ((!rings->pieces.size || last_piece(rings)->size + size > PIECE) && !add_piece(rings))
+        return NULL;
+    return buffer_reserve(last_piece(rings), size) ? last_piece(rings) : NULL;
+}
+
+static void note_gap(struct rings *rings, int64_t since)
+{
+    rings->full = (struct time_range){MIN(rings->full.start, since), clock_now()};
 }
 
 static void empty_ring(struct rings *rings, const struct ring *ring)
@@ -158,14 +173,18 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
 
         /* Records are aligned, so a header never wraps. */
         memcpy(&header, data + start, sizeof header);
-        if (header.size < sizeof header || header.size > head - tail ||
-            !(piece = piece_for(rings, header.size)))
+        if (header.size < sizeof header || header.size > head - tail)
             break;
+        piece = piece_for(rings, header.size);
+        if (!piece) {
+            note_gap(rings, rings->complete);
+            break;
+        }
         last = piece->size;
         largest = MAX(largest, header.size);
         if (start + header.size <= ring->size) {
             perf_record_append(piece, data + start, header.size);
-        } else if (buffer_reserve(piece, header.size)) {
+        } else {
             buffer_append(piece, data + start, ring->size - start);
             buffer_append(piece, data, start + header.size - ring->size);
         }
@@ -180,7 +199,7 @@ static void empty_ring(struct rings *rings, const struct ring *ring)
     if (used + largest >= ring->size && piece && last < piece->size &&
         perf_record_read(&(struct cursor){piece->data + last, piece->data + piece->size, false},
                          &record))
-        rings->full = (struct time_range){MIN(rings->full.start, record.time), clock_now()};
+        note_gap(rings, record.time);
 }
 
 static void empty_rings(struct rings *rings, const struct buffer *list)
@@ -209,6 +228,7 @@ static void post_haul(struct rings *rings, int64_t now)
         haul->full = rings->full;
         rings->full = NEVER_FULL;
     }
+    rings->complete = haul->complete;
     rings->pieces = (struct buffer){0};
     free_pieces(&rings->spare);
     (void)pthread_mutex_unlock(&rings->lock);
@@ -331,6 +351,7 @@ struct rings *rings_start(const struct engine *engine, struct mailbox *hauls, si
     *rings = (struct rings){.engine = engine,
                             .hauls = hauls,
                             .full = NEVER_FULL,
+                            .complete = clock_now(),
                             .page = (size_t)sysconf(_SC_PAGESIZE),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .epoll = epoll_create1(EPOLL_CLOEXEC),

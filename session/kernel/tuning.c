@@ -14,13 +14,17 @@
 #define CHURN_PROCESSES 10
 #define CALM_TIME (30 * SECOND)
 
-/* A record has at most 64 KB. A ring must hold RING_TIME of them, and had better hold more. */
+/* A record has at most 64 KB. A ring must hold RING_TIME of them. It had better hold
+ * AMPLE_RING_TIME, and passes its usual size to hold SAFE_RING_TIME: a busy machine keeps its
+ * reader waiting. */
 #define SMALL_COPY (2 * KIB)
 #define USUAL_COPY (32 * KIB)
 #define LARGEST_COPY (60 * KIB)
 #define RING_TIME (30 * MILLISECOND)
+#define SAFE_RING_TIME (100 * MILLISECOND)
 #define AMPLE_RING_TIME (200 * MILLISECOND)
-#define LARGEST_RING (4 * MIB)
+#define LARGE_RING (4 * MIB)
+#define LARGEST_RING (16 * MIB)
 #define CUT_STACKS 2
 #define CUT_PERCENT 1
 #define COPY_GROWTH 8
@@ -35,7 +39,10 @@
 
 size_t tuning_ring_size(int64_t period, bool wall)
 {
-    return wall ? LARGEST_RING : MIN((size_t)(AMPLE_RING_TIME / period) * USUAL_COPY, LARGEST_RING);
+    size_t ample = MIN((size_t)(AMPLE_RING_TIME / period) * USUAL_COPY, LARGE_RING);
+    size_t safe = MIN((size_t)(SAFE_RING_TIME / period) * USUAL_COPY, LARGEST_RING);
+
+    return MAX(wall ? LARGE_RING : ample, safe);
 }
 
 static uint32_t fit_copy(const struct tuning *tuning, size_t wanted)

@@ -113,6 +113,17 @@ TEST(a_jvm_is_asked_less_often_if_that_is_slow_or_fruitless)
     assert_in_range(count_requests(false, 0), 8, 14);
 }
 
+TEST(a_ring_outlasts_a_tenth_of_a_second_of_stacks)
+{
+    for (int64_t rate = 10; rate <= 5000; rate += 10) {
+        size_t size = tuning_ring_size(SECOND / rate, false);
+
+        assert_true((int64_t)(size / tuning_make(SECOND / rate, 0, size, 0).choice.copy) >=
+                    rate / 10);
+    }
+    assert_in_range(tuning_ring_size(SECOND / 100, false), 512 * KIB, MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +131,7 @@ int main(void)
         cmocka_unit_test(short_threads_raise_the_rate_until_they_have_long_stopped),
         cmocka_unit_test(the_copy_shrinks_where_it_does_not_help_and_grows_for_good_where_it_would),
         cmocka_unit_test(fast_switches_are_sampled_at_a_prime_and_slow_ones_all),
+        cmocka_unit_test(a_ring_outlasts_a_tenth_of_a_second_of_stacks),
         cmocka_unit_test(a_reading_of_cpu_time_waits_for_its_samples),
         cmocka_unit_test(a_jvm_is_asked_less_often_if_that_is_slow_or_fruitless),
     };
