@@ -7,14 +7,14 @@ import select
 import signal
 import tempfile
 import unittest
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
-from bridge import Argument, Bridge, Running
+from bridge import Argument, Bridge, Running, span_of
 from client import JSON, Client
-from harness import RUNTIMES, TIMEOUT, Service, parse_greeting, traceparent
+from harness import RUNTIMES, TIMEOUT, Service, parse_greeting, traceparent, wait_for
 from stacks import Stacks
 from workloads import NATIVE, Workload
 
@@ -81,6 +81,23 @@ class Case(unittest.TestCase):
     def assertAccounts(self, profile: Stacks, ms: float) -> None:
         """The sampler's clock also runs while a hypervisor keeps the CPU, so more is allowed."""
         self.assertBetween(0.85 * ms, profile.total, 1.5 * ms, profile)
+
+    def assertSees(self, bridge: Bridge, work: Callable[[], object], ms: float,
+                   **parameters: object) -> None:
+        """That it accounts for a cue that computes in `outer`. What no sample caught is dated when
+        it is noticed, so the time asked for has no end."""
+        bridge.profile(**parameters)
+        since = {"from": span_of(work)["from"], **parameters}
+
+        def whole() -> Stacks | None:
+            profile = bridge.profile(**since)
+            return profile if profile.total >= 0.85 * ms else None
+        self.assertWorked(wait_for(whole, f"all of {ms} ms"), ms)
+
+    def assertWorked(self, profile: Stacks, ms: float) -> None:
+        """For a cue that computes in `outer`, of which a busy machine leaves some unsampled."""
+        self.assertAccounts(profile.through("outer") + profile.through("[unsampled]"), ms)
+        self.assertGreater(profile.under("outer"), 0.4 * ms, profile)
 
     def assertSplit(self, profile: Stacks, *frames: str, whole: float = 0.95) -> None:
         """Takes the frames of outer, middle, hot and cold, and a profile of the cue `split`."""

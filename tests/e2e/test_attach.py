@@ -11,12 +11,12 @@ class AttachTest(Tapped):
     def test_backdating_takes_in_work_that_has_already_ended(self):
         client = self.connect()
         began = time.time()
-        self.request("/burn/0?ms=300")
+        self.request("/burn/0?ms=600")
         for fields in ({"backdate": "1m"}, {"from": f"{began:.6f}"}):
             with self.subTest(fields):
                 reply = client.detach(client.attach(**fields))
-                self.assertGreater(reply["ms"].under(work("Burn0")), 200, reply["ms"])
-                self.assertGreater(reply["transaction"]["duration"], 300e6)
+                self.assertGreater(reply["ms"].under(work("Burn0")), 350, reply["ms"])
+                self.assertGreater(reply["transaction"]["duration"], 600e6)
 
     def test_a_list_of_threads_leaves_out_all_others(self):
         client = self.connect()
@@ -41,7 +41,7 @@ class AttachTest(Tapped):
         job = client.attach(trace_id=trace)
         query = client.send(get={"trace_id": trace})
         self.request("/delay?ms=300")
-        self.request("/burn/2?ms=200")
+        self.request("/burn/2?ms=50&rounds=8")
         client.detach(job)
         self.assertIn(work("Burn2"), client.receive(query)["ms"].frames)
 
@@ -54,10 +54,10 @@ class AttachTest(Tapped):
     def test_a_thousand_open_at_once_each_get_their_own_profile(self):
         client = self.connect()
         early = [client.attach(name=f"early {n}") for n in range(500)]
-        self.request("/burn/3?ms=200")
+        self.request("/burn/3?ms=50&rounds=8")
         self.request("/delay?ms=100")
         late = [client.attach(name=f"late {n}") for n in range(500)]
-        self.request("/burn/4?ms=200")
+        self.request("/burn/4?ms=50&rounds=8")
         for job in early + late:
             client.send(job, detach={})
         for name, jobs, methods in (("early", early, {work("Burn3"), work("Burn4")}),
@@ -75,11 +75,11 @@ class ShortHistoryTest(Tapped):
     def test_an_open_transaction_keeps_what_history_has_let_go(self):
         client = self.connect()
         job = client.attach()
-        self.request("/burn/0?ms=400")
+        self.request("/burn/0?ms=700")
         done = f"{time.time():.6f}"
         wait_for(lambda: self.bridge.get("/v1/profile", to=done).status == 410, "history to age")
         kept = client.detach(job)["ms"]
-        self.assertGreater(kept.under(work("Burn0")), 280, kept)
+        self.assertGreater(kept.under(work("Burn0")), 450, kept)
 
     def test_a_request_longer_than_history_is_whole(self):
         trace = self.request("/mixed?cpu=400&delay=3500")

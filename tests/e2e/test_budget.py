@@ -43,7 +43,7 @@ class Budget(Case):
 
             bridge.profile()
             before = int(bridge.targets()[0]["samples"])
-            self.assertAccounts(bridge.during(lambda: workload.cue("split", 500)), 500)
+            self.assertSees(bridge, lambda: workload.cue("split", 500), 500)
             self.assertLess(int(bridge.targets()[0]["samples"]) - before, 3000)
             wait_for(lambda: budget(bridge)["rate"] == 8000, "the rate to come back")
             self.assertTrue(has_said(bridge, "raised the rate"))

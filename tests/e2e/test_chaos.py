@@ -136,11 +136,11 @@ class DescriptorsTest(Case):
 class CompanyTest(Case):
     def test_two_bridges_each_see_all_and_one_outlives_the_other(self):
         with Workload() as workload, tap(workload.pid) as first, tap(workload.pid) as second:
-            span = span_of(lambda: workload.cue("split", 2 * MS))
+            span = span_of(lambda: workload.cue("split", 8 * MS))
             for bridge in first, second:
-                self.assertAccounts(bridge.profile(**span).through("outer"), 2 * MS)
+                self.assertAccounts(bridge.profile(**span).through("outer"), 8 * MS)
             first.stop(signal.SIGKILL)
-            self.assertAccounts(second.during(lambda: workload.cue("split", 2 * MS)), 2 * MS)
+            self.assertSees(second, lambda: workload.cue("split", 2 * MS), 2 * MS)
 
     def test_two_bridges_and_dotnet_trace_share_a_service(self):
         trace = self.folder() / "beside.nettrace"
@@ -154,7 +154,7 @@ class CompanyTest(Case):
         wait_for(lambda: trace.exists() and trace.stat().st_size > 0, "dotnet-trace to attach")
 
         def check(number):
-            trace_id = request(service, f"/burn/{number}?ms={2 * MS}")
+            trace_id = request(service, f"/burn/{number}?ms=50&rounds=8")
             for bridge in bridges:
                 frames = bridge.profile(trace_id=trace_id).frames
                 self.assertEqual({frame for frame in frames if "Work.Burn" in frame},

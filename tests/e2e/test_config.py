@@ -162,7 +162,7 @@ class Serving(Configured):
         bridge = self.serve(text + "[label tier=canary]\ntap = no\n")
         self.assertEqual({each["pid"]: each["service"] for each in bridge.targets()},
                          {fast.pid: "cart-1", other.pid: "other"})
-        self.assertGreater(self.samples_in(bridge, fast, 200), 250)
+        self.assertGreater(self.samples_in(bridge, fast, 400), 400)
         self.assertLess(self.samples_in(bridge, other, 200), 20)
 
         self.reload(bridge, text + "[service cart-1]\ntap = no\n")
@@ -195,7 +195,7 @@ class Serving(Configured):
 
         log = self.reload(bridge, general + "[command .]\nservice = bad\nschedule = cpu\n:")
         self.assertRegex(log, r"flametap\.conf:5: .*the old settings stay in force")
-        self.assertGreater(self.samples_in(bridge, workload, 100), 120)
+        self.assertGreater(self.samples_in(bridge, workload, 400), 400)
         self.assertEqual([each["service"] for each in client.ask(list_targets={})["targets"]],
                          ["new", "new"])
 

@@ -34,7 +34,9 @@ class Crowded(Case):
         self.workload = self.enterContext(Workload())
 
     def start(self, *arguments, **options):
-        self.bridge = self.enterContext(tap(self.workload.pid, *HEALTH, *arguments, **options))
+        # At this rate a whole cue fits in a ring, so no loss is the machine's fault.
+        self.bridge = self.enterContext(tap(self.workload.pid, "--rate", 500, *HEALTH, *arguments,
+                                            **options))
         return self.bridge
 
     def connect(self, first=b""):
@@ -46,7 +48,7 @@ class Crowded(Case):
         return connection
 
     def assert_still_profiles(self):
-        self.assertAccounts(self.bridge.during(lambda: self.workload.cue("split", 100)), 100)
+        self.assertSees(self.bridge, lambda: self.workload.cue("split", 100), 100)
         self.assertEqual(self.bridge.targets()[0]["losses"], {})
 
 

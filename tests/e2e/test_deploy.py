@@ -43,7 +43,7 @@ class DeployTest(Case):
                                            "--budget", "100%", launcher=[*NOBODY, DENY_PERF],
                                            pass_fds=[file]))
         wait_for(lambda: bridge.transactions(trace_id=request(service, "/ping")), "tracing")
-        profile = bridge.profile(trace_id=request(service, "/burn/0?ms=200"))
+        profile = bridge.profile(trace_id=request(service, "/burn/0?ms=50&rounds=8"))
         self.assertIn(work("Burn0"), profile.frames)
         self.assertEqual(bridge.targets()[0]["sampler"], "eventpipe")
         port = bridge.wait_for_output(r"health.*127\.0\.0\.1:(\d+)")[1]
@@ -69,6 +69,6 @@ class DeployTest(Case):
         with Service(launcher=contained(NOBODY)) as service, \
                 tap(inside(service.pid), "--requests", **bounded) as bridge:
             wait_for(lambda: bridge.transactions(trace_id=request(service, "/ping")), "tracing")
-            profile = bridge.profile(trace_id=request(service, "/burn/0?ms=200"))
+            profile = bridge.profile(trace_id=request(service, "/burn/0?ms=50&rounds=8"))
             self.assertIn(work("Burn0"), profile.frames)
             self.assertEqual(bridge.targets()[0]["sampler"], "perf")

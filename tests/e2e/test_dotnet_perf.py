@@ -69,7 +69,7 @@ class ChoiceTest(Case):
         with Bridge("--pid", self.service.pid, program=[DENY_PERF, BINARY]) as bridge:
             bridge.wait_for_output("with the eventpipe sampler")
             self.assertRegex(bridge.stderr, "seccomp|CAP_PERFMON|perf_event_paranoid")
-            profile = bridge.during(lambda: self.service.get("/burn/0?ms=300"), kind="wall")
+            profile = bridge.during(lambda: self.service.get("/burn/0?ms=500"), kind="wall")
             self.assertIn(work("Burn0"), profile.frames)
 
     def test_without_diagnostics_there_are_still_samples_and_a_word_on_their_names(self):

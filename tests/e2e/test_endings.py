@@ -23,7 +23,7 @@ class Endings:
             job = client.attach()
             follow = client.subscribe(follow={"query": {"kind": "wall"}, "interval": "1m"})
             watch = client.subscribe(watch={})
-            trace = request(self.service, "/burn/0?ms=300")
+            trace = request(self.service, "/burn/0?ms=50&rounds=8")
             # What the runtime has not sent yet dies with it, and samples and names come apart.
             bridge.transaction(trace_id=trace)
             bridge.profile(trace_id=trace)
@@ -60,7 +60,7 @@ class Endings:
         wait_for(lambda: request(self.service, "/dynamic?name=Fresh&ms=20")
                  and not eventpipe_threads(self.service.pid), "the runtime to notice")
         with Bridge(*self.target, "--requests") as bridge:
-            profile = bridge.profile(trace_id=request(self.service, "/burn/1?ms=200"))
+            profile = bridge.profile(trace_id=request(self.service, "/burn/1?ms=50&rounds=8"))
             self.assertIn(work("Burn1"), profile.frames)
         self.service.get("/exit")
         self.assertEqual(self.service.process.wait(TIMEOUT), 0)

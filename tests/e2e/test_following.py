@@ -9,7 +9,7 @@ import time
 from bridge import Bridge, Running, flametap
 from case import FAST, Case, tap
 from client import Client
-from harness import wait_for
+from harness import TIMEOUT, wait_for
 from stacks import Stacks
 from workloads import NATIVE, Workload
 
@@ -76,8 +76,9 @@ class MatchTest(Case):
             second = self.restart(first, bridge)
             second.cue("split", 100)
 
-            streamed = Stacks()
+            streamed, deadline = Stacks(), time.monotonic() + TIMEOUT
             while streamed.under("outer") <= 40:
+                self.assertLess(time.monotonic(), deadline, streamed)
                 reply = client.receive(follow)
                 self.assertFalse(reply["last"], reply)
                 streamed += reply.get("ms", Stacks())
@@ -110,7 +111,7 @@ class RecordingTest(Case):
         mine = f"/proc/{os.getpid()}/fd"
         client = f"echo split 400 > {mine}/{cues}; read answer < {mine}/{answers}"
         profile = flametap(*self.record, "--while", client).folded()
-        self.assertAccounts(profile.through("outer"), 400)
+        self.assertWorked(profile, 400)
         self.assertNotIn("call_templates", profile.frames)
 
     def test_it_ends_with_its_profile_when_the_target_exits(self):
@@ -118,7 +119,7 @@ class RecordingTest(Case):
             running.wait_for_tap(self.workload.pid)
             self.workload.cue("split", 400)
             self.workload.send("exit", 3)
-            self.assertAccounts(running.wait().folded().through("outer"), 400)
+            self.assertWorked(running.wait().folded(), 400)
 
     def test_delay_leaves_out_the_warm_up(self):
         started = time.monotonic()

@@ -110,7 +110,7 @@ class Links:
         overlapping(self.service, [f"/burn/{n}?ms=1" for n in range(4)])
         traces = []
         span = span_of(lambda: traces.extend(
-            overlapping(self.service, [f"/burn/{n}?ms=25&rounds=5" for n in range(4)])))
+            overlapping(self.service, [f"/burn/{n}?ms=25&rounds=20" for n in range(4)])))
         span["kind"] = self.kind
         # A query by time does not wait for a request whose last slices are flushed late.
         span_ids = [self.bridge.transaction(trace_id=trace)["span_id"] for trace in traces]

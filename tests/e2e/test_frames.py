@@ -3,6 +3,7 @@
 import time
 
 from case import Tapped, work
+from harness import wait_for
 
 
 class Frames:
@@ -12,10 +13,12 @@ class Frames:
         return self.bridge.profile(**{"kind": "wall", "from": f"{began:.6f}", **parameters})
 
     def test_generics_lambdas_and_state_machines_read_like_csharp(self):
-        frames = self.during("/shapes?ms=200").frames
-        self.assertLessEqual({"Workload.Box<T>.Generic", "Workload.Shapes.Lambda.lambda0",
-                              "Workload.Shapes.Outer.Local", "Workload.Shapes.AwaitingAsync",
-                              "Workload.Shapes.Iterator"}, frames)
+        shapes = {"Workload.Box<T>.Generic", "Workload.Shapes.Lambda.lambda0",
+                  "Workload.Shapes.Outer.Local", "Workload.Shapes.AwaitingAsync",
+                  "Workload.Shapes.Iterator"}
+        frames = set()
+        wait_for(lambda: frames.update(self.during("/shapes?ms=100").frames) or shapes <= frames,
+                 "a sample of each shape")
         for frame in frames:
             self.assertNotRegex(frame, r"`\d|<>c|>[bdg]__|__Canon|DisplayClass|::|\+")
 
@@ -24,10 +27,16 @@ class Frames:
         self.assertIn(work("Burn0"), profile.frames)
         self.assertEqual([frame for frame in profile.frames if "PollGC" in frame], [])
 
+    def bottom(self, frames):
+        def sampled():
+            profile = self.during(f"/deep?frames={frames}&ms=200").through(work("Bottom"))
+            return profile if profile.total else None
+        return wait_for(sampled, "a sample at the bottom")
+
     def test_only_a_stack_that_was_cut_says_so_at_its_root(self):
-        deep = self.during("/deep?frames=150&ms=200").through(work("Bottom"))
+        deep = self.bottom(150)
         self.assertEqual({stack[0] for stack in deep.weights}, {"[truncated]"})
-        shallow = self.during("/deep?frames=10&ms=200").through(work("Bottom"))
+        shallow = self.bottom(10)
         self.assertIn(10, {stack.count(work("Recurse")) for stack in shallow.weights})
         self.assertNotIn("[truncated]", shallow.where(
             lambda stack: stack.count(work("Recurse")) == 10).frames)

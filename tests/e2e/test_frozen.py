@@ -48,7 +48,7 @@ class Frozen:
             profile = client.ask(get=gap)["profile"]
         self.assertEqual(profile["losses"].get("broken_streams"), 1, profile)
         wait_for(lambda: bridge.transactions(trace_id=request(service, "/ping")), "tracing")
-        after = bridge.profile(trace_id=request(service, "/burn/0?ms=200"))
+        after = bridge.profile(trace_id=request(service, "/burn/0?ms=50&rounds=8"))
         self.assertIn(work("Burn0"), after.frames)
         self.assertEqual([(each["pid"], each["state"]) for each in bridge.targets()],
                          [(service.pid, "running")])

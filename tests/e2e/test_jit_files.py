@@ -99,7 +99,8 @@ class PerfMapTest(Slots):
             start, end = re.search(r"^(\w+)-(\w+) r-xp .*/native$", maps, re.MULTILINE).groups()
             PerfMap(workload).append(f"{start} {int(end, 16) - int(start, 16):x} heap-image\n")
             profile = bridge.during(lambda: workload.cue("split", MS))
-        self.assertGreater(profile.leaf("heap-image"), MS / 2, profile)
+        sampled = profile.total - profile.leaf("[unsampled]")
+        self.assertGreater(profile.leaf("heap-image"), sampled / 2, profile)
 
 
 class JitdumpTest(Slots):

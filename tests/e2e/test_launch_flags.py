@@ -72,7 +72,7 @@ class CommandTest(LaunchCase):
 
     def test_it_is_sampled_from_its_start_and_its_status_becomes_ours(self):
         outcome = flametap(*RECORD, NATIVE, stdin=b"split 400\nexit 7\n").expect(7)
-        self.assertAccounts(Stacks.from_folded(outcome.stdout).through("outer"), 400)
+        self.assertWorked(Stacks.from_folded(outcome.stdout), 400)
 
     def test_every_descendant_is_taken_however_briefly_it_lives(self):
         script = 'for n in 1 2 3 4 5; do echo split 40 | "$0"; done'

@@ -52,6 +52,14 @@ def whole_profile(bridge):
     return response.status == 200 and Stacks.from_folded(response.text)
 
 
+def dropped_for_memory(bridge):
+    """At the very ceiling the question may be refused, until history has given way."""
+    def metrics():
+        with contextlib.suppress(AssertionError, ConnectionError):
+            return scrape(bridge)
+    return wait_for(metrics, "metrics").drops("no_memory")
+
+
 class MemoryTest(Case):
     def serve(self, *arguments):
         self.address = self.folder() / "socket"
@@ -105,7 +113,7 @@ class MemoryTest(Case):
             if response.status != 200:
                 self.assertEqual(response.status, 503, response.text)
                 self.assertRegex(response.text, "--memory|ask again soon")
-        self.assertGreaterEqual(scrape(bridge).drops("no_memory"), len(cut_off))
+        self.assertGreaterEqual(dropped_for_memory(bridge), len(cut_off))
 
         def newcomer():
             """It is refused until history has given way."""
@@ -142,12 +150,7 @@ class MemoryTest(Case):
                 flood(client, 35, ends=False)
             except ConnectionError:
                 cut_off += 1
-
-        def metrics():
-            """At the very ceiling it may be refused, until history has given way."""
-            with contextlib.suppress(AssertionError, ConnectionError):
-                return scrape(bridge)
-        self.assertGreaterEqual(wait_for(metrics, "metrics").drops("no_memory"), cut_off)
+        self.assertGreaterEqual(dropped_for_memory(bridge), cut_off)
         wait_for(lambda: any(each["losses"].get("dropped_transactions")
                              for each in self.targets(bridge)), "a counted drop")
         # Nothing takes back what they hold, so they must leave room for queries.

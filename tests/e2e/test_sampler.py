@@ -46,7 +46,7 @@ class SamplerTest(Case):
         with Running("record", "--pid", self.workload.pid) as running:
             running.wait_for_tap(self.workload.pid)
             before = cpu_ms(self.workload.pid)
-            self.workload.cue("requests", 80)
+            self.workload.cue("requests", 160)
             used = cpu_ms(self.workload.pid) - before
             outcome = running.stop()
         in_ms = Stacks((stack, 10 * count) for stack, count in outcome.folded().weights.items())

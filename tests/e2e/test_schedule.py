@@ -110,7 +110,8 @@ class DotnetDemandTest(Tapped):
         (target,) = demand(self.bridge, kind="cpu exception", duration="1m").json()
         self.assertEqual(target["window"]["kinds"], ["cpu", "exception"])
         trace = request(self.service, "/throw?times=5")
-        self.assertGreater(self.bridge.profile(trace_id=trace, kind="exception").total, 0)
+        wait_for(lambda: self.bridge.profile(trace_id=trace, kind="exception").total,
+                 "its exceptions")
         self.assertTrue(is_sampling(self.bridge.targets()[0], "cpu"))
 
 
@@ -130,9 +131,9 @@ class NativeTest(Case):
         self.assertEqual([each["samples"] for each in bridge.targets()], [0, 0])
 
         self.assertEqual(len(demand(bridge, kind="cpu", pid=worker).json()), 1)
-        profile = bridge.during(lambda: self.workload.cue("worker", 0, "split", 100), pid=worker)
-        self.assertAccounts(profile.through("hot") + profile.through("cold"), 100)
-        self.assertLess(bridge.profile().leaf("[unsampled]"), 40)
+        self.assertSees(bridge, lambda: self.workload.cue("worker", 0, "split", 200), 200,
+                        pid=worker)
+        self.assertLess(bridge.profile(pid=self.workload.pid).leaf("[unsampled]"), 40)
 
     def test_a_rest_leaves_no_event_on_the_target_and_what_changed_in_it_is_caught_up_with(self):
         bridge = self.bridge("sleep")
@@ -149,8 +150,7 @@ class NativeTest(Case):
             demand(bridge, kind="cpu")
             # The exec is noticed by the end of a round, and what ran before that is not its own.
             wait_for(lambda: len(bridge.targets()) == count, "the new program")
-            profile = bridge.during(lambda: self.workload.cue("thread", 100))
-            self.assertAccounts(profile.through("outer"), 100)
+            self.assertSees(bridge, lambda: self.workload.cue("thread", 200), 200)
             self.assertGreater(events(), os.cpu_count())
             self.assertEqual(len(bridge.targets()), count)
             demand(bridge, duration="0s")

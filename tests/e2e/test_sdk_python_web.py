@@ -18,7 +18,7 @@ class WebCases:
     @classmethod
     def setUpClass(cls):
         address = f"@flametap-test-{secrets.token_hex(8)}"
-        cls.bridge = cls.enterClassContext(Bridge("--socket", address, "--rate", 1000))
+        cls.bridge = cls.enterClassContext(Bridge("--socket", address, "--rate", 400))
         listener = cls.enterClassContext(socket.create_server(("127.0.0.1", 0)))
         cls.port = listener.getsockname()[1]
         cls.enterClassContext(Running(
@@ -97,5 +97,5 @@ class PythonAsgiTest(WebCases, SdkCase):
     def test_a_block_in_a_request_is_in_both_profiles(self):
         self.warm_up()
         response, transaction = self.request("/profiled")
-        self.assertGreater(Stacks.from_folded(response.json()).under("work_3"), 15)
+        self.assertGreater(Stacks.from_folded(response.json()).under("work_3"), 40)
         self.assertEqual(self.works(transaction), {"work_3"})

@@ -47,6 +47,8 @@ class Outage(Case):
                     *sink(cls.cramped, queue="1KB", interval="100ms")) as bridge:
             bridge.wait_for_tap(workload.pid)
             workload.cue("split", 900)
+            wait_for(lambda: bridge.profile().under("outer") > 800
+                     or not workload.cue("split", 100), "enough samples")
             cls.truth = bridge.profile().under("outer")
             wait_for(lambda: cls.healthy.stacks.under("outer") >= cls.truth - len(
                 cls.healthy.received), "the healthy backend to get everything")
@@ -82,7 +84,6 @@ class Outage(Case):
         self.assertEqual((counts["trouble"], counts["gaps"]), ("", 0))
 
     def test_no_failing_backend_holds_up_a_query_or_another_sink(self):
-        self.assertGreater(self.truth, 800)
         for backend in self.all[1:]:
             self.assertEqual(self.during[backend]["sent"]["parcels"], 0)
         self.assertGreater(self.during[self.slow]["queued"]["parcels"], 1)

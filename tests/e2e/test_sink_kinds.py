@@ -1,7 +1,7 @@
 """What sinks send of allocations, locks and exceptions, and how they allow for rests."""
 
 from backends import Otlp, Pyroscope, sink
-from bridge import Bridge, flametap
+from bridge import Bridge, flametap, span_of
 from case import Case
 from harness import Service, wait_for
 from stacks import Stacks
@@ -21,12 +21,15 @@ class KindsTest(Case):
         service, pyroscope, otlp, only = map(self.enterContext,
                                              (Service(), Pyroscope(), Otlp(), Pyroscope()))
         with Bridge("--pid", service.pid, "--schedule", "cpu+alloc+contention+exception", *AT_ONCE,
-                    *sink(pyroscope, scale="no"), *sink(otlp),
-                    *sink(only, kind="exception", scale="no")) as bridge:
+                    *sink(pyroscope, scale="no", interval="1m"), *sink(otlp, interval="1m"),
+                    *sink(only, kind="exception", scale="no", interval="1m")) as bridge:
             wait_for(lambda: bridge.during(lambda: service.get("/throw?times=1"),
                                            kind="exception").total, "the first exception")
-            for path in "/allocate?mb=200", "/contend?times=2", "/throw?times=20":
+            for path in "/allocate?mb=200", "/contend?times=2":
                 service.get(path)
+            throwing = span_of(lambda: service.get("/throw?times=20"))
+            wait_for(lambda: bridge.profile(kind="exception", **throwing).total >= 80,
+                     "the last exception")
             allocated, waited, thrown = (bridge.profile(kind=kind)
                                          for kind in ("alloc", "contention", "exception"))
         for backend, label, names in (

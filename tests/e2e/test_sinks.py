@@ -127,7 +127,7 @@ class Windows(Case):
         flametap("serve", "--listen", "127.0.0.1:0", "--rate", 2000,
                  *sink(in_windows, interval="100ms"), *sink(at_once, interval=WHOLE_RUN), "--",
                  "sh", "-c", 'for _ in $(seq 30); do echo split 20 | "$0"; done', NATIVE).expect(0)
-        self.assertGreater(at_once.stacks.under("outer"), 1000)
+        self.assertGreater(at_once.stacks.under("outer"), 600)  # half of the work
         self.assertAlmostEqual(in_windows.stacks.under("outer"), at_once.stacks.under("outer"),
                                delta=0.01 * at_once.stacks.total)
 

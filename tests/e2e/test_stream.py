@@ -48,6 +48,7 @@ class Conversation:
     def test_each_frame_and_stack_is_sent_once(self):
         client = self.connect()
         query = {"trace_id": self.request("/shapes?ms=30")}
+        self.bridge.transaction(**query)
         first, again = client.ask(get=query), client.ask(get=query)
         self.assertTrue(first["dictionary"]["stacks"])
         self.assertFalse(any(again.get("dictionary", {}).values()))

@@ -552,6 +552,7 @@ class WallTest(PageCase):
 
     def test_a_request_is_split_by_what_its_threads_did(self):
         trace = request(self.service, "/parts")
+        self.bridge.transaction(trace_id=trace)
         profile = Stacks.from_folded(
             self.bridge.answer("/v1/profile", trace_id=trace, rate=10_000).text)
         page = self.open(f"request={trace}-")

@@ -52,6 +52,7 @@ class RoundTripTest(Case):
         live = self.enterContext(Bridge("--pid", service.pid, "--requests", *options))
         traces = [request(service, path) for path in (
             "/mixed?cpu=200&delay=30&sleep=30", "/call?ms=30", "/parallel?ms=60", "/status/200")]
+        live.transaction(trace_id=traces[-1])
         with Client(live.port) as client:
             client.detach(client.attach(name="by hand", backdate="200ms", tags={"plan": "paid"}))
         alive = {"to": f"{time.time():.6f}"}

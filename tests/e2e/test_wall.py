@@ -43,6 +43,17 @@ def play(bridge, workload, *cue):
             for thread, wall, cpu, _ in (answer[:4], answer[4:])]
 
 
+def play_unbroken(bridge, workload, *cue):
+    """What a thread did while a ring was full is not known, so such a match tells nothing."""
+    def gaps():
+        return bridge.targets()[0]["losses"].get("full_rings", 0)
+
+    def match():
+        before, sides = gaps(), play(bridge, workload, *cue)
+        return gaps() == before and sides
+    return wait_for(match, "a match in which no ring is full")
+
+
 def dotnet_requests(bridge, service):
     service.get("/parts")
     traces = [secrets.token_hex(16) for _ in range(REQUESTS)]
@@ -62,14 +73,14 @@ class NativeTest(PartsCase):
         self.assertParts(cue_requests(self.bridge, self.workload), *C_PARTS)
 
     def test_the_same_session_gives_cpu_time_without_the_waits(self):
-        profile = self.bridge.during(lambda: [self.workload.report("parts") for _ in range(3)],
+        profile = self.bridge.during(lambda: [self.workload.report("parts") for _ in range(8)],
                                      kind="cpu")
-        self.assertGreater(profile.under("compute"), 60, profile)
-        self.assertLess(profile.under("nap"), 15, profile)
+        self.assertGreater(profile.under("compute"), 160, profile)
+        self.assertLess(profile.under("nap"), 40, profile)
         self.assertFalse({BLOCKED, QUEUED} & profile.frames, profile)
 
     def test_two_threads_on_one_cpu_wait_for_it(self):
-        sides = play(self.bridge, self.workload, "compete", 300)
+        sides = play_unbroken(self.bridge, self.workload, "compete", 300)
         for profile, wall, cpu in sides:
             self.assertBetween(0.9 * wall, profile.under("compete"), 1.1 * wall, profile)
             self.assertGreater(running(profile), 0.9 * cpu - 2, profile)
@@ -88,7 +99,7 @@ class NativeTest(PartsCase):
             # Until it has seen the pace, it copies a stack at every switch and loses some.
             ((first, wall, _), _) = play(bridge, workload, "rally", 300, 20000)
             self.assertGreater(first.total, 0.9 * wall, first)
-            sides = play(bridge, workload, "rally", 500, 20000)
+            sides = play_unbroken(bridge, workload, "rally", 500, 20000)
         for profile, wall, cpu in sides:
             self.assertGreater(profile.total, 0.9 * wall, profile)
             # Only some of the waits have stacks.

@@ -14,7 +14,7 @@ import flametap
 library = ctypes.CDLL(os.environ["WORKS"])
 
 
-def work(number: int, ms: float = 30) -> int:
+def work(number: int, ms: float = 100) -> int:
     library[f"work_{number}"](ctypes.c_double(ms))
     return os.getpid()
 
