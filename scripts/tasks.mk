@@ -98,7 +98,7 @@ packages:
 	@scripts/setup test
 	@$(MAKE) $(SUBMAKE_FLAGS) $(PACKAGE_FILES)
 
-# The real reader of two formats.
+# The real reader of two formats, and the viewer's peer.
 .PHONY: speedscope
 speedscope:
 	@$(call npm_install,.tools/speedscope,speedscope@1.25.0)
@@ -143,7 +143,8 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(call archives,$(bridge_U
 
 bench:
 	@scripts/setup bench
-	@$(MAKE) $(SUBMAKE_FLAGS) all bench-programs $(SERVICE) $(NATIVE) $(OPTIMISED) $(PEER)
+	@$(MAKE) $(SUBMAKE_FLAGS) all bench-programs $(SERVICE) $(NATIVE) $(OPTIMISED) $(PEER) \
+	    speedscope
 	@TEST_BINARY=$(BUILD)/flametap PYTHONPATH=tests/e2e scripts/with-dotnet \
 	    $(PYTHON) tests/bench $(if $(RUNS),--runs $(RUNS)) $(ONLY)
 

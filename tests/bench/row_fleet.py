@@ -37,7 +37,8 @@ PLACEHOLDER = b"\x80" * 8 + b"\x40"  # 2**61 as a sint64
 def measure(runs: int) -> list[Figure]:
     behind, percent, megabytes = zip(*(_run() for _ in range(runs)))
     what = f"A reader of {HOSTS:,} hosts"
-    return [Figure(f"{what}: behind, at worst", "ms", behind, goal="1,000 ms"),
+    return [Figure(f"{what}: behind, at worst", "ms", behind, goal="1,000 ms",
+                   peer=[INTERVAL / 1e6], peer_name="filling a batch"),
             Figure(f"{what}: CPU", "% of a core", percent, goal="100%"),
             Figure(f"{what}: resident with {HISTORY} s of history", "MB", megabytes, goal="")]
 

@@ -14,6 +14,7 @@ from row_footprint import PER_SECOND, ROUTES, WAYS, park_threads
 from table import Figure
 
 HISTORY = 600
+ID_BYTES = 24
 
 # Three that asked at once would wait for two cores.
 asking = threading.Lock()
@@ -33,15 +34,16 @@ def _measure(sampler: str, kind: str, runs: int) -> list[Figure]:
         while time.monotonic() < full:
             time.sleep(min(HISTORY / 20, max(0, full - time.monotonic())))
             park_threads(service, bridge, sampler)
-        resident = [footprint(bridge.process.pid, 2).megabytes for _ in range(runs)]
+        resident = footprint(bridge.process.pid, 5).megabytes
         held = int(bridge.targets()[0]["memory"]) / 1e6
         with asking:
             seconds = [_ask_for_all(bridge) for _ in range(runs)]
         if load.done < 0.95 * PER_SECOND * HISTORY:
             raise RuntimeError(f"the service answered only {load.done} requests")
     what = f"Ten minutes of history, {sampler}, {kind}"
-    return [Figure(f"{what}: resident", "MB", resident, "32 MB"),
-            Figure(f"{what}: history itself", "MB", [held], ""),
+    return [Figure(f"{what}: resident", "MB", [resident], "32 MB"),
+            Figure(f"{what}: history itself", "MB", [held], "",
+                   [PER_SECOND * HISTORY * ID_BYTES / 1e6], "its random ids"),
             Figure(f"{what}: a profile of all its requests", "s", seconds, "")]
 
 

@@ -11,6 +11,7 @@ from table import Figure, p99
 
 BUSY_REQUESTS = 500
 QUIET_REQUESTS = 100
+FLUSH_MS = 100
 ROUTE = "/work?us=2000"
 
 
@@ -31,9 +32,9 @@ def _measure(runs: int, sampler: str) -> list[Figure]:
                                   for _ in range(QUIET_REQUESTS)]))
                 with Load(service.port, [ROUTE], 100):
                     busy.append(p99([_delay(client, watch) for _ in range(BUSY_REQUESTS)]))
-    return [Figure(f"Request's end to profile, p99, 100 a second, {sampler}", "ms", busy,
-                   goal="160 ms"),
-            Figure("The same, quiet after each request", "ms", quiet, goal="160 ms")]
+    return [Figure(what, "ms", delays, "160 ms", [FLUSH_MS], "the runtime's flush")
+            for what, delays in ((f"Request's end to profile, p99, 100 a second, {sampler}", busy),
+                                 ("The same, quiet after each request", quiet))]
 
 
 def _lone_delay(service: Service, client: Client, watch: str) -> float:

@@ -12,11 +12,13 @@ from workloads import Workload
 
 FUNCTIONS = 300
 MS = 5
+INTERVAL_MS = 10
 
 
 def measure(runs: int) -> list[Figure]:
     delays = [_run() for _ in range(runs)]
-    return [Figure("Sample to a streaming client, p99", "ms", delays, goal="50 ms")]
+    return [Figure("Sample to a streaming client, p99", "ms", delays, goal="50 ms",
+                   peer=[INTERVAL_MS], peer_name="the interval asked for")]
 
 
 def _run() -> float:
@@ -25,7 +27,7 @@ def _run() -> float:
         perf_map.append("".join(perf_map.line(slot, f"slot{slot}") for slot in range(FUNCTIONS)))
         with tap(workload.pid, "--rate", 1000) as bridge, Client(bridge.port) as client:
             bridge.during(lambda: workload.cue("split", 100))
-            follow = client.subscribe(follow={"interval": "10ms"})
+            follow = client.subscribe(follow={"interval": f"{INTERVAL_MS}ms"})
             return p99([_delay(workload, client, follow, slot) for slot in range(FUNCTIONS)])
 
 

@@ -7,7 +7,6 @@ import gzip
 import http.server
 import json
 import random
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
@@ -31,8 +30,7 @@ WARM_UP_SECONDS = 15
 STREAM_SECONDS = 15
 CROWD_SECONDS = 4
 
-SPEEDSCOPE = "speedscope@1.25.0"
-PEER = ROOT / ".tools" / SPEEDSCOPE
+PEER = ROOT / ".tools/speedscope"
 RECORDING = FOLDER / "viewer.flametap"
 EXPORTED = FOLDER / "viewer.speedscope.json"
 
@@ -81,7 +79,7 @@ def measure(runs: int) -> list[Figure]:
     _prepare()
     with Browser(WEBGL) as browser, _serve_peer() as peer_url:
         ours = [_ours(browser) for _ in range(runs)]
-        peer = [_peer(browser, peer_url)]  # it is slower by far more than runs differ
+        peer = [_peer(browser, peer_url) for _ in range(runs)]
         with Service() as service, Bridge("--pid", service.pid, "--requests") as bridge:
             delays = _delays(browser, bridge, service, runs)
             with _busy(service):
@@ -104,12 +102,6 @@ def measure(runs: int) -> list[Figure]:
 
 
 def _prepare() -> None:
-    if not (PEER / "node_modules/speedscope").exists():
-        say(f"installing with npm into {PEER}: {SPEEDSCOPE}")
-        PEER.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["npm", "install", "--prefix", str(PEER), "--no-save", "--no-package-lock",
-                        "--no-audit", "--no-fund", "--ignore-scripts", "--silent", SPEEDSCOPE],
-                       check=True)
     FOLDER.mkdir(parents=True, exist_ok=True)
     samples = _large_profile()
     target = Target(1, {"service": "large"}, {1: "worker"})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Figure:
-    """Repeated measurements of one thing. Less is better."""
+    """Repeated measurements of one thing. Less is better. The peer may be a physical limit."""
 
     what: str
     unit: str
@@ -22,20 +22,22 @@ def p99(values: Sequence[float]) -> float:
 
 
 def render(figures: Sequence[Figure]) -> str:
-    lines = [("What", "Flametap", "Peer", "Peer's figure", "Peer/ours", "Goal")]
+    lines = [("What", "Flametap", "Peer or limit", "Its figure", "Its/ours", "Goal")]
     for figure in figures:
         lines.append((figure.what, _summary(figure.ours, figure.unit), figure.peer_name,
                       _summary(figure.peer, figure.unit), _ratio(figure), figure.goal))
     widths = [max(map(len, column)) for column in zip(*lines)]
     text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([*text, "Each figure is a median (least to greatest, number of runs)."])
+    key = "A figure is a median (least to greatest, number of runs), unless there is only one."
+    return "\n".join([*text, key])
 
 
 def _summary(values: Sequence[float], unit: str) -> str:
     if not values:
         return ""
     median, least, greatest = map(_number, (statistics.median(values), min(values), max(values)))
-    return f"{median} {unit}".rstrip() + f" ({least} to {greatest}, {len(values)})"
+    spread = f" ({least} to {greatest}, {len(values)})" if len(values) > 1 else ""
+    return f"{median} {unit}".rstrip() + spread
 
 
 def _ratio(figure: Figure) -> str:
