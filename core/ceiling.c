@@ -107,7 +107,7 @@ void ceiling_set(size_t limit, size_t fixed)
     ceiling.limit = limit;
     /* Left to itself, the C library would come to keep up to 64 MB for each thread. */
     (void)mallopt(M_MMAP_THRESHOLD, (int)large_block());
-    (void)mallopt(M_TRIM_THRESHOLD, (int)large_block());
+    (void)mallopt(M_TRIM_THRESHOLD, (int)(2 * STRIDE));
     measure();
 }
 

@@ -60,6 +60,9 @@ struct event_header {
     bool waits_lack_stacks; /* of those, the short ones */
 };
 
+/* Over an hour: more than a sampler gives one sample, and too little to overflow a product. */
+#define EVENT_HEAVIEST (INT64_C(1) << 42)
+
 enum sample_state {
     SAMPLE_RUNNING,  /* in the runtime's own code, so it wanted a CPU */
     SAMPLE_EXTERNAL, /* in native code: blocked or busy */

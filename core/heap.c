@@ -50,7 +50,7 @@ static void *allocate(void *old, size_t had, size_t size, bool zeroed)
     bool insist = waited;
 
     waited = false;
-    if (!ceiling_ask(more, insist)) {
+    if (more && !ceiling_ask(more, insist)) {
         refusals++;
         return NULL;
     }

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Copies `size` bytes as clean text into `out`, whose `capacity` includes the terminator and is
  * at least 1. White space controls become a space; other controls and invalid bytes become
  * U+FFFD. What does not fit is cut at a character. Returns the length. */

@@ -17,9 +17,6 @@
 #define SUSPENDED_FOR_GC 1
 #define SUSPENDED_FOR_GC_PREPARATION 6
 
-/* Four terabytes, or over an hour. */
-#define HEAVIEST (UINT64_C(1) << 42)
-
 /* It keeps a time above zero, which in a table means none. */
 #define TIME_BIAS (UINT64_C(1) << 63)
 
@@ -44,10 +41,11 @@ static bool emit(const struct dotnet_output *output, const struct nettrace_recor
     const struct nettrace_stack *stack = record->stack;
     struct event event = {.type = EVENT_COUNTED, .counted = {.kind = kind, .type = type}};
 
-    event.counted.sample = (struct event_sample){.frames = stack->frames,
-                                                 .depth = stack->depth,
-                                                 .truncated = dotnet_is_truncated(stack),
-                                                 .weight = (int64_t)MIN(weight, HEAVIEST)};
+    event.counted.sample =
+        (struct event_sample){.frames = stack->frames,
+                              .depth = stack->depth,
+                              .truncated = dotnet_is_truncated(stack),
+                              .weight = (int64_t)MIN(weight, (uint64_t)EVENT_HEAVIEST)};
     return dotnet_emit(output, record, &event);
 }
 
@@ -94,7 +92,7 @@ bool dotnet_read_allocation_sample(const struct dotnet_output *output,
     if (!bytes)
         return false;
 
-    double size = (double)MIN(bytes, HEAVIEST);
+    double size = (double)MIN(bytes, (uint64_t)EVENT_HEAVIEST);
     output->counts->samples_allocations = true;
     return emit(output, record, KIND_ALLOC, type,
                 (uint64_t)llround(size / -expm1(-size / SAMPLING_DISTANCE)));
@@ -149,8 +147,8 @@ bool dotnet_read_contention_stop(const struct dotnet_output *output, struct nett
     if (began)
         whole.stack = began;
 
-    bool read = length >= 0 &&
-                emit(output, &whole, KIND_CONTENTION, "", (uint64_t)MIN(length, (double)HEAVIEST));
+    bool read = length >= 0 && emit(output, &whole, KIND_CONTENTION, "",
+                                    (uint64_t)MIN(length, (double)EVENT_HEAVIEST));
     free(began);
     return read;
 }

@@ -1,7 +1,7 @@
 /* Splits text into lines. */
 #include "decoders/lines.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "core/text.h"
 
 /* An indented name may begin with #, as a private method of JavaScript does. */
 static inline bool is_comment(struct excerpt line)
@@ -22,8 +22,8 @@ static inline void pass_on(struct lines *lines, struct excerpt line)
 {
     lines->count++;
     /* Files that were joined have one at each seam. */
-    if (excerpt_begins(line, BYTE_ORDER_MARK))
-        line.at += strlen(BYTE_ORDER_MARK);
+    if (excerpt_begins(line, TEXT_BYTE_ORDER_MARK))
+        line.at += strlen(TEXT_BYTE_ORDER_MARK);
     while (line.at != line.end && excerpt_is_blank(line.end[-1]))
         line.end--;
     if (!is_comment(line))

@@ -10,7 +10,6 @@
 #include "core/util.h"
 
 #define MAX_LINE (EVENT_MAX_NAME + 128) /* the rest of a line is passed over */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct perf_map {
     struct event_sink sink;
@@ -128,7 +127,7 @@ static bool decode_line(struct perf_map *decoder, const uint8_t *bytes, size_t s
     struct cursor line = cursor_over(bytes, MIN(size, MAX_LINE));
     struct event_code *code = &decoder->code.code;
 
-    skip_prefix(&line, BYTE_ORDER_MARK);
+    skip_prefix(&line, TEXT_BYTE_ORDER_MARK);
     skip_blanks(&line);
     while (cursor_left(&line) && is_blank(line.end[-1]))
         line.end--;

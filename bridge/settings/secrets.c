@@ -10,7 +10,6 @@
 #include "core/util.h"
 
 #define MAX_FILE MIB
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WHITE_SPACE " \t\r\n"
 
 bool secret_read_file(struct buffer *text, const char *option, const char *path, bool again,
@@ -21,8 +20,8 @@ bool secret_read_file(struct buffer *text, const char *option, const char *path,
                          option, path);
     if (!inflow_read_file(path, MAX_FILE, text, error))
         return error_set(error, ERROR_INVALID, "%s: %s", option, error->text);
-    if (text_after(buffer_borrow_text(text), BYTE_ORDER_MARK))
-        buffer_consume(text, strlen(BYTE_ORDER_MARK));
+    if (text_after(buffer_borrow_text(text), TEXT_BYTE_ORDER_MARK))
+        buffer_consume(text, strlen(TEXT_BYTE_ORDER_MARK));
     return !text->failed || error_no_memory(error);
 }
 

@@ -1,17 +1,17 @@
 /* Packs a chunk's records, and walks them in either form.
  *
- * Packed, they are grouped into *runs*, one for each thread and sort of record. All are varints:
+ * Packed, they are grouped into *runs*, one for each thread and sort of record. Varints lead each:
  *
- *     sort, thread, start, length in coarse units, size in bytes, records
+ *     sort, thread, start, length in coarse units, count, size in bytes, records
  *
- * If all the times of a run are whole microseconds, its sort says so, and they are in that unit. */
+ * If all the lengths in a run are whole microseconds, its sort says so, and they are in that unit.
+ */
 #include "session/history/chunk.h"
 
 #include "core/clock.h"
 #include "core/event.h"
 #include "core/util.h"
 #include "core/varint.h"
-#include "session/history/stacks.h"
 #include "session/history/times.h"
 
 #define SORT_MICROSECONDS 0x80
@@ -62,18 +62,25 @@ static void append_run(struct buffer *out, struct buffer *body, const struct chu
 
         start = MIN(start, record->start);
         end = MAX(end, record_end(record));
-        if (!packed_record_fits(record, MICROSECOND))
+    }
+    for (size_t i = 0; i < count; i++) {
+        int64_t last_end = i ? record_end(record_of_key(chunk, keys[i - 1])) : start;
+
+        if (!packed_record_fits(record_of_key(chunk, keys[i]), last_end, MICROSECOND))
             unit = 1;
     }
 
     struct packed_run run = {.stacks = &chunk->stacks, .unit = unit, .last.start = start};
+    struct bit_writer writer = {body};
     buffer_clear(body);
     for (size_t i = 0; i < count; i++)
-        packed_record_write(&run, body, record_of_key(chunk, keys[i]));
+        packed_record_write(&run, &writer, record_of_key(chunk, keys[i]));
+    bits_finish(&writer);
     buffer_append_byte(out, sort_of_record(first) | (unit == 1 ? 0 : SORT_MICROSECONDS));
     varint_append(out, first->thread);
     varint_append_near(out, start, chunk->start);
     varint_append(out, coarse_length(start, end));
+    varint_append(out, count);
     varint_append(out, body->size);
     buffer_append(out, body->data, body->size);
     out->failed |= body->failed;
@@ -95,7 +102,7 @@ void chunk_pack(struct chunk *chunk)
                       << POSITION_BITS |
                   (int64_t)i;
     times_sort(&order);
-    buffer_sort(&chunk->stacks, sizeof(uint32_t), stacks_order);
+    buffer_sort(&chunk->stacks, sizeof(uint32_t), compare_u32);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && keys[end] >> POSITION_BITS == keys[first] >> POSITION_BITS)
             end++;
@@ -126,12 +133,14 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
         uint32_t thread = (uint32_t)cursor_varint(&walk->rest);
         int64_t start = varint_read_near(&walk->rest, walk->chunk->start);
         uint64_t length = cursor_varint(&walk->rest);
+        size_t count = cursor_varint(&walk->rest);
         struct cursor body = cursor_slice(&walk->rest, cursor_varint(&walk->rest));
 
         if ((sort & ~SORT_MICROSECONDS) == sort_of(filter->kind, filter->pushed) &&
             start < filter->to &&
             (start >= filter->from || coarse_length(start, filter->from) <= length)) {
-            walk->body = body;
+            walk->body = (struct bit_reader){body.at};
+            walk->left = count;
             walk->run = (struct packed_run){
                 .stacks = &walk->chunk->stacks,
                 .unit = sort & SORT_MICROSECONDS ? MICROSECOND : 1,
@@ -144,7 +153,8 @@ static bool find_run(struct chunk_walk *walk, const struct chunk_filter *filter)
 
 static const struct record *next_packed(struct chunk_walk *walk, const struct chunk_filter *filter)
 {
-    while (cursor_left(&walk->body) || find_run(walk, filter)) {
+    while (walk->left || find_run(walk, filter)) {
+        walk->left--;
         packed_record_read(&walk->run, &walk->body);
         if (overlaps(&walk->run.last, filter))
             return &walk->run.last;

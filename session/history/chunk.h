@@ -40,7 +40,8 @@ struct chunk_filter {
 struct chunk_walk {
     const struct chunk *chunk;
     struct cursor rest;
-    struct cursor body; /* what is left of the run */
+    struct bit_reader body; /* of the run */
+    size_t left;            /* of its records */
     struct packed_run run;
 };
 

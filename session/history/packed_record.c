@@ -1,8 +1,10 @@
-/* Writes and reads one record of a run. It is a tag, and then varints:
+/* Writes and reads one record of a run. It is a tag, and then numbers (core/bits.h):
  *
  *     tag, [start], [duration], [weight], [samples], [stack]
  *
- * The tag has the record's state, its shape and its filling, which say what follows. */
+ * The tag has the record's state, its shape and its filling, which say what follows. A thread
+ * uses few tags, so one is written as its place among the recent ones, or else after a place that
+ * none has. */
 #include "session/history/packed_record.h"
 
 #include <stdlib.h>
@@ -33,12 +35,20 @@ enum filling {
 #define SHAPE_SHIFT 3
 #define SHAPE_MASK 7
 #define FILLING_SHIFT 6
+#define TAG_BITS 8
+#define PLACE_BITS 3
 
 _Static_assert(SAMPLE_PAUSED <= STATE_MASK, "every state fits in a tag");
 
-bool packed_record_fits(const struct record *record, uint32_t unit)
+static int64_t gap_before(const struct record *record, int64_t last_end)
 {
-    return record->start % unit == 0 && record->duration % unit == 0 && record->weight % unit == 0;
+    return (int64_t)((uint64_t)record->start - (uint64_t)last_end);
+}
+
+bool packed_record_fits(const struct record *record, int64_t last_end, uint32_t unit)
+{
+    return gap_before(record, last_end) % unit == 0 && record->duration % unit == 0 &&
+           record->weight % unit == 0;
 }
 
 static bool has_start(enum shape shape)
@@ -88,55 +98,86 @@ static size_t number_of_stack(const struct packed_run *run, uint32_t stack)
         return 0;
 
     const uint32_t *found =
-        bsearch(&stack, stacks, BUFFER_COUNT(run->stacks, uint32_t), sizeof stack, stacks_order);
+        bsearch(&stack, stacks, BUFFER_COUNT(run->stacks, uint32_t), sizeof stack, compare_u32);
     return (size_t)(found - stacks) + 1;
 }
 
-void packed_record_write(struct packed_run *run, struct buffer *out, const struct record *record)
+/* Puts a tag that was at `place` first. */
+static void note_tag(struct packed_run *run, unsigned place, uint8_t tag)
+{
+    for (unsigned i = MIN(place, PACKED_RECENT_TAGS - 1); i > 0; i--)
+        run->recent[i] = run->recent[i - 1];
+    run->recent[0] = tag;
+}
+
+static void write_tag(struct packed_run *run, struct bit_writer *out, uint8_t tag)
+{
+    unsigned place = 0;
+
+    while (place < PACKED_RECENT_TAGS && run->recent[place] != tag)
+        place++;
+    bits_write(out, place, PLACE_BITS);
+    if (place == PACKED_RECENT_TAGS)
+        bits_write(out, tag, TAG_BITS);
+    note_tag(run, place, tag);
+}
+
+static uint8_t read_tag(struct packed_run *run, struct bit_reader *in)
+{
+    unsigned place = bits_read(in, PLACE_BITS);
+    uint8_t tag =
+        place < PACKED_RECENT_TAGS ? run->recent[place] : (uint8_t)bits_read(in, TAG_BITS);
+
+    note_tag(run, place, tag);
+    return tag;
+}
+
+void packed_record_write(struct packed_run *run, struct bit_writer *out,
+                         const struct record *record)
 {
     enum shape shape = shape_of(run, record);
     enum filling filling = filling_of(run, record);
 
-    buffer_append_byte(out,
-                       (uint8_t)(record->state | shape << SHAPE_SHIFT | filling << FILLING_SHIFT));
+    write_tag(run, out, (uint8_t)(record->state | shape << SHAPE_SHIFT | filling << FILLING_SHIFT));
     if (has_start(shape))
-        varint_append_near(out, record->start / run->unit, record_end(&run->last) / run->unit);
+        bits_write_number(out,
+                          varint_fold(gap_before(record, record_end(&run->last)) / run->unit, 0));
     if (shape < SHAPE_AGAIN)
-        varint_append(out, record->duration / run->unit);
+        bits_write_number(out, record->duration / run->unit);
     if (has_weight(shape))
-        varint_append(out, (uint64_t)(record->weight / run->unit));
+        bits_write_number(out, (uint64_t)(record->weight / run->unit));
     if (filling == FILLING_COUNTED)
-        varint_append(out, run->many = record->samples);
+        bits_write_number(out, run->many = record->samples);
     if (filling != FILLING_NONE)
-        varint_append(out, number_of_stack(run, record->stack));
+        bits_write_number(out, number_of_stack(run, record->stack));
     run->last = *record;
     claim(run, shape);
 }
 
-void packed_record_read(struct packed_run *run, struct cursor *in)
+void packed_record_read(struct packed_run *run, struct bit_reader *in)
 {
     struct record *record = &run->last;
-    unsigned tag = *in->at++;
+    unsigned tag = read_tag(run, in);
     enum shape shape = tag >> SHAPE_SHIFT & SHAPE_MASK;
     enum filling filling = tag >> FILLING_SHIFT;
+    uint64_t gap =
+        has_start(shape) ? (uint64_t)varint_unfold(bits_read_number(in), 0) * run->unit : 0;
 
-    if (has_start(shape))
-        record->start = varint_read_near(in, record_end(record) / run->unit) * run->unit;
-    else if (shape < SHAPE_AGAIN)
-        record->start = record_end(record);
+    if (shape <= SHAPE_AGAIN)
+        record->start = (int64_t)((uint64_t)record_end(record) + gap);
     if (shape < SHAPE_AGAIN)
-        record->weight = record->duration = (uint32_t)cursor_varint(in) * run->unit;
+        record->weight = record->duration = (uint32_t)bits_read_number(in) * run->unit;
     if (has_weight(shape))
-        record->weight = (int64_t)cursor_varint(in) * run->unit;
+        record->weight = (int64_t)bits_read_number(in) * run->unit;
     else if (shape == SHAPE_REST)
         record->weight = run->unclaimed;
     claim(run, shape);
 
     if (filling == FILLING_COUNTED)
-        run->many = (uint16_t)cursor_varint(in);
+        run->many = (uint16_t)bits_read_number(in);
     record->samples = filling >= FILLING_AS_MANY ? run->many : filling == FILLING_ONE;
 
-    size_t number = filling == FILLING_NONE ? 0 : cursor_varint(in);
+    size_t number = filling == FILLING_NONE ? 0 : bits_read_number(in);
     record->stack = number ? BUFFER_ITEMS(run->stacks, uint32_t)[number - 1] : STACK_OTHER;
     record->state = tag & STATE_MASK;
 }

@@ -2,9 +2,10 @@
 #ifndef SESSION_HISTORY_PACKED_RECORD_H
 #define SESSION_HISTORY_PACKED_RECORD_H
 
-#include "core/buffer.h"
-#include "core/cursor.h"
+#include "core/bits.h"
 #include "session/history/record.h"
+
+#define PACKED_RECENT_TAGS 7
 
 /* What the writer and the reader of a run both know. To begin one, set `stacks`, `unit`, and the
  * start of `last` with what all its records share. */
@@ -14,13 +15,15 @@ struct packed_run {
     struct record last;
     int64_t unclaimed; /* of the last one's duration, by the weights of all that have its span */
     uint16_t many;     /* the last count of samples that was written out */
+    uint8_t recent[PACKED_RECENT_TAGS]; /* tags, the latest first */
 };
 
-/* Whether it could be in a run with this unit, whose start is a multiple of that too. */
-bool packed_record_fits(const struct record *record, uint32_t unit);
+/* Whether it could follow one that ends at `last_end`, in a run with this unit. */
+bool packed_record_fits(const struct record *record, int64_t last_end, uint32_t unit);
 
 /* Each leaves the record in `run->last`. Only what was written may be read. */
-void packed_record_write(struct packed_run *run, struct buffer *out, const struct record *record);
-void packed_record_read(struct packed_run *run, struct cursor *in);
+void packed_record_write(struct packed_run *run, struct bit_writer *out,
+                         const struct record *record);
+void packed_record_read(struct packed_run *run, struct bit_reader *in);
 
 #endif

@@ -5,9 +5,6 @@
 
 #include <stdint.h>
 
-/* Over an hour: more than a sampler gives one record, and too little to overflow a product. */
-#define RECORD_HEAVIEST (INT64_C(1) << 42)
-
 struct record {
     int64_t start;
     int64_t weight; /* the duration for wall, the time on a CPU for CPU, or what its kind counts */

@@ -36,16 +36,11 @@ static struct session *choose_session(const struct query *query, struct session 
     return chosen;
 }
 
-static int order_threads(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static void add_threads(struct selected attached, struct buffer *buffer)
 {
     const uint32_t *threads = BUFFER_ITEMS(buffer, uint32_t);
 
-    buffer_sort(buffer, sizeof *threads, order_threads);
+    buffer_sort(buffer, sizeof *threads, compare_u32);
     attached.transaction->all_threads = !buffer->size;
     for (size_t i = 0; i < BUFFER_COUNT(buffer, uint32_t); i++) {
         if (i == 0 || threads[i] != threads[i - 1])

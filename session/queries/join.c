@@ -34,7 +34,7 @@ static int64_t add_exact(struct tally *tally, const struct record *given, int64_
     struct record record = *given;
     int64_t start = MAX(record.start, from);
     int64_t time = record_share(&record, MIN(record_end(&record), to) - start);
-    int64_t due = MIN(time, RECORD_HEAVIEST);
+    int64_t due = MIN(time, EVENT_HEAVIEST);
     struct weight weight = {record.samples > 0 && record.start >= from, time,
                             2 * due * MAX(record.samples - 1, 0)};
 

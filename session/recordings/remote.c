@@ -211,7 +211,7 @@ static void take_records(struct session *session, const struct recorded_target *
         struct record record = restore_record(sample, stacks);
 
         record.start -= session->wall_offset;
-        if (record.weight > RECORD_HEAVIEST)
+        if (record.weight > EVENT_HEAVIEST)
             history_add_loss(&session->history, LOSS_MALFORMED, 1, time.start, time.end);
         else if (clip(session, &record, time))
             history_add_tickless(&session->history, &record);

@@ -26,6 +26,18 @@ TEST(items_survive_growing_sorting_and_trimming)
     assert_true(buffer.failed);
 }
 
+TEST(a_large_one_is_trimmed_too)
+{
+    struct buffer buffer = {0};
+
+    for (int item = 0; item < 100000; item++)
+        assert_true(BUFFER_PUSH(&buffer, item));
+    buffer_trim(&buffer);
+    assert_int_equal(buffer.capacity, 100000 * sizeof(int));
+    assert_int_equal(BUFFER_ITEMS(&buffer, int)[99999], 99999);
+    buffer_free(&buffer);
+}
+
 TEST(text_is_terminated_at_every_length)
 {
     struct buffer buffer = {0};
@@ -86,6 +98,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_survive_growing_sorting_and_trimming),
+        cmocka_unit_test(a_large_one_is_trimmed_too),
         cmocka_unit_test(text_is_terminated_at_every_length),
         cmocka_unit_test(text_is_cut_into_the_lines_that_are_whole),
         cmocka_unit_test(consuming_takes_from_the_front),

@@ -27,6 +27,20 @@ TEST(idle_threads_cost_one_record_each)
     rig_close(&rig);
 }
 
+TEST(long_waits_do_not_cut_chunks_short)
+{
+    struct history history;
+
+    history_init(&history, MIB);
+    for (int64_t end = 10 * SECOND; end < 20 * SECOND; end += 10 * MILLISECOND)
+        history_add_tickless(&history, &(struct record){.start = end - 3 * SECOND,
+                                                        .weight = 3 * SECOND,
+                                                        .duration = 3 * SECOND,
+                                                        .kind = KIND_WALL});
+    assert_int_equal(history_chunk_count(&history), 5);
+    history_free(&history);
+}
+
 TEST(a_sample_weighs_the_time_since_the_last)
 {
     struct rig rig;
@@ -315,6 +329,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(idle_threads_cost_one_record_each),
+        cmocka_unit_test(long_waits_do_not_cut_chunks_short),
         cmocka_unit_test(a_sample_weighs_the_time_since_the_last),
         RIGGED(a_stall_within_a_tick_does_not_shift_later_ticks),
         RIGGED(a_thread_that_misses_a_tick_does_not_shift_later_ticks),

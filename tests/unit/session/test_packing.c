@@ -97,9 +97,9 @@ PROPERTY(a_packed_chunk_gives_the_same_records, 20)
 }
 
 /* A pool's thread: it spins, which is summed in three, and then it sleeps. */
-static void a_busy_threads_intervals_take_three_bytes_each(void **state)
+static void a_busy_threads_intervals_take_two_bytes_each(void **state)
 {
-    struct chunk chunk = {.start = 1000 * SECOND};
+    struct chunk chunk = {.start = 1000 * SECOND + 1};
     struct record record = {.start = chunk.start, .thread = 7, .kind = KIND_WALL};
     const struct {
         enum sample_state state;
@@ -121,7 +121,7 @@ static void a_busy_threads_intervals_take_three_bytes_each(void **state)
         BUFFER_PUSH(&chunk.records, record);
     }
     chunk_pack(&chunk);
-    assert_in_range(chunk.records.size, 1000, 3000);
+    assert_in_range(chunk.records.size, 1000, 2100);
     chunk_free(&chunk);
 }
 
@@ -481,7 +481,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SEEDED(a_packed_chunk_gives_the_same_records),
-        cmocka_unit_test(a_busy_threads_intervals_take_three_bytes_each),
+        cmocka_unit_test(a_busy_threads_intervals_take_two_bytes_each),
         SEEDED(a_bundle_gives_the_same_transactions),
         cmocka_unit_test(answers_are_the_same_before_and_after),
         RIGGED(a_packed_span_and_its_child_are_found_by_id),
