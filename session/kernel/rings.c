@@ -80,7 +80,7 @@ void haul_destroy(struct haul *haul)
 void rings_take_back(struct rings *rings, struct haul *haul)
 {
     (void)pthread_mutex_lock(&rings->lock);
-    for (size_t i = 1; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++) {
+    for (size_t i = 0; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++) {
         struct buffer *piece = &BUFFER_ITEMS(&haul->pieces, struct buffer)[i];
 
         buffer_clear(piece);
@@ -122,35 +122,23 @@ static bool add_ring(const struct rings *rings, struct buffer *list, struct ring
     return false;
 }
 
-/* Most hauls are small, so the first piece grows as it must. */
-static bool add_piece(struct rings *rings)
-{
-    bool first = !rings->pieces.size;
-    struct buffer *piece = buffer_extend(&rings->pieces, sizeof *piece);
-
-    if (!piece)
-        return false;
-    *piece = (struct buffer){0};
-    if (!first && rings->spare.size) {
-        rings->spare.size -= sizeof *piece;
-        memcpy(piece, rings->spare.data + rings->spare.size, sizeof *piece);
-    }
-    return first || buffer_reserve(piece, PIECE);
-}
-
-static struct buffer *last_piece(const struct rings *rings)
-{
-    size_t count = BUFFER_COUNT(&rings->pieces, struct buffer);
-
-    return &BUFFER_ITEMS(&rings->pieces, struct buffer)[count - 1];
-}
-
 /* One with room for a record, or NULL when out of memory. */
 static struct buffer *piece_for(struct rings *rings, size_t size)
 {
-    if ((!rings->pieces.size || last_piece(rings)->size + size > PIECE) && !add_piece(rings))
-        return NULL;
-    return buffer_reserve(last_piece(rings), size) ? last_piece(rings) : NULL;
+    size_t count = BUFFER_COUNT(&rings->pieces, struct buffer);
+    struct buffer *piece = count ? &BUFFER_ITEMS(&rings->pieces, struct buffer)[count - 1] : NULL;
+
+    if (!piece || piece->size + size > PIECE) {
+        piece = buffer_extend(&rings->pieces, sizeof *piece);
+        if (!piece)
+            return NULL;
+        *piece = (struct buffer){0};
+        if (rings->spare.size) {
+            rings->spare.size -= sizeof *piece;
+            memcpy(piece, rings->spare.data + rings->spare.size, sizeof *piece);
+        }
+    }
+    return buffer_reserve(piece, PIECE - piece->size) ? piece : NULL;
 }
 
 static void note_gap(struct rings *rings, int64_t since)
@@ -223,7 +211,7 @@ static void post_haul(struct rings *rings, int64_t now)
                           .full = NEVER_FULL,
                           .pieces = rings->pieces};
     for (size_t i = 0; i < BUFFER_COUNT(&haul->pieces, struct buffer); i++)
-        haul->letter.bytes += BUFFER_ITEMS(&haul->pieces, struct buffer)[i].capacity;
+        haul->letter.bytes += BUFFER_ITEMS(&haul->pieces, struct buffer)[i].size + rings->page;
     if (rings->full.start < haul->complete) {
         haul->full = rings->full;
         rings->full = NEVER_FULL;
