@@ -4,13 +4,7 @@ import re
 import unittest
 
 from harness import ROOT
-
-
-def pages(root):
-    return [root / "README.md", *root.glob("docs/*.md"), *root.glob("sdk/*/README.md")]
-
-
-PAGES = pages(ROOT)
+from manual import pages
 
 
 def anchors(page):

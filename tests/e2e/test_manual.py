@@ -1,7 +1,7 @@
-"""Runs the manual's commands that use the program or ask a bridge. `make systems` has those that
-install it, and each SDK's tests have its examples."""
+"""Runs the manual's commands that use the program or ask a bridge, and sends its requests."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -14,9 +14,11 @@ import inputs
 from bridge import TOKEN, Bridge, Running, flametap
 from case import Case, request
 from certificates import Authority
+from client import Client
 from harness import BINARY, ROOT, Service, get, service_command, wait_for
+from manual import blocks, fenced, pages
 from redis_server import RedisServer, hold_port
-from test_docs import PAGES
+from socket_client import PUSHING, SocketClient
 from workloads import recording_perf
 
 OURS = re.compile(r"^(build/)?flametap |\| flametap |^curl |^go tool pprof |^\(umask ")
@@ -27,12 +29,78 @@ AT_WORK = {"serve": "listening on http", "view": "listening on http", "helper": 
            "watch --top": "FUNCTION", "watch": "/status/|/delay"}
 
 
+# The other commands, and what has them.
+ELSEWHERE = {r"make\b|scripts/setup |sudo make |build/fuzz/": "they are the tasks themselves",
+             r"TEST_SEEDS?=": "a unit test's own options",
+             r"cc |dotnet add |npm |node |FLAMETAP_SOCKET=|composer |pip ": "the packages' tests",
+             r"sbcl ": "test_runtimes",
+             r"kill -HUP ": "test_config",
+             r"export ": "nothing to run",
+             r"sudo dtrace |sudoedit |sudo systemctl ": "untested, as their pages say"}
+
+# The blocks in other languages, and what runs them.
+EXAMPLES = {"docs/configuration.md ini": "test_config",
+            "docs/importing.md d": "untested, as its page says",
+            "docs/protocol.md python": "test_stream",
+            "docs/security.md nginx": "nginx.py",
+            "docs/sinks.md json": "it is an answer",
+            "sdk/php/README.md ini": "test_sdk_php_pool",
+            **dict.fromkeys(("docs/protocol.md json", "docs/schedule.md json",
+                             "docs/socket.md json"), "this"),
+            **dict.fromkeys(("sdk/c/README.md c", "sdk/dotnet/README.md csharp",
+                             "sdk/lisp/README.md lisp", "sdk/node/README.md js",
+                             "sdk/php/README.md php", "sdk/python/README.md python"),
+                            "test_manual_sdks")}
+
+
 def commands():
-    for page in PAGES:
-        for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text()):
+    for page in pages():
+        for block in (text for language, text in fenced(page) if language == "sh"):
             for line in block.replace("\\\n", "").splitlines():
-                if OURS.search(line):
+                if line and not line.startswith("#"):
                     yield page.name, re.sub(r" +# .*", "", line).removesuffix(" &")
+
+
+def messages(page):
+    return [json.loads(line) for block in blocks(page, "json") for line in block.splitlines()]
+
+
+class InventoryTest(Case):
+    def test_no_command_or_example_is_overlooked(self):
+        self.assertEqual([each for each in commands() if not OURS.search(each[1])
+                          and not re.match("|".join(ELSEWHERE), each[1])], [])
+        self.assertEqual({f"{page.relative_to(ROOT)} {language}" for page in pages()
+                          for language, _ in fenced(page) if language not in ("", "sh")},
+                         set(EXAMPLES))
+
+
+class MessageTest(Case):
+    def test_the_websockets_are_accepted(self):
+        service = self.enterContext(Service())
+        bridge = self.enterContext(Bridge("--pid", service.pid, "--requests", "--service", "shop"))
+        client = self.enterContext(Client(bridge.port))
+        trace_id = request(service, "/work?us=1000")
+        bridge.transaction(trace_id=trace_id)
+        for message in messages("docs/protocol.md") + messages("docs/schedule.md"):
+            with self.subTest(message):
+                client.send_raw(re.sub(r"\b[0-9a-f]{32}\b", trace_id, json.dumps(message)))
+                self.assertNotIn("error", client.receive(message["id"]))
+
+    def test_the_sockets_are_answered_as_it_shows(self):
+        address = self.folder() / "socket"
+        self.enterContext(Bridge("--socket", address))
+        client = self.enterContext(SocketClient(address))
+        hello, welcome, export, file = messages("docs/socket.md")
+
+        def check(message, shown, part):
+            reply = client.ask(**message)
+            self.assertEqual((reply["id"], reply["last"]), (shown["id"], shown["last"]))
+            self.assertLessEqual(shown[part].keys(), reply[part].keys())
+        hello["hello"].update(PUSHING)
+        check(hello, welcome, "welcome")
+        export["export"]["query"]["span_id"] = client.transact("job", "first", "second")
+        export["export"]["options"]["event_id"] = "e" * 32
+        check(export, file, "file")
 
 
 class ManualTest(Case):
@@ -132,7 +200,7 @@ class ManualTest(Case):
             get(int(running.wait_for_output(r"Listening at: \S+:(\d+) ")[1]), "/")
 
     def test_each_command_works(self):
-        found = list(commands())
+        found = [each for each in commands() if OURS.search(each[1])]
         self.assertGreater(len(found), 50)
         for page, command in found:
             with self.subTest(page=page, command=command), contextlib.ExitStack() as stack:
