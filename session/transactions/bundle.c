@@ -7,8 +7,7 @@
  *     slice:        thread, start, end, [span]
  *     child:        flags and role, labels, [span id], start, end, number, parent
  *
- * Ids are their own bytes. Each time is written relative to the one before it, but the last
- * slice's end to that of its transaction. */
+ * Ids are their own bytes. Each time is written relative to the one before it. */
 #include "session/transactions/bundle.h"
 
 #include <stddef.h>
@@ -82,8 +81,7 @@ static void append_slices(struct bundler *bundler, const struct transaction *tra
         varint_append_near(&bundler->bytes, slices[i].thread, bundler->head->thread);
         varint_append_near(&bundler->bytes, slices[i].start,
                            i ? slices[i - 1].end : transaction->start);
-        varint_append_near(&bundler->bytes, slices[i].end,
-                           i + 1 < slice_count(transaction) ? slices[i].start : transaction->end);
+        varint_append_near(&bundler->bytes, slices[i].end, slices[i].start);
         if (transaction->extra)
             varint_append(&bundler->bytes, slices[i].span);
     }
@@ -97,7 +95,7 @@ static bool read_slices(struct cursor *in, const struct bundle *bundle,
     for (size_t left = cursor_varint(in); left; left--) {
         slice.thread = (uint32_t)varint_read_near(in, bundle->thread);
         slice.start = varint_read_near(in, slice.end);
-        slice.end = varint_read_near(in, left > 1 ? slice.start : transaction->end);
+        slice.end = varint_read_near(in, slice.start);
         slice.span = transaction->extra ? (uint32_t)cursor_varint(in) : 0;
         BUFFER_PUSH(&transaction->slices, slice);
     }
