@@ -13,7 +13,7 @@ NATIVE_FLAMETAP ?= $(BUILD)/flametap
 
 # With all that its pages link to.
 MANUAL  := README.md $(wildcard docs/* sdk/*/README.md) proto/flametap.proto proto/recording.proto \
-           sdk/c/flametap.h sdk/c/example.c sdk/lisp/perf-map.lisp sdk/node/examples/opentelemetry.js
+           sdk/c/flametap.h sdk/c/example.c $(wildcard sdk/lisp/*.lisp) sdk/node/examples/opentelemetry.js
 WRITTEN := man:share/man/man1/flametap.1 bash:share/bash-completion/completions/flametap \
            zsh:share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_flametap \
            fish:share/fish/vendor_completions.d/flametap.fish

@@ -246,7 +246,7 @@ static bool heard(void *context, struct client *client, const Flametap__V1__Repl
 
         if (needs_transactions && !traces_requests(reply) && !settings->requests)
             log_line("the bridge traces no requests, so only attached transactions will show; "
-                     "start serve with --requests, or use an SDK");
+                     "for .NET, start serve with --requests; for others, use an SDK");
         watcher->provisional = !settings->top && !needs_transactions && !traces_requests(reply);
         return subscribe(watcher, client, !settings->top && !watcher->provisional);
     }

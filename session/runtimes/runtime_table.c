@@ -140,6 +140,7 @@ const struct runtime_row runtime_rows[] = {
             {"-d opcache.file_update_protection=0", 0, .launch_only = true, .way = WAY_WORDS},
         },
         .without_file = "its PHP functions have no names",
+        .if_silent = "check that it loads OPcache (php -v lists it)",
         .litter = {{"perf-#.map", false, FLAG_MAP}},
     },
     {
@@ -150,7 +151,7 @@ const struct runtime_row runtime_rows[] = {
         .programs = "*.lisp *.lsp *.cl *.fasl *.core",
         .valued = "--load --eval --userinit --sysinit",
         .extensions = ".lisp .lsp .cl .fasl .core",
-        .needs = {{"--load sdk/lisp/perf-map.lisp", 0, .for_file = true}},
+        .needs = {{"--load PREFIX/share/flametap/perf-map.lisp", 0, .for_file = true}},
         .without_file = "its Lisp functions have no names",
     },
     {

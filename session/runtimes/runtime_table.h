@@ -77,6 +77,7 @@ struct runtime_row {
     struct runtime_need needs[6];
     const char *without_file;   /* what a profile is like if a need `for_file` is not met */
     const char *without_others; /* and if another one is not */
+    const char *if_silent;      /* the hint if all are met and there is still no file; or NULL */
 
     const char *variable; /* that a launch extends */
     struct runtime_litter litter[RUNTIME_MAX_LITTER];

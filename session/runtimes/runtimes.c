@@ -262,8 +262,11 @@ void runtime_write_hint(const struct runtime *runtime, unsigned flags, bool has_
         else if (!harm)
             harm = row->without_others;
     }
-    if (!harm)
+    if (!harm) {
+        if (!has_file && row->if_silent)
+            buffer_printf(out, "%s; %s", row->without_file, row->if_silent);
         return;
+    }
     /* Whoever restarts it anyway should also hear of the flags that it only may lack. */
     buffer_printf(out, "%s; restart it with ", harm);
     write_needs(row, flags, has_file, VERDICT_UNKNOWN, out);

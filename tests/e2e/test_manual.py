@@ -21,7 +21,7 @@ from redis_server import RedisServer, hold_port
 from socket_client import PUSHING, SocketClient
 from workloads import recording_perf
 
-OURS = re.compile(r"^(build/)?flametap |\| flametap |^curl |^go tool pprof |^\(umask ")
+OURS = re.compile(r"^flametap |\| flametap |^curl |^go tool pprof |^\(umask ")
 SHELL = ("bash", "-o", "pipefail", "-c")
 
 # What those that go on until they are stopped print once they are at work.
@@ -33,7 +33,6 @@ AT_WORK = {"serve": "listening on http", "view": "listening on http", "helper": 
 ELSEWHERE = {r"make\b|scripts/setup |sudo make |build/fuzz/": "they are the tasks themselves",
              r"TEST_SEEDS?=": "a unit test's own options",
              r"cc |dotnet add |npm |node |FLAMETAP_SOCKET=|composer |pip ": "the packages' tests",
-             r"sbcl ": "test_runtimes",
              r"kill -HUP ": "test_config",
              r"export ": "nothing to run",
              r"sudo dtrace |sudoedit |sudo systemctl ": "untested, as their pages say"}
@@ -128,6 +127,8 @@ class ManualTest(Case):
                 "saved.flametap": saved, "trace.nettrace": inputs.nettrace(1),
                 "heap.pb.gz": inputs.pprof(1).replace(b"\x07samples", b"\x0balloc_space"),
                 "app.stacks": inputs.dtrace(1), "perf.map": inputs.perf_map(1), "app.js": b"",
+                "app.py": b"", "app.php": b"",
+                "shop.lisp": b"(defpackage shop (:export main)) (defun shop:main ())",
                 "token": TOKEN.encode(), "chain.pem": chain.read_bytes(),
                 "key.pem": key.read_bytes(), "authority.pem": authority.path.read_bytes()}.items():
             (cls.place / name).write_bytes(content)
@@ -137,7 +138,6 @@ class ManualTest(Case):
     def on_stage(self, command):
         """With our processes, ports and files, and with little time."""
         for pattern, ours in {
-                r"^build/": "",
                 r"--pid 812|--match dotnet": f"--pid {self.service.pid}",
                 r"pid=812": f"pid={self.other.pid}",
                 r"/tmp/perf-\S+\.map": "perf.map",
@@ -152,6 +152,8 @@ class ManualTest(Case):
                 r"profiles\.example\.com|127\.0\.0\.1:(4040|4318)": f"127.0.0.1:{self.nowhere}",
                 r"/run/flametap/socket|/tmp/flametap\.sock": "socket",
                 r"/etc/flametap\.conf": str(ROOT / "packaging/flametap.conf") + " --socket socket",
+                r"-s shop main": "-s erlang halt",
+                r"/usr/local/share/flametap": str(ROOT / "sdk/lisp"),
                 r"-jar shop\.jar": "-version",
                 r"dotnet Tool\.dll": " ".join(service_command(10, "hello")),
                 r"--workers 4": "--bind 127.0.0.1:0",

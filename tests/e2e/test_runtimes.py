@@ -183,6 +183,13 @@ class MissingFlagsTest(Case):
     def test_php(self):
         self.check_hint(workloads.php(), "opcache.jit_debug")
 
+    def test_php_without_its_cache(self):
+        script = self.folder() / "app.php"
+        script.write_text("<?php usleep(300000);")
+        for options, lacks in (([], False), (["-n"], True)):
+            outcome = flametap("record", "--", workloads.installed("php"), *options, script)
+            self.assertEqual("loads OPcache" in outcome.expect(0).stderr, lacks, outcome.stderr)
+
     @unittest.skipIf(sys.version_info >= (3, 12), "the system's Python can name its functions")
     def test_an_old_python(self):
         outcome = flametap("record", "--", sys.executable, "-c", "sum(range(10_000_000))")
