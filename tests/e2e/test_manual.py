@@ -179,8 +179,8 @@ class ManualTest(Case):
             command = command.replace("https://profiler.example:7117/", f"{secured.url} --top")
         if command.startswith("perf script"):
             subprocess.run([recording_perf(), "record", "--quiet", "--no-buildid", "--no-bpf-event",
-                            "-g", "-e", "cpu-clock", sys.executable, "-c", "pass"], cwd=self.place,
-                           check=True)
+                            "-g", "-e", "cpu-clock", "-o", "perf.data", sys.executable, "-c",
+                            "pass"], cwd=self.place, check=True)
         command = self.on_stage(command)
         self.assertLessEqual(set(re.findall(r"://(?:\S+@)?([\w.]+)", command)), {"127.0.0.1"})
 
