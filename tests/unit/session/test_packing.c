@@ -31,7 +31,7 @@ static struct record random_record(uint64_t *seed, const struct chunk *chunk)
         record.start = record_end(&record);
     else if (random_under(seed, 2))
         record.start =
-            whole(&record, (int64_t)random_bits(seed, 60) - (int64_t)random_bits(seed, 60));
+            whole(&record, (int64_t)random_bits(seed, 60) * (random_under(seed, 2) ? 1 : -1));
     if (random_under(seed, 2))
         record.duration = (uint32_t)whole(&record, (int64_t)random_bits(seed, 32));
 
