@@ -40,7 +40,7 @@ final class Link
     private int $retryAt = 0;
     private int $delay = self::FIRST_DELAY_NS;
 
-    /** Samples and signal handlers interrupt this class too. */
+    /** Samples and signal handlers interrupt this class too, and may change all else unless this is set. */
     private bool $busy = false;
 
     /** @param array<string, mixed> $hello */
@@ -73,7 +73,7 @@ final class Link
     {
         if ($this->connection !== null && !$this->busy && \hrtime(true) > $this->lookedAt + self::LOOK_NS) {
             $this->lookedAt = \hrtime(true);
-            $this->attempt($this->connection->drain(...));
+            $this->attempt(fn () => $this->connection?->drain());
         }
         return $this->connection?->resting ?? false;
     }
@@ -87,15 +87,9 @@ final class Link
 
     public function flush(): void
     {
-        if ($this->busy) {
-            return;
+        if (!$this->busy) {
+            $this->attempt($this->sendUnlessWaiting(...));
         }
-        $this->flushedAt = \hrtime(true);
-        if ($this->connection === null && $this->flushedAt < $this->retryAt) {
-            $this->marks->discard();
-            return;
-        }
-        $this->attempt($this->send(...));
     }
 
     /**
@@ -121,8 +115,9 @@ final class Link
         if ($this->busy) {
             throw new NoProfile('unavailable', 'a signal handler interrupted the profiler');
         }
-        if (!$this->connect()) {
-            throw new NoProfile($this->trouble->reason, $this->trouble->getMessage());
+        $this->connect();
+        if (($known = $this->trouble) !== null) {
+            throw new NoProfile($known->reason, $known->getMessage());
         }
         $deadline = hrtime(true) + (int) (min(max($timeout, 0), 1e6) * 1e9);
         $this->busy = true;
@@ -192,6 +187,16 @@ final class Link
             $this->cancel = Wire::request($id, 'cancel', new \stdClass());
         }
         return null;
+    }
+
+    private function sendUnlessWaiting(): void
+    {
+        $this->flushedAt = \hrtime(true);
+        if ($this->connection === null && $this->flushedAt < $this->retryAt) {
+            $this->marks->discard();
+        } else {
+            $this->send();
+        }
     }
 
     /** True if the socket has taken everything. */
