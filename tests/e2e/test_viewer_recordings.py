@@ -12,7 +12,7 @@ from bridge import TOKEN, Bridge, Running, flametap
 from browser_recordings import EPOCH, HEADER, MS, Target, block, recording
 from case import Case, request, work
 from client import Client
-from harness import Service, get
+from harness import Service, get, wait_for
 from wall_time import WALL, privileged
 
 # Written by the first release that had the format. It must never be written anew.
@@ -112,8 +112,13 @@ class RoundTripTest(Case):
         folder = self.folder()
         trace, saved = folder / "service.nettrace", folder / "service.flametap"
         with Service(tmpdir=folder) as service:
-            trace.write_bytes(diagnostics.capture(diagnostics.socket_of(service.pid, folder),
-                                                  lambda: service.get("/burn/0?rounds=30")))
+            def has_work():
+                """On a crowded machine the runtime's sampler may hardly get a turn."""
+                trace.write_bytes(diagnostics.capture(diagnostics.socket_of(service.pid, folder),
+                                                      lambda: service.get("/burn/0?rounds=15")))
+                return work("Burn0") in flametap("convert", trace, "--kind", "cpu").folded().frames
+            service.get("/burn/0")
+            wait_for(has_work, "a trace with a sample of the work")
         flametap("convert", trace, "-o", saved).expect(0)
         for kind in ("cpu", "wall"):
             whole = flametap("convert", trace, "--kind", kind, "--rate", 1000).folded()
