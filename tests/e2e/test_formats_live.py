@@ -150,7 +150,7 @@ class LinksUnderPerfTest(Links, Tapped):
 class RecordQueryTest(Case):
     def test_record_picks_requests_by_name(self):
         service = self.enterContext(Service())
-        running = self.start_recording("--pid", service.pid, "--requests", *FAST,
+        running = self.start_recording("--pid", service.pid, "--requests", "--kind", "cpu", *FAST,
                                        "--name", "GET /burn/{n}")
         for path in ("/mixed?cpu=60", "/burn/1?ms=60", "/mixed?cpu=60"):
             request(service, path)

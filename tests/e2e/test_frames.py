@@ -1,7 +1,9 @@
 """Frames read like the C# that they came from, and CPU time is told apart from waiting."""
 
+import itertools
 import time
 
+from bridge import span_of
 from case import Tapped, work
 from harness import wait_for
 
@@ -42,17 +44,22 @@ class Frames:
             lambda stack: stack.count(work("Recurse")) == 10).frames)
 
     def test_dynamic_methods_are_named_by_the_code_of_their_time(self):
-        moments = [time.time()]
-        for n in range(4):
-            self.assertTrue(self.service.get(f"/dynamic?name=Passing{n}&ms=250").json())
-            moments.append(time.time())
-        client = self.connect()
-        for n in range(4):
-            samples = client.ask(get={"kind": "wall", "from": f"{moments[n]:.6f}",
-                                      "to": f"{moments[n + 1]:.6f}"})["samples"]
-            sampled = samples.where(lambda stack: samples.weights[stack] > 0)
-            self.assertEqual({frame for frame in sampled.frames if "Passing" in frame},
-                             {f"DynamicMethod.Passing{n}"})
+        client, numbers = self.connect(), itertools.count()
+
+        def run(name):
+            return span_of(lambda: self.assertTrue(
+                self.service.get(f"/dynamic?name={name}&ms=250").json()))
+
+        def all_were_sampled():
+            names = [f"Passing{next(numbers)}" for _ in range(4)]
+            found = []
+            for name, span in zip(names, list(map(run, names))):
+                samples = client.ask(get={"kind": "wall", **span})["samples"]
+                sampled = samples.where(lambda stack: samples.weights[stack] > 0)
+                found.append({frame for frame in sampled.frames if "Passing" in frame})
+                self.assertLessEqual(found[-1], {f"DynamicMethod.{name}"})
+            return all(found)
+        wait_for(all_were_sampled, "a sample in each of four methods")
 
     def test_an_idle_process_shows_next_to_no_cpu(self):
         self.service.get("/park?threads=10")
