@@ -75,7 +75,8 @@ class OdditiesTest(Case):
     def test_short_children_are_accounted_for(self):
         with self.tapped("forks", "--rate", 100) as (workload, bridge):
             go_on(workload)
-            wait_for(lambda: bridge.profile().total > 0.95 * CHILDREN_MS, "their CPU time")
+            # Three periods and 10 ms may go unreported, and /proc cuts two times to hundredths.
+            wait_for(lambda: bridge.profile().total >= CHILDREN_MS - 60, "their CPU time")
             self.assertLess(bridge.profile().total, 2 * CHILDREN_MS)
 
     def test_short_children_that_nobody_waits_for_come_to_be_sampled(self):
