@@ -8,6 +8,7 @@
 #define FRAME_SIZE 4
 
 #define MAX_FRAMES 65536
+#define HEAVIEST_SAMPLE (3600 * SECOND)
 
 void pushed_free(struct pushed *pushed)
 {
@@ -66,7 +67,7 @@ bool pushed_add_sample(struct pushed *pushed, const struct sdk_mark *mark, enum 
     struct event_sample sample = {
         .frames = frames, .state = SAMPLE_PUSHED, .weight = (int64_t)mark->key};
 
-    if (!mark->key || mark->key > (uint64_t)EVENT_HEAVIEST)
+    if (!mark->key || mark->key > HEAVIEST_SAMPLE)
         return false;
     while (cursor_left(&numbers) && sample.depth < EVENT_MAX_DEPTH) {
         size_t number = cursor_u16(&numbers);
